@@ -1,0 +1,55 @@
+"""A SQLite session store for chat and agent runtimes. Start at `Store`."""
+
+from .errors import (
+    ChatGone,
+    CheckpointMissing,
+    InvalidInput,
+    NewerSchema,
+    NotASessionStore,
+    PurgeBlocked,
+    RequestConflict,
+    RunHoldsNoGrants,
+    StaleSnapshot,
+    StorageError,
+    StoreError,
+)
+from .store import Store
+from .values import (
+    AuditEntry,
+    ChatInfo,
+    Handle,
+    Hit,
+    Message,
+    Request,
+    Snapshot,
+    Spend,
+    Tokens,
+    Usage,
+    UsageEvent,
+)
+
+__all__ = [
+    "AuditEntry",
+    "ChatGone",
+    "ChatInfo",
+    "CheckpointMissing",
+    "Handle",
+    "Hit",
+    "InvalidInput",
+    "Message",
+    "NewerSchema",
+    "NotASessionStore",
+    "PurgeBlocked",
+    "Request",
+    "RequestConflict",
+    "RunHoldsNoGrants",
+    "Snapshot",
+    "Spend",
+    "StaleSnapshot",
+    "StorageError",
+    "Store",
+    "StoreError",
+    "Tokens",
+    "Usage",
+    "UsageEvent",
+]

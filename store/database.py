@@ -1,0 +1,70 @@
+"""One SQLite connection, and transactions on it."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from .errors import ChatGone, StorageError
+from .values import Handle
+
+
+class Database:
+    """The base of the store's parts. Every statement goes through `_run`."""
+
+    _db: sqlite3.Connection
+    _lock: threading.RLock
+    _folder: Path
+    _clock: Callable[[], float]
+    _timeout: float
+
+    def _connect(self, uri: str) -> sqlite3.Connection:
+        return sqlite3.connect(
+            uri, uri=True, timeout=self._timeout, isolation_level=None, check_same_thread=False
+        )
+
+    def _run(self, sql: str, *args: object) -> list[Any]:
+        return self._db.execute(sql, args).fetchall()
+
+    def _now(self) -> int:
+        return int(self._clock())
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Keep other threads off the connection, and give failures the store's own error."""
+        with self._lock:
+            try:
+                yield
+            except (sqlite3.Error, OSError) as error:
+                raise StorageError(str(error)) from error
+
+    @contextmanager
+    def _transaction(self, begin: str, chat: Handle | None) -> Iterator[None]:
+        with self._turn():
+            try:
+                self._run(begin)
+                if chat is not None:
+                    self._require(chat)
+                yield
+                self._run("COMMIT")
+            finally:
+                self._db.rollback()  # Does nothing once the transaction has ended.
+
+    def _reading(self, chat: Handle | None = None) -> AbstractContextManager[None]:
+        """One consistent view of the database, in which `chat` is alive."""
+        return self._transaction("BEGIN", chat)
+
+    def _writing(self, chat: Handle | None = None) -> AbstractContextManager[None]:
+        """The write lock, taken at once: SQLite does not wait to upgrade a read lock."""
+        return self._transaction("BEGIN IMMEDIATE", chat)
+
+    def _require(self, chat: Handle) -> None:
+        alive = "SELECT 1 FROM chats WHERE id = ? AND incarnation = ?"
+        if not self._run(alive, chat.id, chat.incarnation):
+            raise ChatGone(f"the chat that this handle to {chat.id} named is deleted")
+
+    def _note_purge(self) -> None:
+        """Record that deleted text may be in the file. Each note has a token of its own."""
+        self._run("REPLACE INTO chores VALUES ('purge', random())")

@@ -1,0 +1,120 @@
+"""Deleting chats, clearing up after an older build, and erasing what was deleted."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from . import disk
+from .authority import Authority
+from .errors import InvalidInput, PurgeBlocked
+from .files import Files
+from .ledger import Ledger
+from .transcript import Transcripts
+from .values import Handle
+
+
+class Removal(Transcripts, Authority, Ledger, Files):
+    def delete(self, chat: Handle) -> None:
+        """Delete a chat and all it owns. Its text stays in the file's bytes until a purge."""
+        with self._writing(chat):
+            self._delete(chat)
+        self._empty_trash()
+
+    def reset(self) -> None:
+        """Delete every chat, then purge. The marks, the audit ledger and the spend stay."""
+        with self._writing():
+            self._survey()
+            for chat in self.chats():
+                self._delete(chat)
+        self.purge()
+
+    def purge(self) -> None:
+        """Erase deleted text from every file. If any is due, this rewrites the database."""
+        self._settle()
+        with self._turn():
+            due = self._run("SELECT token FROM chores WHERE name = 'purge'")
+            if not due:
+                return
+            try:
+                self._erase()
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+                raise PurgeBlocked("another connection is using the database") from error
+        with self._writing():
+            # A delete that came in meanwhile has left another token, and its purge is still due.
+            self._run("DELETE FROM chores WHERE token = ?", *due[0])
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Purge, then copy the database to a new file. The chats' own files are not copied."""
+        path = Path(path).absolute()
+        if path.exists():
+            raise InvalidInput(f"{path} exists, and a backup overwrites nothing")
+        self.purge()
+        with self._turn():
+            self._run("VACUUM INTO ?", str(path))
+            disk.sync(path)
+            disk.sync(path.parent)
+
+    def _delete(self, chat: Handle) -> None:
+        self._raise_marks("SELECT ? AS id", chat.id)  # An older build may have minted it.
+        self._run(
+            "DELETE FROM recall WHERE docid IN (SELECT id FROM messages WHERE chat_id = ?)", chat.id
+        )
+        self._run("DELETE FROM chats WHERE id = ?", chat.id)  # Messages and blobs cascade.
+        self._clear(chat.incarnation)
+
+    def _clear(self, incarnation: str) -> None:
+        """Remove what a dead chat owned."""
+        self._run("DELETE FROM grants WHERE incarnation = ?", incarnation)
+        self._run("UPDATE chats SET parent = NULL, parent_id = NULL WHERE parent = ?", incarnation)
+        self._fold_usage(incarnation)
+        self._trash_files(incarnation)
+        self._run("DELETE FROM retired WHERE incarnation = ?", incarnation)
+        self._note_purge()
+
+    def _settle(self) -> None:
+        """Finish what an older build or a crash left undone. It is cheap if nothing was."""
+        with self._turn():
+            due = self._run(
+                "SELECT 1 FROM retired UNION ALL SELECT 1 FROM chores WHERE name = 'survey' LIMIT 1"
+            )
+        if due:
+            with self._writing():
+                self._survey()
+        self._empty_trash()
+
+    def _survey(self) -> None:
+        self._mark_named_ids()  # First, because the sweep destroys the evidence.
+        self._sweep()
+        self._backfill_tiers()
+        self._run("DELETE FROM chores WHERE name = 'survey'")
+
+    def _mark_named_ids(self) -> None:
+        self._raise_marks(
+            "SELECT id FROM chats UNION SELECT chat_id FROM retired UNION SELECT chat_id FROM audit"
+        )
+
+    def _sweep(self) -> None:
+        for (incarnation,) in self._run("SELECT DISTINCT incarnation FROM retired"):
+            self._clear(incarnation)
+        self._run("DELETE FROM recall WHERE docid NOT IN (SELECT id FROM messages)")
+        self._run("DELETE FROM blobs WHERE id NOT IN (SELECT id FROM messages)")
+
+    def _erase(self) -> None:
+        """Deleted text lingers in the index's segments, in free space, and in the WAL."""
+        self._run("INSERT INTO recall (recall) VALUES ('optimize')")
+        self._run("VACUUM")
+        if not self._patiently(lambda: not self._run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]):
+            raise PurgeBlocked("another connection is still reading the write-ahead log")
+
+    def _patiently(self, attempt: Callable[[], bool]) -> bool:
+        """Retry, up to the timeout, a step for which SQLite itself does not always wait."""
+        deadline = time.monotonic() + self._timeout
+        while not attempt():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.005)
+        return True
