@@ -1,0 +1,26 @@
+"""Where stores rightly differ. Under any policy a new chat starts empty."""
+
+from typing import Literal
+
+from attrs import frozen
+
+
+@frozen(kw_only=True)
+class Policy:
+    # Who picks ids. "monotone" is the store, with a final number that only rises.
+    ids: Literal["caller", "store", "monotone"] = "caller"
+    # What a dead handle is refused once its id has a new holder: nothing, writes, or any use.
+    handles: Literal["id", "writes", "incarnation"] = "id"
+    # What becomes of a message, or of usage, that arrives after the delete.
+    late_write: Literal["refused", "ignored", "afresh"] = "refused"
+    late_usage: Literal["refused", "ignored"] = "refused"
+    usage_on_rewind: Literal["kept", "refunded"] = "kept"
+    usage_in_turn: Literal["added", "replaced"] = "added"
+    spend_on_delete: Literal["kept", "gone"] = "gone"
+    erased_by: Literal["purge", "purge-reset-close"] = "purge"
+    # The rest widen what the suite tries.
+    repeated_request: Literal["untried", "ignored"] = "untried"
+    bad_input: Literal["untried", "refused"] = "untried"
+    message_data: Literal["untried", "kept"] = "untried"
+    queries: Literal["plain", "words", "ranked-words"] = "plain"
+    sharing: Literal["none", "connections", "threads"] = "none"
