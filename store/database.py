@@ -7,8 +7,11 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from .errors import ChatGone, StorageError
+from . import checks
+from .errors import ChatGone, InvalidInput, StorageError
 from .values import Handle
+
+YEAR_10000 = 253_402_300_800
 
 
 class Database:
@@ -29,7 +32,10 @@ class Database:
         return self._db.execute(sql, args).fetchall()
 
     def _now(self) -> int:
-        return int(self._clock())
+        now = self._clock()
+        if not 0 <= now < YEAR_10000:
+            raise InvalidInput(f"the clock must give seconds since the epoch, not {now!r}")
+        return int(now)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -41,26 +47,29 @@ class Database:
                 raise StorageError(str(error)) from error
 
     @contextmanager
-    def _transaction(self, begin: str, chat: Handle | None) -> Iterator[None]:
+    def _transaction(self, begin: str, *chats: Handle) -> Iterator[None]:
         with self._turn():
             try:
                 self._run(begin)
-                if chat is not None:
+                for chat in chats:
                     self._require(chat)
                 yield
                 self._run("COMMIT")
             finally:
                 self._db.rollback()  # Does nothing once the transaction has ended.
 
-    def _reading(self, chat: Handle | None = None) -> AbstractContextManager[None]:
-        """One consistent view of the database, in which `chat` is alive."""
-        return self._transaction("BEGIN", chat)
+    def _reading(self, *chats: Handle) -> AbstractContextManager[None]:
+        """One consistent view of the database, in which `chats` are alive."""
+        return self._transaction("BEGIN", *chats)
 
-    def _writing(self, chat: Handle | None = None) -> AbstractContextManager[None]:
+    def _writing(self, *chats: Handle) -> AbstractContextManager[None]:
         """The write lock, taken at once: SQLite does not wait to upgrade a read lock."""
-        return self._transaction("BEGIN IMMEDIATE", chat)
+        return self._transaction("BEGIN IMMEDIATE", *chats)
 
     def _require(self, chat: Handle) -> None:
+        checks.instance("the handle", chat, Handle)
+        checks.text("the handle's id", chat.id)
+        checks.text("the handle's incarnation", chat.incarnation)
         alive = "SELECT 1 FROM chats WHERE id = ? AND incarnation = ?"
         if not self._run(alive, chat.id, chat.incarnation):
             raise ChatGone(f"the chat that this handle to {chat.id} named is deleted")

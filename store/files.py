@@ -85,8 +85,9 @@ class Files(Database):
         with self._turn():
             if not self._run("SELECT 1 FROM trash LIMIT 1"):
                 return
+        roots = {self._folder, (self._folder / "chats").resolve()}  # It may be a link.
         with self._writing():
             for (folder,) in self._run("DELETE FROM trash RETURNING folder"):
                 # The path comes from the database, which another program may have written.
-                if self._folder in (self._folder / folder).resolve().parents:
+                if roots.intersection((self._folder / folder).resolve().parents):
                     disk.remove(self._folder / folder)

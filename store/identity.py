@@ -15,6 +15,8 @@ class Identity(Database):
         """Start a chat. One with a model affiliation is private until it is declassified."""
         if affiliation is not None:
             checks.text("the affiliation", affiliation)
+        if prefix is not None:
+            checks.text("the prefix", prefix)
         if prefix is not None and not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", prefix):
             raise InvalidInput(f"a prefix is 1 to 64 ASCII letters, digits, _ or -, not {prefix!r}")
         with self._writing():

@@ -17,7 +17,7 @@ def _counts(tokens: Tokens) -> tuple[int, ...]:
     return tokens.input, tokens.output, tokens.cache_read, tokens.cache_write
 
 
-def _check(request: Request, stamp_on: Sequence[str]) -> None:
+def _check(request: Request, stamp_on: Sequence[str]) -> list[str]:
     checks.text("the request id", request.id)
     checks.text("the model", request.model)
     if request.purpose not in ("turn", "compaction", "evaluation"):
@@ -26,32 +26,37 @@ def _check(request: Request, stamp_on: Sequence[str]) -> None:
         checks.count("a token count", count)
     if isinstance(stamp_on, str):
         raise InvalidInput("stamp_on is a list of names, not one string")
-    for name in stamp_on:
+    names = list(stamp_on)
+    for name in names:
         checks.text("a name in stamp_on", name)
+    return names
 
 
 class Ledger(Database):
     def record_usage(self, chat: Handle, request: Request, stamp_on: Sequence[str] = ()) -> None:
         """Book a request once, and stamp a copy on each message or tool call it produced."""
-        _check(request, stamp_on)
+        stamp_on = _check(request, stamp_on)
         with self._writing(chat):
             if earlier := self._events("AND request_id = ?", chat.incarnation, request.id):
                 if earlier[0].request != request:
                     raise RequestConflict(f"request {request.id!r} is booked with other figures")
-                return
-            for stamped_on in (None, *stamp_on):
-                self._run(
-                    f"""INSERT INTO usage_events (chat_id, incarnation, request_id, model, purpose,
-                        stamped_on, at, {COUNTS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-                    *(chat.id, chat.incarnation, request.id, request.model, request.purpose),
-                    *(stamped_on, self._now(), *_counts(request.tokens)),
-                )
+            else:
+                self._book(chat, request, stamp_on)
+
+    def _book(self, chat: Handle, request: Request, stamp_on: Sequence[str]) -> None:
+        for stamped_on in (None, *stamp_on):
             self._run(
-                """UPDATE chats SET input = input + ?, output = output + ?,
-                cache_read = cache_read + ?, cache_write = cache_write + ? WHERE id = ?""",
-                *_counts(request.tokens),
-                chat.id,
+                f"""INSERT INTO usage_events (chat_id, incarnation, request_id, model, purpose,
+                    stamped_on, at, {COUNTS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                *(chat.id, chat.incarnation, request.id, request.model, request.purpose),
+                *(stamped_on, self._now(), *_counts(request.tokens)),
             )
+        self._run(
+            """UPDATE chats SET input = input + ?, output = output + ?,
+            cache_read = cache_read + ?, cache_write = cache_write + ? WHERE id = ?""",
+            *_counts(request.tokens),
+            chat.id,
+        )
 
     def usage(self, chat: Handle) -> Usage:
         with self._reading(chat):

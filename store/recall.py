@@ -10,17 +10,24 @@ MAX_QUERY_WORDS = 1000
 
 
 class Recall(Database):
-    def search(self, query: str, chat: Handle | None = None, limit: int = 20) -> list[Hit]:
-        """The messages that have every word of the query, in one chat or in all.
+    def search(self, chat: Handle, query: str, limit: int = 20) -> list[Hit]:
+        """The chat's messages that have every word of the query.
 
         The best by BM25 comes first, and the newer of two equals. Case, accents and punctuation
         are ignored, so nothing in a query is syntax.
         """
+        return self._search(query, limit, chat)
+
+    def search_all(self, query: str, limit: int = 20) -> list[Hit]:
+        """As `search`, in every chat."""
+        return self._search(query, limit)
+
+    def _search(self, query: str, limit: int, *within: Handle) -> list[Hit]:
         checks.text("the query", query)
         checks.count("limit", limit)
         with self._turn():
             expression = self._expression(query)
-        with self._reading(chat):
+        with self._reading(*within):
             rows = self._run(
                 f"""SELECT chats.id, incarnation, {MESSAGE} FROM recall
                 CROSS JOIN messages ON messages.id = docid
@@ -29,7 +36,7 @@ class Recall(Database):
                 WHERE recall MATCH ?1 AND (?2 IS NULL OR chats.id = ?2)
                 ORDER BY rank_bm25(matchinfo(recall, 'pcnalx')), docid DESC LIMIT ?3""",
                 expression,
-                chat and chat.id,
+                within[0].id if within else None,
                 limit,
             )
         return [Hit(Handle(*row[:2]), decode(*row[2:])) for row in rows]
@@ -47,4 +54,4 @@ class Recall(Database):
         )
         if len(words) > MAX_QUERY_WORDS:
             raise InvalidInput("a query may have at most 1,000 words")
-        return " ".join(f'"{word}"' for (word,) in words)
+        return " ".join(f'"{word}"' for (word,) in dict.fromkeys(words))

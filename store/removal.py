@@ -33,6 +33,7 @@ class Removal(Transcripts, Authority, Ledger, Files):
     def purge(self) -> None:
         """Erase deleted text from every file. If any is due, this rewrites the database."""
         self._settle()
+        self._empty_trash()
         with self._turn():
             due = self._run("SELECT token FROM chores WHERE name = 'purge'")
             if not due:
@@ -84,7 +85,6 @@ class Removal(Transcripts, Authority, Ledger, Files):
         if due:
             with self._writing():
                 self._survey()
-        self._empty_trash()
 
     def _survey(self) -> None:
         self._mark_named_ids()  # First, because the sweep destroys the evidence.

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -80,6 +81,8 @@ class Store(Removal, Recall):
             with self._writing():
                 self._upgrade(self._version())  # Read again: another process may have been first.
         self._settle()
+        with suppress(StorageError):  # The trash stays due, and the next purge reports it.
+            self._empty_trash()
 
     def _enter_wal(self) -> bool:
         try:
@@ -93,6 +96,8 @@ class Store(Removal, Recall):
     def _version(self) -> int:
         """The file's schema version, or 0 if it is empty."""
         path = self._folder / DATABASE
+        if path.stat().st_size == 1:  # SQLite would take it for empty, and overwrite it.
+            raise NotASessionStore(f"{path} is not a SQLite database")
         try:
             [(application, version, names)] = self._run(
                 """SELECT application_id, user_version,

@@ -28,6 +28,7 @@ def decode(role: str, text: str, data: str | None) -> Message:
 
 def encode(message: Message) -> Encoded:
     """Role, text, data and their size."""
+    checks.instance("a message", message, Message)
     data = None if message.data is None else checks.json_text("the message's data", message.data)
     size = checks.text("the role", message.role) + checks.text("the message's text", message.text)
     size += checks.text("the message's data", data or "")

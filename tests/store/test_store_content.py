@@ -47,8 +47,9 @@ def chat_of(store, *texts):
     return chat
 
 
-def found(store, *args, **kwargs):
-    return [hit.message.text for hit in store.search(*args, **kwargs)]
+def found(store, query, chat=None, **kwargs):
+    hits = store.search(chat, query, **kwargs) if chat else store.search_all(query, **kwargs)
+    return [hit.message.text for hit in hits]
 
 
 @pytest.mark.parametrize("text", [*AWKWARD, " ".join(SCRIPTS)], ids=ascii)
@@ -128,10 +129,9 @@ def test_ties_go_to_the_newer_and_the_default_limit_is_20(store):
 def test_the_limit_applies_within_the_chat(store):
     chat = chat_of(store, "fox in a long line")
     chat_of(store, "fox", *["x"] * 10)
-    assert store.search("fox", chat, limit=1) == [Hit(chat, Message("user", "fox in a long line"))]
+    assert store.search(chat, "fox", limit=1) == [Hit(chat, Message("user", "fox in a long line"))]
 
 
-@pytest.mark.xfail(strict=True, reason="each repeat is ranked, at a cost quadratic in their number")
 def test_a_repeated_word_counts_once(store):
     chat_of(store, "fox fox hen", "fox hen hen", *["x"] * 10)
     assert found(store, "fox fox fox hen") == found(store, "fox hen")
@@ -150,7 +150,7 @@ def test_large_payloads_behave_like_small_ones(store, tmp_path):
     chat = store.create()
     store.append(chat, *messages)
     assert store.read(chat) == messages
-    assert store.search("needle") == [Hit(chat, messages[0])]
+    assert store.search_all("needle") == [Hit(chat, messages[0])]
     fork = store.fork(chat)
     assert blobs() == 4
 
@@ -159,4 +159,4 @@ def test_large_payloads_behave_like_small_ones(store, tmp_path):
     store.rewind(fork, 1)
     assert (store.read(fork), blobs()) == (messages[:2], 1)
     store.rewrite(fork, store.snapshot(fork))
-    assert (store.search("needle"), blobs()) == ([], 0)
+    assert (store.search_all("needle"), blobs()) == ([], 0)

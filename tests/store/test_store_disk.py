@@ -58,7 +58,6 @@ def test_a_file_that_is_not_sqlite(tmp_path, wal):
     assert_refused_untouched(tmp_path, NotASessionStore, "not a SQLite database", wal)
 
 
-@pytest.mark.xfail(strict=True, reason="SQLite takes a file of one byte for an empty database")
 def test_a_file_of_one_byte(tmp_path):
     (tmp_path / "sessions.db").write_text("\n")
     assert_refused_untouched(tmp_path, NotASessionStore, "not a SQLite database", wal=False)
@@ -146,7 +145,7 @@ def test_a_backup_holds_the_living_and_no_deleted_text(tmp_path, wal):
         assert not holds_secret(copy)
     with Store(copy) as restored:
         assert restored.chats() == [chat]
-        assert [hit.message for hit in restored.search("kept")] == [Message("user", "kept")]
+        assert [hit.message for hit in restored.search_all("kept")] == [Message("user", "kept")]
         with pytest.raises(CheckpointMissing):
             restored.read_checkpoint(chat, key)
 
@@ -203,7 +202,6 @@ def test_trash_outside_the_folder_is_not_removed(tmp_path, path):
     assert not (folder / "inside").exists()
 
 
-@pytest.mark.xfail(strict=True, reason="the files are taken for another program's, and kept")
 def test_the_chats_folder_may_be_a_link_to_another_disk(tmp_path):
     elsewhere = tmp_path / "elsewhere"
     elsewhere.mkdir()
@@ -215,7 +213,6 @@ def test_the_chats_folder_may_be_a_link_to_another_disk(tmp_path):
     assert not holds_secret(elsewhere)
 
 
-@pytest.mark.xfail(strict=True, reason="every open fails until the folder can be removed")
 def test_a_folder_that_cannot_be_removed_fails_the_purge_but_not_the_open(tmp_path, monkeypatch):
     def refuse(path):
         raise PermissionError(f"cannot remove {path}")

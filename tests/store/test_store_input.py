@@ -57,7 +57,7 @@ TEXT_ARGUMENTS = {
     "role": lambda s, c, x: s.append(c, GOOD, Message(x, "")),
     "text": lambda s, c, x: s.append(c, GOOD, Message("user", x)),
     "rewrite": lambda s, c, x: s.rewrite(c, s.snapshot(c), GOOD, Message("user", x)),
-    "search": lambda s, c, x: s.search(x),
+    "search": lambda s, c, x: s.search_all(x),
     "grant extension": lambda s, c, x: s.grant(c, x, "local"),
     "grant affiliation": lambda s, c, x: s.grant(c, "shell", x),
     "revoke": lambda s, c, x: s.revoke(c, x, "local"),
@@ -92,7 +92,7 @@ def test_other_counts(store, chat, refused, count):
     refused(InvalidInput, "last must", store.read, chat, count)
     refused(InvalidInput, "count must", store.rewind, chat, count)
     refused(InvalidInput, "keep must", store.fork, chat, count)
-    refused(InvalidInput, "limit must", store.search, "hello", chat, count)
+    refused(InvalidInput, "limit must", store.search, chat, "hello", count)
 
 
 def test_data_must_read_back_equal(store, chat, refused):
@@ -118,9 +118,9 @@ def test_the_size_limit_counts_the_utf8_of_role_text_and_data(store, chat, refus
 def test_a_query_may_have_exactly_1000_words(store, chat, refused):
     query = " ".join(f"w{number}" for number in range(1000))
     store.append(chat, Message("user", query))
-    assert [hit.message.text for hit in store.search(query)] == [query]
-    refused(InvalidInput, "1,000 words", store.search, query + " more")
-    refused(InvalidInput, "1,000 words", store.search, "a," * 1001)
+    assert [hit.message.text for hit in store.search_all(query)] == [query]
+    refused(InvalidInput, "1,000 words", store.search_all, query + " more")
+    refused(InvalidInput, "1,000 words", store.search_all, "a," * 1001)
 
 
 @pytest.mark.parametrize(
@@ -183,7 +183,7 @@ def test_dead_handles(store, chat, refused):
     deleted = store.create()
     store.delete(deleted)
     for dead in (deleted, Handle(chat.id, deleted.incarnation)):
-        refused(ChatGone, dead.id, store.search, "hello", dead)
+        refused(ChatGone, dead.id, store.search, dead, "hello")
         for method, *args in uses_of_a_handle(store, chat):
             refused(ChatGone, dead.id, method, dead, *args)
 
@@ -196,35 +196,30 @@ def test_a_closed_store(store, chat, refused):
         refused(StorageError, "closed", method, chat, *args)
     for method in (store.create, store.chats, store.audit, store.spend, store.reset, store.purge):
         refused(StorageError, "closed", method)
-    refused(StorageError, "closed", store.search, "hello")
+    refused(StorageError, "closed", store.search_all, "hello")
 
 
-@pytest.mark.xfail(strict=True, reason="handles are not checked")
 def test_what_is_not_a_handle(store, chat, refused):
     for wrong in (store.lookup("nobody"), chat.id, Handle(LONE, "")):
         for method, *args in uses_of_a_handle(store, chat):
             refused(InvalidInput, "handle", method, wrong, *args)
 
 
-@pytest.mark.xfail(strict=True, reason="these raise Python's own errors")
 def test_arguments_of_the_wrong_type(store, chat, refused):
     refused(InvalidInput, "Message, not list", store.append, chat, [GOOD])
     refused(InvalidInput, "must be a string", store.create, prefix=2026)
 
 
-@pytest.mark.xfail(strict=True, reason="the name is refused only by the disk, half way through")
 @pytest.mark.parametrize("name", ["é" * 128, "/".join(["a" * 200] * 30)], ids=["long", "deep"])
 def test_a_file_name_too_long_for_the_disk(store, chat, refused, name):
     refused(InvalidInput, "too long", store.checkpoint, chat, {"fine": b"text", name: b""})
 
 
-@pytest.mark.xfail(strict=True, reason="the usage is booked, and the chat can never be deleted")
 def test_a_clock_in_milliseconds(chat, refused, tmp_path):
     with Store(tmp_path / "store", clock=lambda: 1.8e12) as store:
         refused(InvalidInput, "clock", store.record_usage, chat, Request("r", "m", Tokens(1)))
 
 
-@pytest.mark.xfail(strict=True, reason="the check uses the iterator up")
 def test_stamps_may_come_from_an_iterator(store):
     chat = store.create()
     store.record_usage(chat, Request("r", "m", Tokens(1)), iter(["message", "call"]))

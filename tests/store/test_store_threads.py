@@ -22,7 +22,7 @@ def test_threads_lose_nothing_and_split_no_batch(tmp_path, wal):
             store.append(shared, Message("user", name), Message("assistant", name))
             store.record_usage(shared, Request(f"turn {turn}", "m", Tokens(1)))
             assert len(store.read(shared)) % 2 == 0
-            assert len(store.search(name)) == 2
+            assert len(store.search_all(name)) == 2
             own = store.create(prefix="own")
             store.delete(own)
             ids.append(own.id)
