@@ -1,0 +1,152 @@
+"""The built-in store behind the same interface as anyone's."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from attrs import asdict
+
+from sessionspec import store as s
+from sessionspec.model import state as model
+from sessionspec.model.reads import COUNTS
+from sessionspec.store.seam import forget_minted_ids_for_test
+from sessionspec.store.store import DATABASE
+
+Data = dict[str, Any]
+ALL = 10**6  # As a limit on hits.
+
+
+class StoreAdapter:
+    database = DATABASE
+    kept_tables = ("audit",)
+    sources = ("sessionspec.store",)
+    policy: ClassVar = {
+        "ids": "monotone",
+        "handles": "incarnation",
+        "spend_on_delete": "kept",
+        "erased_by": "purge-reset-close",
+        "repeated_request": "ignored",
+        "bad_input": "refused",
+        "message_data": "kept",
+        "queries": "ranked-words",
+        "sharing": "threads",
+    }
+    refusals: ClassVar = {
+        s.ChatGone: model.GONE.reason,
+        s.InvalidInput: model.BAD_INPUT.reason,
+        s.StaleSnapshot: model.CHANGED.reason,
+        s.RequestConflict: model.CONFLICT.reason,
+        s.RunHoldsNoGrants: model.IS_RUN.reason,
+    }
+    # The store's own methods fit these as they are.
+    SAME = """close delete lookup reset rewind snapshot select selection grant
+        revoke is_granted declassify purge backup""".split()  # noqa: SIM905
+
+    def __init__(self, open_store: Callable[[Callable[[], float]], s.Store]) -> None:
+        self.seconds = 0
+        self.store = open_store(lambda: self.seconds)
+        vars(self).update({name: getattr(self.store, name) for name in self.SAME})
+
+    def set_clock(self, seconds: int) -> None:
+        self.seconds = seconds
+
+    def create(self, _: None) -> s.Handle:
+        return self.store.create()
+
+    def create_private(self, _: None, affiliation: str) -> s.Handle:
+        return self.store.create(affiliation=affiliation)
+
+    def create_under(self, prefix: str, affiliation: str | None) -> s.Handle:
+        return self.store.create(prefix=prefix, affiliation=affiliation)
+
+    def spawn(self, parent: s.Handle, _: None) -> s.Handle:
+        return self.store.spawn(parent)
+
+    def fork(self, chat: s.Handle, keep: int | None, _: None) -> s.Handle:
+        return self.store.fork(chat, keep)
+
+    def recreate(self, chat_id: str) -> s.Handle | None:
+        return forget_minted_ids_for_test(self.store, create=chat_id)
+
+    def forget_ids(self) -> None:
+        forget_minted_ids_for_test(self.store)
+
+    def chats(self) -> list[str]:
+        return [chat.id for chat in self.store.chats()]
+
+    def parent(self, chat: s.Handle) -> str | None:
+        parent = self.store.info(chat).parent
+        return parent and parent.id
+
+    def is_private(self, chat: s.Handle) -> bool:
+        return self.store.info(chat).private
+
+    def audit(self) -> list[str]:
+        return [entry.chat.id for entry in self.store.audit()]
+
+    def append(self, chat: s.Handle, messages: list[Data]) -> None:
+        self.store.append(chat, *(s.Message(**message) for message in messages))
+
+    def read(self, chat: s.Handle) -> list[Data]:
+        return self.tail(chat, None)
+
+    def tail(self, chat: s.Handle, count: int | None) -> list[Data]:
+        messages = self.store.read(chat, count)
+        return [{"role": m.role, "text": m.text, "data": m.data} for m in messages]
+
+    def rewrite(self, chat: s.Handle, snapshot: s.Snapshot, messages: list[Data]) -> None:
+        self.store.rewrite(chat, snapshot, *(s.Message(**message) for message in messages))
+
+    def search(self, chat: s.Handle | None, query: str) -> list[Data]:
+        hits = self.store.search(chat, query, ALL) if chat else self.store.search_all(query, ALL)
+        return [{"id": hit.chat.id, "text": hit.message.text} for hit in hits]
+
+    def checkpoint(self, chat: s.Handle, files: dict[str, str]) -> None:
+        self.store.checkpoint(chat, {name: text.encode() for name, text in files.items()})
+
+    def checkpoints(self, chat: s.Handle) -> list[dict[str, str] | None]:
+        return [self._files(chat, key) for key in self.store.checkpoints(chat)]
+
+    def _files(self, chat: s.Handle, key: str) -> dict[str, str] | None:
+        try:
+            files = self.store.read_checkpoint(chat, key)
+        except s.CheckpointMissing:
+            return None
+        return {name: content.decode() for name, content in files.items()}
+
+    def record_usage(self, chat: s.Handle, request: Data) -> None:
+        tokens = s.Tokens(*(request[count] for count in COUNTS))
+        booked = s.Request(request["id"], request["model"], tokens, request["purpose"])
+        self.store.record_usage(chat, booked, [f"call {n}" for n in range(request["copies"])])
+
+    def usage(self, chat: s.Handle) -> Data:
+        return asdict(self.store.usage(chat).from_totals)
+
+    def usage_from_events(self, chat: s.Handle) -> Data:
+        return asdict(self.store.usage(chat).from_events)
+
+    def usage_events(self, chat: s.Handle) -> list[Data]:
+        return [
+            asdict(event.request, recurse=False)
+            | asdict(event.request.tokens)
+            | {"copy": event.stamped_on is not None}
+            for event in self.store.usage_events(chat)
+        ]
+
+    def total_usage(self) -> Data:
+        return asdict(self.store.spend().live.from_totals)
+
+    def total_usage_from_events(self) -> Data:
+        return asdict(self.store.spend().live.from_events)
+
+    def deleted_usage(self) -> list[Data]:
+        spend = self.store.spend().deleted.items()
+        return [{"day": day, "model": name, **asdict(tokens)} for (day, name), tokens in spend]
+
+    # For the hostile world alone.
+
+    def abandon(self) -> None:
+        self.store._db.close()
+
+    def take_write_lock(self) -> None:
+        with self.store._writing():
+            pass

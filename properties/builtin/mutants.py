@@ -1,0 +1,486 @@
+"""The built-in store with one thing changed: faults that the suite must find by search."""
+
+import re
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any, ClassVar
+
+from attrs import frozen
+
+from sessionspec.store import ChatGone, Handle, InvalidInput, Message, Request, Snapshot
+from sessionspec.store.transcript import EVERY, encode
+
+from .world import Rigged
+
+
+@frozen
+class Mutant:
+    name: str
+    store: type["Faulty"]
+    breaks: str  # The invariant that names the harm. Others may fall with it.
+    report: str | None  # Where a real store shipped this fault. None if it is synthetic.
+
+    @property
+    def fault(self) -> str:
+        return self.store.__doc__ or ""
+
+
+MUTANTS: dict[str, Mutant] = {}
+IDS = "BaranziniLab/biorouter/pull/264"
+USAGE = "sandbaseai/sandbase-harness/issues/77"
+
+
+def mutant(breaks: str, report: str | None = None) -> Callable[[type["Faulty"]], type["Faulty"]]:
+    def register(store: type[Faulty]) -> type[Faulty]:
+        name = re.sub("(?<=.)([A-Z])", r"-\1", store.__name__).lower()
+        MUTANTS[name] = Mutant(name, store, breaks, report and f"https://github.com/{report}")
+        return store
+
+    return register
+
+
+class Faulty(Rigged):
+    swaps: ClassVar[dict[str, str]] = {}  # A pattern in the store's SQL, and what replaces it.
+
+    def _run(self, sql: str, *args: object) -> Any:
+        return super()._run(_swapped(type(self), sql), *args)
+
+
+@cache
+def _swapped(store: type[Faulty], sql: str) -> str:
+    for pattern, replacement in store.swaps.items():
+        if re.search(pattern, line := " ".join(sql.split())):
+            sql = re.sub(pattern, replacement, line)
+    return sql
+
+
+NEVER = r"\g<0> AND 0"
+CLAIM = r"max\(number \+ 1, excluded.number\)"
+GRANTS_BY_INCARNATION = "grants.incarnation = line.incarnation"
+
+# Ids.
+
+
+@mutant("monotone-ids", IDS)
+class ReuseNewestId(Faulty):
+    """The next id is the largest surviving one plus 1."""
+
+    swaps: ClassVar = {CLAIM: "excluded.number"}
+
+
+@mutant("monotone-ids", IDS)
+class ResetRestartsIds(Faulty):
+    """A reset clears the marks."""
+
+    def reset(self) -> None:
+        super().reset()
+        with self._writing():
+            self._run("DELETE FROM marks")
+
+
+@mutant("monotone-ids", IDS)
+class MarkIsACeiling(Faulty):
+    """The allocator ignores chats that another writer added."""
+
+    swaps: ClassVar = {CLAIM: "number + 1"}
+
+
+@mutant("monotone-ids", IDS)
+class MarksIgnoreLeftovers(Faulty):
+    """An id that only leftover rows name is minted again."""
+
+    swaps: ClassVar = {"UNION SELECT chat_id FROM retired": ""}
+
+
+@mutant("monotone-ids", IDS)
+class SweepBeforeMarks(Faulty):
+    """The sweep destroys the leftover rows before the marks are raised above them."""
+
+    def _survey(self) -> None:
+        self._sweep()
+        super()._survey()
+
+
+@mutant("stale-handles-refused")
+class HandleCheckedById(Faulty):
+    """A handle is accepted if any chat holds its id."""
+
+    swaps: ClassVar = {r"(?<=WHERE id = \? AND )incarnation = \?": "? IS NOT NULL"}
+
+
+@mutant("stale-handles-refused", "langchain-ai/langgraph/issues/7206")
+class LateWriteRevives(Faulty):
+    """A write brings a deleted chat back."""
+
+    def append(self, chat: Handle, *messages: Message) -> None:
+        try:
+            super().append(chat, *messages)
+        except ChatGone:
+            with self._writing():
+                revive = (
+                    "INSERT OR IGNORE INTO chats (id, incarnation, created_at) VALUES (?, ?, 0)"
+                )
+                self._run(revive, chat.id, chat.incarnation)
+            super().append(chat, *messages)
+
+
+# What a delete leaves, and what the next holder gets.
+
+
+@mutant("nothing-left-behind", IDS)
+class GrantSurvivesDelete(Faulty):
+    """A delete leaves the chat's grants."""
+
+    swaps: ClassVar = {r"^DELETE FROM grants WHERE incarnation = \?$": NEVER}
+
+
+@mutant("nothing-left-behind", IDS)
+class RecallSurvivesDelete(Faulty):
+    """A delete leaves the chat's rows in the search index."""
+
+    swaps: ClassVar = {r"^DELETE FROM recall WHERE docid IN .* chat_id = \?\)$": NEVER}
+
+
+@mutant("nothing-left-behind", "openclaw/openclaw/issues/105225")
+class IndexHiddenByJoin(Faulty):
+    """Index rows, which name no chat, are never removed, and a join hides them from searches."""
+
+    swaps: ClassVar = {
+        r"^DELETE FROM recall .*": NEVER,
+        r"(?<=body, chat_id\) VALUES \(last_insert_rowid\(\), \?, )\?": "? IS NULL",
+    }
+
+
+@mutant("nothing-left-behind", IDS)
+class CheckpointSurvivesDelete(Faulty):
+    """A delete leaves the chat's checkpoints, rows and files."""
+
+    def _trash_files(self, incarnation: str) -> None:
+        if not self._checkpoints(incarnation):
+            super()._trash_files(incarnation)
+
+
+@mutant("nothing-left-behind")
+class RemovalNotResumed(Faulty):
+    """Folders that a crash spared are forgotten at the next open."""
+
+    def _settle(self) -> None:
+        if self._run("SELECT 1 FROM trash"):
+            self._run("DELETE FROM trash")
+        super()._settle()
+
+
+@mutant("no-inheritance")
+class GrantReadById(Faulty):
+    """A grant is looked up by the chat's id, with no check of the incarnation."""
+
+    swaps: ClassVar = {GRANTS_BY_INCARNATION: "grants.chat_id = line.id"}
+
+
+@mutant("no-inheritance", IDS)
+class GrantByTimestamp(Faulty):
+    """A leftover grant counts if it is not older than the chat, and one second ties."""
+
+    swaps: ClassVar = {
+        GRANTS_BY_INCARNATION: """grants.chat_id = line.id AND (\\g<0>
+            OR at >= (SELECT created_at FROM chats WHERE id = line.id))"""
+    }
+
+
+@mutant("no-inheritance", IDS)
+class FilesKeyedById(Faulty):
+    """A chat's folder is named by its id, and so passes to the id's next holder."""
+
+    def _home(self, incarnation: str) -> str:
+        named = """SELECT id FROM chats WHERE incarnation = ?1
+            UNION SELECT chat_id FROM retired WHERE incarnation = ?1 AND ?1 != 'nobody'"""
+        return super()._home((self._run(named, incarnation) or [[incarnation]])[0][0])
+
+
+@mutant("no-inheritance", "aaif-goose/goose/pull/9351")
+class CacheById(Faulty):
+    """A cached transcript outlives its chat."""
+
+    def _cache(self) -> dict[str, list[Message]]:
+        return vars(self.world).setdefault("transcripts", {})  # type: ignore[no-any-return]
+
+    def read(self, chat: Handle, last: int | None = None) -> list[Message]:
+        messages = super().read(chat, last)
+        return self._cache().setdefault(chat.id, messages) if last is None else messages
+
+    def _revise(self, chat: Handle) -> None:
+        self._cache().pop(chat.id, None)
+        super()._revise(chat)
+
+
+@mutant("no-inheritance", "google/adk-python/issues/2752")
+class ForeignKeysOff(Faulty):
+    """Cascades are declared and never enforced."""
+
+    swaps: ClassVar = {"foreign_keys = ON": "foreign_keys = OFF"}
+
+
+@mutant("no-inheritance", "BaranziniLab/biorouter/pull/224")
+class UsageSurvivesDelete(Faulty):
+    """A dead chat's usage events stay, and are charged to the id's next holder."""
+
+    swaps: ClassVar = {
+        r"^DELETE FROM usage_events .*": NEVER,
+        r"(?<=stamped_on IS NULL AND )incarnation = \?$": """chat_id =
+            (SELECT id FROM chats WHERE incarnation = ?)""",
+        r"(?<=IS NULL AND )incarnation IN \(SELECT incarnation FROM chats\)": """chat_id IN
+            (SELECT id FROM chats)""",
+    }
+
+
+@mutant("no-inheritance", "NousResearch/hermes-agent/pull/14266")
+class ForkCopiesGrants(Faulty):
+    """Approvals carry into a fork."""
+
+    def fork(self, chat: Handle, keep: int | None = None) -> Handle:
+        fork = super().fork(chat, keep)
+        grants = "SELECT extension, affiliation FROM grants WHERE incarnation = ?"
+        for scope in self._run(grants, chat.incarnation):
+            self.grant(fork, *scope)
+        return fork
+
+
+@mutant("no-inheritance", "ccusage/ccusage/issues/1780")
+class ForkCopiesUsage(Faulty):
+    """A fork counts its source's spend again."""
+
+    def fork(self, chat: Handle, keep: int | None = None) -> Handle:
+        fork = super().fork(chat, keep)
+        for event in self.usage_events(chat):
+            self.record_usage(fork, event.request)
+        return fork
+
+
+# Runs, grants and tiers.
+
+
+@mutant("runs-never-adopted", IDS)
+class RunsAdopted(Faulty):
+    """A run's parent is matched by id alone."""
+
+    swaps: ClassVar = {
+        "parent = NULL, parent_id = NULL": "parent = NULL",
+        "above.incarnation = chat.parent": "above.id = chat.parent_id",
+    }
+
+
+@mutant("grants-stay-in-scope")
+class GrantIgnoresAffiliation(Faulty):
+    """A grant for one affiliation answers for all."""
+
+    swaps: ClassVar = {r"(?<=NOT is_run AND extension = \? AND )affiliation = \?": "? IS NOT NULL"}
+
+
+@mutant("audit-never-shields", IDS)
+class AuditById(Faulty):
+    """An old declassification keeps the id's next holder public."""
+
+    swaps: ClassVar = {
+        r"incarnation NOT IN \(SELECT incarnation FROM audit": "id NOT IN (SELECT chat_id FROM audit"
+    }
+
+
+# Usage.
+
+
+@mutant("usage-sums-agree", USAGE)
+class UsageSumsCopies(Faulty):
+    """Every event's tokens are summed, copies included."""
+
+    swaps: ClassVar = {r"(?<=0\) FROM usage_events WHERE )stamped_on IS NULL": "true"}
+
+
+@mutant("usage-sums-agree", USAGE)
+class UsageSkipsTotals(Faulty):
+    """The chat's running totals are not updated."""
+
+    swaps: ClassVar = {"^UPDATE chats SET input = .*": NEVER}
+
+
+@mutant("stale-handles-refused", USAGE)
+class UsageLateIsSilent(Faulty):
+    """Usage for a chat that is gone is dropped, and taken for a success."""
+
+    def record_usage(self, chat: Handle, request: Request, stamp_on: Sequence[str] = ()) -> None:
+        with suppress(ChatGone):
+            super().record_usage(chat, request, stamp_on)
+
+
+@mutant("usage-is-conserved", USAGE)
+class UsageDropsAuxiliary(Faulty):
+    """Compaction requests reach neither sum, so both agree and both are short."""
+
+    def _book(self, chat: Handle, request: Request, stamp_on: Sequence[str]) -> None:
+        if request.purpose != "compaction":
+            super()._book(chat, request, stamp_on)
+
+
+@mutant("usage-is-conserved", "EdanStarfire/claudecode_webui/issues/1941")
+class DeleteLowersSpend(Faulty):
+    """A dead chat's spend is dropped, not folded."""
+
+    swaps: ClassVar = {r"^INSERT INTO deleted_spend .* incarnation = \?": NEVER}
+
+
+# Text.
+
+
+@mutant("matches-model", "NousResearch/hermes-agent/issues/7824")
+class QueryIsSyntax(Faulty):
+    """A query reaches the full-text parser as it was typed."""
+
+    def _expression(self, query: str) -> str:
+        super()._expression(query)
+        return query
+
+
+@mutant("rewrite-loses-nothing", "BaranziniLab/biorouter/issues/51")
+class StaleRewrite(Faulty):
+    """Compaction overwrites messages newer than its snapshot."""
+
+    def _require_unchanged(self, chat: Handle, snapshot: Snapshot) -> None:
+        if snapshot.chat != chat:
+            super()._require_unchanged(chat, snapshot)
+
+
+@mutant("rewrite-loses-nothing")
+class RewriteTrustsCounter(Faulty):
+    """A rewrite compares edit counters, which a restore winds back and an older build ignores."""
+
+    def _require_unchanged(self, chat: Handle, snapshot: Snapshot) -> None:
+        if (snapshot.chat, snapshot.revision) != (chat, self._snapshot(chat).revision):
+            super()._require_unchanged(chat, snapshot)
+
+
+@mutant("refusals-change-nothing")
+class BatchHalfApplied(Faulty):
+    """The messages before a bad one in a batch are kept."""
+
+    def append(self, chat: Handle, *messages: Message) -> None:
+        try:
+            super().append(chat, *messages)
+        except InvalidInput:
+            with suppress(ChatGone):
+                super().append(chat, *messages[:-1])
+            raise
+
+
+@mutant("text-is-erased", "ollama/ollama/issues/16544")
+class TextInFreePages(Faulty):
+    """A purge leaves deleted text in the file's free space."""
+
+    swaps: ClassVar = {"^VACUUM$": "SELECT 1"}
+
+
+@mutant("text-is-erased")
+class TextInIndexSegments(Faulty):
+    """A purge leaves deleted words in the segments of the search index."""
+
+    swaps: ClassVar = {r".*VALUES \('optimize'\)": "SELECT 1"}
+
+
+@mutant("text-is-erased")
+class TextInTheLog(Faulty):
+    """A purge leaves deleted text in the write-ahead log."""
+
+    swaps: ClassVar = {r"wal_checkpoint\(TRUNCATE\)": "wal_checkpoint(PASSIVE)"}
+
+
+# Opens and upgrades.
+
+
+@mutant("reopen-changes-nothing", IDS)
+class SweepUnknownFolders(Faulty):
+    """An open removes every folder that has no row."""
+
+    def _open(self, wal: bool) -> None:
+        super()._open(wal)
+        with self._writing():
+            known = {chat.incarnation for chat in self.chats()}
+            for folder in self._folder.glob("chats/*"):
+                if folder.name not in known:
+                    shutil.rmtree(folder)
+
+
+@mutant("upgrade-keeps-everything", IDS)
+class UpgradeMissesColumn(Faulty):
+    """The backfill runs before a column that it reads exists."""
+
+    def _upgrade(self, version: int) -> None:
+        if version == 1:
+            self._backfill_tiers()
+        super()._upgrade(version)
+
+
+@mutant("upgrade-keeps-everything")
+class UpgradeKeepsTiedGrants(Faulty):
+    """The upgrade keeps a grant of the very second in which its chat was created."""
+
+    swaps: ClassVar = {"AND at > created_at$": "AND at >= created_at"}
+
+
+# Faults and races.
+
+
+@mutant("all-or-nothing", "NousResearch/hermes-agent/issues/8029")
+class RewriteInTwoCommits(Faulty):
+    """A rewrite commits the removal first, so that a crash loses the transcript."""
+
+    def rewrite(self, chat: Handle, snapshot: Snapshot, *messages: Message) -> None:
+        rows = [encode(message) for message in messages]
+        with self._writing(chat):
+            self._require_unchanged(chat, snapshot)
+            self._drop(chat, EVERY)
+        with self._writing(chat):
+            self._add(chat, rows)
+
+
+@mutant("all-or-nothing")
+class CommitsNotSynced(Faulty):
+    """A commit is acknowledged before it is on the disk."""
+
+    swaps: ClassVar = {"synchronous = FULL": "synchronous = NORMAL"}
+
+
+@mutant("all-or-nothing")
+class FilesGoBeforeCommit(Faulty):
+    """A chat's files are removed before its delete has committed."""
+
+    def _trash_files(self, incarnation: str) -> None:
+        shutil.rmtree(self._folder / self._home(incarnation), ignore_errors=True)
+        super()._trash_files(incarnation)
+
+
+@mutant("linearizable", "aaif-goose/goose/pull/7429")
+class DeferredTransactions(Faulty):
+    """Writers begin with a read lock, and the upgrade fails under contention."""
+
+    swaps: ClassVar = {"BEGIN IMMEDIATE": "BEGIN"}
+
+
+@mutant("linearizable", "openai/codex/issues/44474")
+class RacingUpgrade(Faulty):
+    """Two first opens both migrate, each trusting the version that it read before the lock."""
+
+    def _version(self) -> int:
+        return vars(self).setdefault("version", super()._version())  # type: ignore[no-any-return]
+
+
+@mutant("linearizable")
+class CheckThenWrite(Faulty):
+    """A rewrite checks its snapshot in one transaction, and writes in the next."""
+
+    def rewrite(self, chat: Handle, snapshot: Snapshot, *messages: Message) -> None:
+        rows = [encode(message) for message in messages]
+        with self._reading(chat):
+            self._require_unchanged(chat, snapshot)
+        with self._writing(chat):
+            self._drop(chat, EVERY)
+            self._add(chat, rows)

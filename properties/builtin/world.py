@@ -1,0 +1,101 @@
+"""The built-in store's surroundings: its folder, its disk, its scheduler and an older build."""
+
+import shutil
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve
+
+from sessionspec.store import Store
+
+from .. import scratch
+from ..storage import Storage
+from ..target import Target, describe
+from . import vfs
+from .adapter import StoreAdapter
+from .faults import Fault
+from .older_build import OlderBuild
+from .steering import Baton
+
+PATIENT, IMPATIENT = 30.0, 0.02  # Outside a race, nobody is going to release a lock.
+
+
+class Rigged(Store):
+    """The real store, on the VFS that injects faults. Mutants are subclasses of this."""
+
+    _INLINE_BYTES = 100  # Small, so that ordinary histories reach the blob table.
+
+    def __init__(self, world: "World", clock: Any) -> None:
+        self.world = world
+        super().__init__(world.folder, clock=clock, wal=world.wal, timeout=world.timeout)
+
+    def _connect(self, uri: str) -> sqlite3.Connection:
+        return super()._connect(f"{uri}?vfs={vfs.NAME}" if vfs.shim() else uri)
+
+    def _run(self, sql: str, *args: object) -> Any:
+        if self.world.baton is None:
+            return Store._run(self, sql, *args)
+        return self.world.baton.execute(self._db, sql, partial(Store._run, self, sql, *args))
+
+
+class World:
+    def __init__(self, store: type[Rigged], folder: Path, journal: str) -> None:
+        self.store, self.folder, self.wal = store, folder, journal == "wal"
+        self.database = folder / StoreAdapter.database
+        self.backup = folder.parent / "backup.db"
+        self.older_build = OlderBuild(self.database)
+        self.baton: Baton | None = None
+        self.timeout = IMPATIENT
+
+    def connect(self, _: Path) -> StoreAdapter:
+        return StoreAdapter(partial(self.store, self))
+
+    def lose_database(self) -> None:
+        for path in self.folder.glob(f"{self.database.name}*"):
+            path.unlink()
+
+    def restore(self) -> None:
+        shutil.copyfile(self.backup, self.database)
+
+    def fault(self, kind: str, at: int) -> Fault:
+        return Fault(self.database, kind, at)
+
+    @contextmanager
+    def racing(self, adapters: Iterable[StoreAdapter], baton: Baton | None) -> Iterator[None]:
+        """`adapters` is a live view: a lane may replace its connection."""
+        self._set_timeout(adapters, PATIENT)
+        self.baton = baton
+        try:
+            yield
+        finally:
+            self.baton = None
+            self._set_timeout(adapters, IMPATIENT)
+
+    def _set_timeout(self, adapters: Iterable[StoreAdapter], seconds: float) -> None:
+        self.timeout = seconds
+        for adapter in adapters:
+            adapter.store._timeout = seconds
+            adapter.store._db.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+
+
+def builtin_target(name: str, store: type[Rigged] = Rigged) -> Target:
+    # Described unopened, since a mutant that cannot open is a finding and not a broken adapter.
+    unopened = StoreAdapter(lambda _: store.__new__(store))
+    target = describe(name, StoreAdapter, unopened, is_async=False)
+    return evolve(
+        target,
+        capabilities=target.capabilities | {"world"} | ({"faults"} if vfs.shim() else set()),
+        journals=("rollback", "wal"),
+        world=partial(World, store),
+    )
+
+
+@cache
+def fresh_schema() -> list[str]:
+    with scratch.folder() as name:
+        Store(name).close()
+        return Storage(Path(name), Path(name) / StoreAdapter.database, frozenset()).schema()

@@ -1,0 +1,173 @@
+"""Moves: short runs of plain operations that bring about what chance alone rarely would.
+
+Each is a generator, so it sees the state as it is after the operations that it has yielded.
+None aims at a particular fault: each draws among all the ways there are to do its job.
+"""
+
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from sessionspec.model import operations as ops
+
+from . import singles
+from .scene import Scene
+from .singles import FURNISHINGS, USES, offered
+
+Ops = Iterator[ops.Op]
+DAY = 86_400
+
+
+def some_chat(s: Scene) -> Ops:
+    if not s.living():
+        yield singles.create(s)
+
+
+def use(s: Scene) -> Ops:
+    yield from some_chat(s)
+    for _ in range(s.dice.randint(2, 8)):
+        yield s.pick(offered(s, USES))(s, s.any_chat())
+
+
+def furnish(s: Scene, chat: str) -> Ops:
+    kinds = list(dict.fromkeys(offered(s, FURNISHINGS)))
+    for single in s.dice.sample(kinds, s.dice.randint(1, len(kinds))):
+        yield single(s, chat)
+        if single is singles.spawn and s.chance(0.3):
+            yield singles.spawn(s, s.live_chat())
+
+
+def begin(s: Scene) -> Ops:
+    """Start a chat, ending another first if there are many."""
+    for name in s.living()[: -s.pick([2, 4])]:
+        yield ops.Delete(s.pick([name, *s.living()]))
+    yield (birth := singles.create(s))
+    if s.chance(0.6):
+        yield from furnish(s, birth.chat)
+
+
+def kill(s: Scene, chat: str) -> Ops:
+    """Be rid of a chat, in any of the ways that one can go."""
+    ways: list[ops.Op] = [ops.Delete(chat)] * 4
+    if s.can("reset") and s.in_mix("reset"):
+        ways += [ops.Reset()]
+    if s.can("world"):
+        ways += [ops.OldDelete(chat)] * 3 * s.in_mix("older build")
+        ways += [ops.LoseDatabase()] * s.in_mix("lost files")
+        if s.state.backup and chat not in s.state.backup.chats:
+            ways += [ops.Restore()] * 4
+    yield evolve(s.pick(ways), look=s.chance(0.25))
+
+
+def bring_back(s: Scene, dead: str) -> Ops:
+    """Start a chat in any of the ways that might give it the dead one's id."""
+    way = s.pick(["recreate", "recreate", "create", "forget_ids", "world"])
+    if way == "world" and s.can(way):
+        yield ops.OldCreate(s.new_name(), singles.affiliation(s), look=True)
+    elif s.can("recreate") and (way == "recreate" or s.policy.ids == "caller"):
+        yield ops.Recreate(s.new_name(), dead, look=True)
+    else:
+        if way == "forget_ids":
+            yield ops.ForgetIds()
+            yield from maybe_reopen(s, 0.3)
+        yield evolve(singles.create(s), look=True)
+
+
+def use_dead_handle(s: Scene, dead: str) -> Ops:
+    for _ in range(s.pick([1, 1, 2, 3])):
+        yield s.pick([*offered(s, USES), singles.delete])(s, dead)
+
+
+def maybe_reopen(s: Scene, probability: float) -> Ops:
+    if s.state.db.schema == 1 or s.chance(probability):
+        yield ops.Reopen(look=s.chance(0.5))
+
+
+def id_returns(s: Scene) -> Ops:
+    """A chat gathers things and dies, its handle is used, and its id comes back."""
+    if s.can("world") and s.chance(0.15):
+        yield ops.Backup()
+    chat = s.live_chat()
+    if not chat or s.chance(0.5):
+        old = s.can("world") and s.in_mix("older build") and s.chance(0.3)
+        yield ops.OldCreate(s.new_name(), singles.affiliation(s)) if old else singles.create(s)
+        chat = s.living()[-1] if s.living() else ""
+        yield from maybe_reopen(s, 0)
+    if s.chance(0.85):
+        yield from furnish(s, chat)
+    if s.chance(0.15):
+        yield evolve(singles.append(s, chat), look=True)
+    yield from kill(s, chat)
+    if s.chance(s.dead_rate * 3):
+        yield from use_dead_handle(s, chat)
+    yield from maybe_reopen(s, 0.2)
+    yield from bring_back(s, chat)
+    yield from maybe_reopen(s, 0.2)
+    if s.chance(0.3) and s.living():
+        yield from furnish(s, s.living()[-1])
+    if s.chance(s.dead_rate * 3):
+        yield from use_dead_handle(s, chat)
+
+
+def compact(s: Scene) -> Ops:
+    """A snapshot and a rewrite, and between them anything that might change the chat."""
+    yield from some_chat(s)
+    chat = s.live_chat()
+    if s.chance(0.3):
+        yield ops.Backup()
+    yield singles.append(s, chat)
+    yield ops.Snapshot(chat)
+    for _ in range(s.pick([0, 1, 1, 2])):
+        meddling = [singles.append, singles.append, singles.rewind, singles.rewrite]
+        yield s.pick([*meddling, singles.old_write, lambda *_: ops.Restore()])(s, chat)
+    yield singles.rewrite(s, chat)
+
+
+def clock(s: Scene) -> Ops:
+    yield ops.SetClock(s.state.clock + s.pick([1, 1, -1, 3600, DAY, -DAY, -s.state.clock]))
+
+
+def upheaval(s: Scene) -> Ops:
+    """Something that happens to the store as a whole."""
+    events: list[ops.Op] = [ops.Reopen(), ops.Reopen(), ops.Purge(), ops.Backup(), *clock(s)]
+    events += [ops.Restore(), ops.Reset(), ops.ForgetIds(), ops.LoseDatabase(), *clock(s)]
+    possible = [event for event in events if s.run.allows(event)]
+    for event in s.dice.sample(possible, min(2, len(possible))):
+        yield evolve(event, look=s.chance(0.3))
+    yield singles.create(s)
+
+
+def older_build(s: Scene) -> Ops:
+    """The older build has the file for a while."""
+    for _ in range(s.dice.randint(2, 6)):
+        chat = s.live_chat()
+        if not chat or s.chance(0.35):
+            parent = chat if chat and s.chance(0.3) else None
+            chat = s.new_name()
+            yield ops.OldCreate(chat, singles.affiliation(s), parent)
+        if s.chance(0.4):
+            yield ops.SetClock(s.state.clock + s.pick([1, 1, 1, DAY]))
+        for _ in range(s.pick([0, 1, 1, 2, 4])):
+            yield singles.old_write(s, s.any_chat() if s.chance(0.3) else chat)
+        if s.chance(0.4):
+            yield ops.OldDelete(chat)
+
+
+def erase(s: Scene) -> Ops:
+    """Interleave two chats until pages split and index segments merge, then drop one's text."""
+    yield from some_chat(s)
+    kept = s.live_chat()
+    yield (birth := singles.create(s))
+    for _ in range(s.pick([1, 1, 1, 3, 10])):
+        for chat in (kept, birth.chat):
+            yield evolve(singles.append(s, chat), filler=s.pick([0, 2, 12]))
+    yield s.pick([singles.rewind, singles.delete, singles.delete])(s, birth.chat)
+    yield s.pick([ops.Purge(), ops.Purge(), ops.Reopen(), ops.Backup()])
+    yield from kill(s, kept)
+    yield ops.Purge()
+
+
+def share_with_older_build(s: Scene) -> Ops:
+    yield from older_build(s)
+    yield from maybe_reopen(s, 0.6)
+    yield evolve(singles.create(s), look=s.chance(0.3))

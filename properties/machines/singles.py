@@ -1,0 +1,201 @@
+"""Draws single operations on a given chat, with their arguments."""
+
+from collections.abc import Callable
+
+from attrs import evolve
+
+from sessionspec.model import operations as ops
+from sessionspec.model.reads import COUNTS
+from sessionspec.model.text import MAX_COUNT, MAX_MESSAGE_BYTES, MAX_QUERY_WORDS
+
+from ..looking import COMMON_WORD, SCOPES
+from ..storage import planted_in
+from .scene import Scene
+
+Single = Callable[[Scene, str], ops.Op]
+
+ODD_TEXTS = (
+    *("naïve Café", "before\0after", '"quoted" it\'s', "100% a_b *", "😀 smile", "日本語 Привет"),
+    *("<b>bold</b> &amp;", "line\r\nbreak\t", "NOT this OR that", "tea tea tea", "tea", "C:\\new"),
+    *("long " * 30, '{"json": null}', "\x1b[31mred", "tea for two and two for tea"),
+)
+QUERIES = (
+    *("NAIVE", "cafe", "after", "before\0after", '"quoted', "it's", "100%", "te*", "^tea", "tea"),
+    *("tea", "tea two", "😀", "привет", "日本語", "NOT this", "tea OR red", "body:tea", "(", ""),
+    *("-tea", "long", "tea NEAR two", "20260301"),
+)
+DATA = ('{"tool": "grep", "args": ["é", 1.5, null]}', "0", "[]", "false", '"\\u0000"')
+SURROGATE = "half \ud83d"
+
+
+def text(s: Scene) -> str:
+    plain = f"{COMMON_WORD} {s.new_word()}"
+    if not s.chance(s.odd_rate):
+        return plain
+    odd = s.pick(ODD_TEXTS)
+    return s.pick([f"{odd} {plain}", f"{plain} {odd}", f"{plain} {odd}", f" {plain} {odd}\n", ""])
+
+
+def messages(s: Scene) -> tuple[ops.Message, ...]:
+    has_data = s.policy.message_data == "kept"
+    return tuple(
+        ops.Message(
+            text(s),
+            s.pick(["user", "user", "assistant"]),
+            s.pick(DATA) if has_data and s.chance(s.odd_rate) else None,
+        )
+        for _ in range(s.pick([1, 1, 1, 2, 3]))
+    )
+
+
+def _length(s: Scene, chat: str) -> int:
+    return len(s.state.db.chats[chat].messages) if chat in s.state.db.chats else 0
+
+
+def affiliation(s: Scene) -> str | None:
+    return "clinic" if s.can("create_private") and s.chance(0.5) else None
+
+
+def create(s: Scene, _: str = "") -> ops.Create:
+    prefix = s.pick(["job", "job_2"]) if s.can("world") and s.chance(s.odd_rate / 4) else None
+    return ops.Create(s.new_name(), affiliation(s), prefix)
+
+
+def spawn(s: Scene, chat: str) -> ops.Spawn:
+    return ops.Spawn(s.new_name(), chat)
+
+
+def fork(s: Scene, chat: str) -> ops.Fork:
+    keep = s.pick([None, s.dice.randint(0, _length(s, chat) + 1)])
+    return ops.Fork(s.new_name(), chat, keep)
+
+
+def delete(_: Scene, chat: str) -> ops.Delete:
+    return ops.Delete(chat)
+
+
+def append(s: Scene, chat: str) -> ops.Append:
+    return ops.Append(chat, messages(s))
+
+
+def rewind(s: Scene, chat: str) -> ops.Rewind:
+    return ops.Rewind(chat, s.pick([0, 1, 1, 1, 2, min(_length(s, chat), 20) + 1]))
+
+
+def snapshot(_: Scene, chat: str) -> ops.Snapshot:
+    return ops.Snapshot(chat)
+
+
+def rewrite(s: Scene, chat: str) -> ops.Op:
+    taken = list(s.state.snapshots)
+    if chat not in taken and not (taken and s.chance(0.3)):
+        return ops.Snapshot(chat)
+    source = chat if chat in taken and s.chance(0.9) else s.pick(taken)
+    return ops.Rewrite(chat, source, () if s.chance(0.1) else messages(s))
+
+
+def search(s: Scene, chat: str) -> ops.Search:
+    db = s.state.db
+    chats = [*db.chats.values(), *db.unswept.values(), *list(db.retired.values())[-2:]]
+    texts = [message.text for held in chats for message in held.messages[-3:]]
+    query = s.pick([COMMON_WORD, *sorted(planted_in(texts))])
+    if s.policy.queries != "plain" and s.chance(0.7):
+        present = [query for query in QUERIES if any(query[:3].lower() in t for t in texts)]
+        query = s.pick(present if present and s.chance(0.5) else QUERIES)
+    return ops.Search(query, s.pick([None, chat]))
+
+
+def checkpoint(s: Scene, chat: str) -> ops.Checkpoint:
+    names = s.pick([["notes.txt"], ["notes.txt"], ["a.txt", "src/é b.txt"]])
+    return ops.Checkpoint(chat, tuple((name, s.new_word()) for name in names))
+
+
+def select(s: Scene, chat: str) -> ops.Select:
+    return ops.Select(chat, s.new_word() + (s.pick(ODD_TEXTS[:8]) if s.chance(s.odd_rate) else ""))
+
+
+def grant(s: Scene, chat: str) -> ops.Grant:
+    return ops.Grant(chat, *s.pick(SCOPES))
+
+
+def revoke(s: Scene, chat: str) -> ops.Revoke:
+    held = sorted(scope for living in s.state.db.chats.values() for scope in living.grants)
+    return ops.Revoke(chat, *s.pick([*held, s.pick(SCOPES)]))
+
+
+def declassify(_: Scene, chat: str) -> ops.Declassify:
+    return ops.Declassify(chat)
+
+
+def record_usage(s: Scene, chat: str) -> ops.RecordUsage:
+    sizes = [0, 1, 10, 300, 4000, *([MAX_COUNT, 2**31] if s.chance(s.odd_rate / 4) else [])]
+    fresh = ops.RecordUsage(
+        chat,
+        "r-" + s.new_word()[:6],
+        *(s.pick(sizes) for _ in COUNTS),  # type: ignore[arg-type]
+        model=s.pick(["small", "small", "large"]),
+        purpose=s.pick(["turn", "turn", "compaction", "evaluation"]),
+        copies=s.pick([0, 0, 1, 3]),
+    )
+    booked = [b.request for living in s.state.db.chats.values() for b in living.bookings]
+    if not booked or s.policy.repeated_request == "untried" or s.chance(0.7):
+        return fresh
+    again = evolve(s.pick(booked[-3:]), **({} if s.chance(0.7) else {"chat": chat}))
+    differing = s.pick([*COUNTS, "model", "purpose", "copies"])
+    return evolve(again, **{differing: getattr(fresh, differing)}) if s.chance(0.6) else again
+
+
+def bad_input(s: Scene, chat: str) -> ops.Op:
+    good = messages(s)
+    if s.chance(0.01):
+        return ops.Append(chat, (ops.Message("x"),), padding=MAX_MESSAGE_BYTES - len("user"))
+    words = "tea " * s.pick([MAX_QUERY_WORDS, MAX_QUERY_WORDS + 1])
+    count = s.pick([-1, MAX_COUNT + 1])
+    bad_name = s.pick(["../escape", "/rooted", "a/../../b", "a//b", "./a", SURROGATE])
+    bad = s.pick([ops.Message(SURROGATE), ops.Message("fine", SURROGATE)])
+    return s.pick(
+        [
+            ops.Append(chat, (*good, bad)),
+            ops.Rewrite(chat, chat, (*good, bad)),
+            ops.Rewind(chat, count),
+            ops.Search(s.pick([SURROGATE, words])),
+            ops.Select(chat, SURROGATE),
+            s.pick([ops.Grant, ops.Revoke])(chat, *s.dice.sample(["db", SURROGATE], 2)),
+            ops.Checkpoint(chat, (("fine.txt", s.new_word()), (bad_name, "x"))),
+            evolve(record_usage(s, chat), **{s.pick(COUNTS): count}),
+            evolve(record_usage(s, chat), **{s.pick(["request", "model"]): SURROGATE}),
+        ]
+    )
+
+
+def old_write(s: Scene, chat: str) -> ops.OldWrite:
+    return ops.OldWrite(s.pick([append, grant, checkpoint, record_usage])(s, chat))
+
+
+# What gives a chat something to lose or to pass on, and everything else that takes a handle.
+FURNISHINGS: tuple[Single, ...] = (
+    append,
+    grant,
+    record_usage,
+    checkpoint,
+    select,
+    declassify,
+    spawn,
+)
+USES: tuple[Single, ...] = (
+    *FURNISHINGS,
+    *(append, append, record_usage, rewind, rewrite, search, search, revoke, fork, bad_input),
+)
+
+
+def offered(s: Scene, singles: tuple[Single, ...]) -> list[Single]:
+    """Those that the target can perform and this history's mix includes, or else `append`."""
+    return [single for single in singles if _can(s, single) and s.in_mix(single.__name__)] or [
+        append
+    ]
+
+
+def _can(s: Scene, single: Single) -> bool:
+    if single in (spawn, fork) and len(s.state.db.chats) > 5:
+        return False  # Every living chat makes every look dearer.
+    return s.policy.bad_input == "refused" if single is bad_input else s.can(single.__name__)

@@ -1,0 +1,137 @@
+"""Runs the machines under Hypothesis, going on past each violation to find the next."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import hypothesis
+from hypothesis.database import ExampleDatabase
+from hypothesis.stateful import run_state_machine_as_test
+
+from sessionspec.model import operations as ops
+
+from . import scratch
+from .errors import CannotRun
+from .machines import MACHINES, SessionMachine
+from .results import Tally
+from .runner import Run, Violation
+from .shrinking import blame, shrink
+from .target import Target
+
+RULES_PER_EXAMPLE = 12
+MAX_VIOLATIONS = 25
+# One round of batches: a machine, and its share of the examples.
+ROUND = (("everything", 70), ("inheritance", 14), ("usage", 10), ("identity", 6))
+
+
+class NewViolation(Exception):
+    """Ends a batch, and has Hypothesis keep the example in its database."""
+
+
+class Halt(BaseException):
+    """Leaves Hypothesis at once, with no attempt to reproduce anything."""
+
+
+class Search:
+    def __init__(self, target: Target, seed: int, rules: int = RULES_PER_EXAMPLE) -> None:
+        self.target, self.seed, self.rules = target, seed, rules
+        self.tally = Tally()
+        self.violations: list[Violation] = []
+        self.seen: set[tuple[str, str]] = set()  # The keys of violations not to report again.
+        self.database: ExampleDatabase | None = None
+        self.deadline = float("inf")  # By time.monotonic.
+        self.max_violations = MAX_VIOLATIONS
+        self.on_example: Callable[[], object] = lambda: None
+        self.on_found: Callable[[Violation], object] = lambda _: None
+        self.on_shrunk: Callable[[Violation, Violation | None], object] = lambda *_: None
+        self._batches = 0
+        self._pending: list[Violation] = []
+        self._error: CannotRun | None = None
+
+    @property
+    def stopped(self) -> bool:
+        is_full = len(self.violations) >= self.max_violations
+        return is_full or scratch.interrupted.is_set() or time.monotonic() > self.deadline
+
+    def explore(self, examples: int) -> None:
+        """Share this many examples among the machines."""
+        goal = self.tally.examples + examples
+        while self.tally.examples < goal and not self.stopped:
+            for name, share in ROUND:
+                self.run(MACHINES[name], min(share, goal - self.tally.examples))
+
+    def run(self, machine: type[SessionMachine], examples: int) -> None:
+        goal = self.tally.examples + examples
+        while self.tally.examples < goal and not self.stopped:
+            self._batch(machine, goal - self.tally.examples)
+            self.digest()
+
+    def digest(self) -> None:
+        """Shrink what has been found."""
+        while self._pending:
+            found = self._pending.pop(0)
+            shrunk = shrink(self.target, found, scratch.interrupted.is_set)
+            is_new = shrunk.key == found.key or shrunk.key not in self.seen
+            self.seen.add(shrunk.key)
+            if is_new:
+                self.violations.append(shrunk)
+            self.on_shrunk(found, shrunk if is_new else None)
+
+    def _batch(self, machine: type[SessionMachine], examples: int) -> None:
+        self._batches += 1
+        settings = hypothesis.settings(
+            max_examples=examples,
+            stateful_step_count=self.rules,
+            phases=[hypothesis.Phase.reuse, hypothesis.Phase.generate],  # Shrinking is our own.
+            database=self.database,
+            derandomize=False,
+            deadline=None,
+            verbosity=hypothesis.Verbosity.quiet,
+            report_multiple_bugs=False,
+            print_blob=False,
+            suppress_health_check=list(hypothesis.HealthCheck),
+        )
+
+        @hypothesis.seed(f"{self.seed} {self._batches}")
+        def factory() -> SessionMachine:
+            return machine(self)
+
+        try:
+            with suppress(Halt):
+                run_state_machine_as_test(factory, settings=settings)  # type: ignore[no-untyped-call]
+        except (NewViolation, hypothesis.errors.Flaky):  # A free-running race need not repeat.
+            if not self._pending:
+                raise
+        if self._error:
+            raise self._error
+
+    # What a machine calls.
+
+    def begin(self, journal: str) -> Run:
+        if self.stopped or (self._pending and not self.database):
+            raise Halt
+        self.tally.examples += not self._pending
+        self.on_example()
+        return Run(self.target, journal)
+
+    def apply(self, run: Run, op: ops.Op, final: bool = False) -> None:
+        if self._error or (scratch.interrupted.is_set() and not final):
+            raise Halt
+        try:
+            now = run.apply(op, final)
+        except CannotRun as error:
+            self._error = error
+            raise Halt from None
+        if not self._pending:
+            self.tally.count(now, run.exercised)
+
+    def end(self, run: Run) -> None:
+        if self._pending and run.violations:  # Hypothesis is confirming the failure.
+            raise NewViolation
+        for violation in blame(self.target, run.violations):
+            if violation.key not in self.seen:
+                self.seen.add(violation.key)
+                self._pending.append(violation)
+                self.on_found(violation)
+        if self._pending:
+            raise NewViolation
