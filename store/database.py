@@ -54,9 +54,20 @@ class Database:
                 for chat in chats:
                     self._require(chat)
                 yield
-                self._run("COMMIT")
+                self._commit()
             finally:
                 self._db.rollback()  # Does nothing once the transaction has ended.
+
+    def _commit(self) -> None:
+        try:
+            self._run("COMMIT")
+        except sqlite3.OperationalError as error:
+            # A commit whose sync failed looks undone, yet lies whole in the WAL, where recovery
+            # from a crash would find it. The next write goes over it, so make one now.
+            if error.sqlite_errorcode == sqlite3.SQLITE_IOERR_FSYNC:
+                self._db.rollback()
+                self._note_purge()
+            raise
 
     def _reading(self, *chats: Handle) -> AbstractContextManager[None]:
         """One consistent view of the database, in which `chats` are alive."""
