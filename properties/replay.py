@@ -82,14 +82,14 @@ def mark_known(result: Result, paths: Iterable[Path]) -> None:
             result.findings.append(Finding(done.same, path, known=True))
 
 
-def save_once(target: Target, violation: Violation, folder: Path, but: Path | None = None) -> Path:
-    """Save a seed, unless one in the folder, `but` aside, already fails in the same way."""
+def save_once(target: Target, violation: Violation, folder: Path) -> Path:
+    """Save a seed, unless one in the folder already fails in the same way."""
     for path in sorted(folder.glob(f"{violation.invariant}-*.json")):
         try:
             seed = seeds.load(path)
         except CannotRun:
             continue  # A damaged neighbour must not cost us this finding.
         is_alike = (seed.target, seed.subject) == (target.name, violation.key[1])
-        if path != but and is_alike and replay(seed, target, Tally()).same:
+        if is_alike and replay(seed, target, Tally()).same:
             return path
     return seeds.save(target.name, violation, folder)

@@ -9,6 +9,7 @@ from attrs import define, field
 from .invariants import INVARIANTS
 from .moment import Moment
 from .notation import name_of, to_json
+from .outcomes import NEVER
 from .runner import Violation
 from .situations import SITUATIONS
 from .target import Target
@@ -20,6 +21,8 @@ LONG_RUN = 100_000  # Operations, after which every situation must have been rea
 class Tally:
     examples: int = 0
     undecided: int = 0  # Races whose check ran out of time.
+    kills: int = 0  # Real processes killed before their work was done.
+    crowded: int = 0  # Chats made by many processes at once.
     operations: Counter[str] = field(factory=Counter)
     exercised: Counter[str] = field(factory=Counter)
     situations: Counter[str] = field(factory=Counter)
@@ -32,12 +35,15 @@ class Tally:
         self.operations[name_of(now.op)] += 1
         self.exercised.update(exercised)
         self.undecided += now.is_undecided
+        self.kills += any(lane[-1].end == NEVER for lane in now.calls)
         if now.born or now.dead_handle or now.look or now.scan:  # Any situation has one of these.
             self.situations.update(each.name for each in SITUATIONS if each.reached(now))
 
     def add(self, other: "Tally") -> None:
         self.examples += other.examples
         self.undecided += other.undecided
+        self.kills += other.kills
+        self.crowded += other.crowded
         self.operations += other.operations
         self.exercised += other.exercised
         self.situations += other.situations
@@ -105,6 +111,8 @@ class Result:
             "exercised": {name: self.tally.exercised[name] for name in INVARIANTS},
             "situations": self.situations,
             "undecided": self.tally.undecided,
+            "kills": self.tally.kills,
+            "crowded": self.tally.crowded,
             "violations": [
                 {
                     "invariant": finding.violation.invariant,

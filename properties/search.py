@@ -44,7 +44,7 @@ class Search:
         self.on_example: Callable[[], object] = lambda: None
         self.on_found: Callable[[Violation], object] = lambda _: None
         self.on_shrunk: Callable[[Violation, Violation | None], object] = lambda *_: None
-        self._batches = 0
+        self._batches = self._goal = 0
         self._pending: list[Violation] = []
         self._error: CannotRun | None = None
 
@@ -61,9 +61,9 @@ class Search:
                 self.run(MACHINES[name], min(share, goal - self.tally.examples))
 
     def run(self, machine: type[SessionMachine], examples: int) -> None:
-        goal = self.tally.examples + examples
-        while self.tally.examples < goal and not self.stopped:
-            self._batch(machine, goal - self.tally.examples)
+        self._goal = self.tally.examples + examples
+        while self.tally.examples < self._goal and not self.stopped:
+            self._batch(machine, self._goal - self.tally.examples)
             self.digest()
 
     def digest(self) -> None:
@@ -108,7 +108,8 @@ class Search:
     # What a machine calls.
 
     def begin(self, journal: str) -> Run:
-        if self.stopped or (self._pending and not self.database):
+        is_spent = self.tally.examples >= self._goal  # Hypothesis may try a few more than asked.
+        if not self.database if self._pending else self.stopped or is_spent:
             raise Halt
         self.tally.examples += not self._pending
         self.on_example()

@@ -3,6 +3,7 @@
 from .base import SessionMachine
 from .everything import Everything
 from .focused import Identity, Inheritance, Usage
+from .processes import Processes
 
 __all__ = ["MACHINES", "SessionMachine"]
 
@@ -11,4 +12,5 @@ MACHINES: dict[str, type[SessionMachine]] = {
     "identity": Identity,
     "inheritance": Inheritance,
     "usage": Usage,
+    "processes": Processes,
 }

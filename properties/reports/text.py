@@ -77,6 +77,8 @@ def summary(result: Result) -> Iterator[str]:
     yield ""
     yield from table([("situation", "reached"), *result.situations.items()])
     yield ""
+    if tally.kills or tally.crowded:
+        yield f"{tally.kills:,} processes were killed at work, and 8 made {tally.crowded:,} chats\n"
     if tally.undecided:
         yield f"undecided: the check of {tally.undecided:,} races ran out of time\n"
     yield from failures(result)
