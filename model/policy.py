@@ -18,6 +18,8 @@ class Policy:
     usage_in_turn: Literal["added", "replaced"] = "added"
     spend_on_delete: Literal["kept", "gone"] = "gone"
     erased_by: Literal["purge", "purge-reset-close"] = "purge"
+    # "own-user-messages" is a search within one chat, of what its user said.
+    searched: Literal["everything", "own-user-messages"] = "everything"
     # The rest widen what the suite tries.
     repeated_request: Literal["untried", "ignored"] = "untried"
     bad_input: Literal["untried", "refused"] = "untried"

@@ -85,6 +85,7 @@ def search(state: State, query: str, within: str | None) -> list[tuple[str, str]
         if wanted and within in (None, name)
         for message in chat.messages
         if wanted.issubset(words(message.text))
+        if message.role == "user" or state.policy.searched == "everything"
     )
 
 

@@ -135,7 +135,23 @@ def meaningless(state: State, op: ops.Op) -> str | None:
         case ops.RecordUsage() if state.policy.repeated_request == "untried":
             if op.request in _requests(state):
                 return "the policy does not say what a repeated request does"
+    if isinstance(op, ops.Search) and not op.chat and state.policy.searched != "everything":
+        return "the store searches one chat at a time"
+    if isinstance(op, ops.RecordUsage) and (reason := _meaningless_usage(state, op)):
+        return reason
     return _meaningless_by_policy(state, op)
+
+
+def _meaningless_usage(state: State, op: ops.RecordUsage) -> str | None:
+    policy, holder = state.policy, state.holder(state.ids[op.chat])
+    if holder is None or (holder != op.chat and policy.handles != "id"):
+        return None
+    if holder != op.chat and policy.late_usage == "ignored":
+        return "the policy does not say whether late usage is ignored or goes to the id's holder"
+    by_turn = policy.usage_in_turn == "replaced" or policy.usage_on_rewind == "refunded"
+    if by_turn and not state.db.chats[holder].turn:
+        return "the store books usage to a turn, and the chat has had none"
+    return None
 
 
 def chats_named(op: ops.Op) -> list[str]:

@@ -1,10 +1,44 @@
-"""Adapters for other projects' stores."""
+"""Adapters for other projects' stores. A store's package is imported only when it is asked for."""
+
+import importlib
+import shlex
+import warnings
+from typing import NamedTuple
 
 from ..errors import CannotRun
-from ..target import Target
+from ..target import Target, inspect_adapter
 
-SHIPPED: dict[str, str] = {}
+
+class Shipped(NamedTuple):
+    module: str
+    adapter: str
+    requires: tuple[str, ...]  # As the extra of the same name has them, the store's package first.
+
+
+OPENAI = ("openai-agents>=0.18.2", "greenlet")
+SHIPPED = {
+    "openai-agents": Shipped("openai_agents", "Basic", OPENAI),
+    "openai-agents-advanced": Shipped("openai_agents", "Advanced", OPENAI),
+    "adk-sqlite": Shipped("adk", "Sqlite", ("google-adk>=1.19", "aiosqlite", "greenlet")),
+    "adk-database": Shipped(
+        "adk", "Database", ("google-adk>=1.13", "sqlalchemy>=2", "aiosqlite", "greenlet")
+    ),
+    "langgraph": Shipped("langgraph", "Saver", ("langgraph-checkpoint-sqlite>=2.0.11",)),
+    "hermes": Shipped("hermes", "Hermes", ("hermes-agent>=0.19",)),
+}
 
 
 def shipped_target(name: str) -> Target:
-    raise CannotRun(name)
+    shipped = SHIPPED[name]
+    try:
+        with warnings.catch_warnings(action="ignore"):  # The packages warn of one another.
+            module = importlib.import_module(f"{__name__}.{shipped.module}")
+            return inspect_adapter(name, getattr(module, shipped.adapter))
+    except (ImportError, CannotRun) as error:
+        cause = error.__cause__ if isinstance(error, CannotRun) else error
+        if not isinstance(cause, ImportError):
+            raise
+        install = shlex.join(["pip", "install", *shipped.requires])
+        raise CannotRun(
+            f"{name} cannot import {cause.name or 'its store'}; run: {install}"
+        ) from error
