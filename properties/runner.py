@@ -14,7 +14,7 @@ from . import races, scratch
 from .driver import Driver, Raised
 from .erasure import Erasure
 from .invariants import INVARIANTS, JUDGING_ORDER
-from .looking import look
+from .looking import Glance, look
 from .moment import Breach, Moment
 from .notation import name_of, parts
 from .outcomes import NEVER, OutOfTime, failed, follow, serial_outcomes
@@ -35,6 +35,8 @@ class Violation:
     diverged: bool = False
     circumstance: str = ""
     notes: tuple[str, ...] = ()  # Per operation: the id it minted, or that it was refused.
+    alive: tuple[tuple[str, ...], ...] = ()  # Per operation: the chats that the model then holds.
+    ids: tuple[tuple[str, str], ...] = ()  # Each chat that there has been, and its id.
 
     @property
     def key(self) -> tuple[str, str]:
@@ -47,13 +49,18 @@ class Violation:
 
 
 class Run:
-    """One history, on a fresh store in a scratch folder."""
+    """One history, on a fresh store in a scratch folder.
 
-    def __init__(self, target: Target, journal: str) -> None:
+    A search is `glancing`: until the last step, each of its looks is only a glance.
+    """
+
+    def __init__(self, target: Target, journal: str, glancing: bool = False) -> None:
         self.target, self.journal = target, journal
+        self._glance = Glance() if glancing else None
         self.state = State(target.policy)
         self.trace: list[ops.Op] = []
         self.notes: list[str] = []
+        self._alive: list[tuple[str, ...]] = []
         self.violations: list[Violation] = []
         self.exercised: list[str] = []  # The invariants that the latest step exercised.
         self.over = False
@@ -92,6 +99,10 @@ class Run:
     def apply(self, op: ops.Op, final: bool = False) -> Moment:
         now = Moment(self.target, op, self.state, self.state, handles=self._driver.handles)
         self.trace.append(op)
+        if final:
+            self._glance = None
+        elif self._glance:
+            self._glance.note(op, self.state)
         if opens_store(self.state, op):
             now.before = now.after = settle(self.state)
             self._open(now)
@@ -197,7 +208,7 @@ class Run:
     def _choose(self, now: Moment, outcomes: list[State]) -> None:
         """Take the first outcome that every read bears out, or else the nearest."""
         for outcome in outcomes:
-            seen = look(self._driver, outcome, now.op.via)
+            seen = look(self._driver, outcome, now.op.via, self._glance)
             if now.look is None or len(seen.wrong) < len(now.look.wrong):
                 now.after, now.look = outcome, seen
             if not seen.wrong:
@@ -212,10 +223,14 @@ class Run:
         if now.after.db.schema != 2 or unsound or (now.calls and not now.has_serial_order):
             return
         if not now.look and (op.look or final or now.before.db.schema == 1):
-            now.look = look(driver, now.after, op.via)
-        if now.look and (final or now.opened or now.fault) and len(driver.connections) > 1:
+            now.look = look(driver, now.after, op.via, self._glance)
+        is_telling = final or (not self._glance and (now.opened or now.fault))
+        if now.look and is_telling and len(driver.connections) > 1:
             now.second_look = look(driver, now.after, 1 - op.via)
-        if now.look and "database" in self.target.capabilities:
+        if now.look and self._glance:
+            self._glance.recent.clear()
+        is_worth_a_scan = not self._glance or now.died or now.opened or now.fault
+        if now.look and is_worth_a_scan and "database" in self.target.capabilities:
             database = driver.folder / driver.connections[0].database
             now.storage = Storage(driver.folder, database.resolve(), self.target.kept_tables)
         if self._promises_erasure(now):
@@ -230,6 +245,7 @@ class Run:
 
     def _judge(self, now: Moment) -> None:
         self.notes.append(now.after.ids[now.born] if now.born else "refused" * now.refused)
+        self._alive.append(tuple(now.after.db.chats))
         self.exercised = []
         for invariant in self._invariants:
             # However a delete or a dead handle has gone wrong, a new chat must start empty.
@@ -260,6 +276,8 @@ class Run:
             journal=self.journal,
             circumstance=circumstance,
             notes=tuple(self.notes),
+            alive=tuple(self._alive),
+            ids=tuple(now.after.ids.items()),
         )
         if all(violation.key != earlier.key for earlier in self.violations):
             self.violations.append(violation)

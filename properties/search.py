@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NoReturn
 
 import hypothesis
 from hypothesis.database import ExampleDatabase
@@ -45,6 +46,8 @@ class Search:
         self.on_found: Callable[[Violation], object] = lambda _: None
         self.on_shrunk: Callable[[Violation, Violation | None], object] = lambda *_: None
         self._batches = self._goal = 0
+        self._halted = False
+        self._glancing = bool(target.world)  # Other targets offer too few reads to skimp on.
         self._pending: list[Violation] = []
         self._error: CannotRun | None = None
 
@@ -96,40 +99,46 @@ class Search:
         def factory() -> SessionMachine:
             return machine(self)
 
+        self._halted = False
         try:
             with suppress(Halt):
                 run_state_machine_as_test(factory, settings=settings)  # type: ignore[no-untyped-call]
-        except (NewViolation, hypothesis.errors.Flaky):  # A free-running race need not repeat.
-            if not self._pending:
+        except (NewViolation, hypothesis.errors.Flaky):
+            # To Hypothesis a halt looks flaky, and so does a free-running race.
+            if not (self._pending or self._halted):
                 raise
         if self._error:
             raise self._error
+
+    def _halt(self) -> NoReturn:
+        self._halted = True
+        raise Halt
 
     # What a machine calls.
 
     def begin(self, journal: str) -> Run:
         is_spent = self.tally.examples >= self._goal  # Hypothesis may try a few more than asked.
         if not self.database if self._pending else self.stopped or is_spent:
-            raise Halt
+            self._halt()
         self.tally.examples += not self._pending
         self.on_example()
-        return Run(self.target, journal)
+        return Run(self.target, journal, self._glancing)
 
     def apply(self, run: Run, op: ops.Op, final: bool = False) -> None:
         if self._error or (scratch.interrupted.is_set() and not final):
-            raise Halt
+            self._halt()
         try:
             now = run.apply(op, final)
         except CannotRun as error:
             self._error = error
-            raise Halt from None
+            self._halt()
         if not self._pending:
             self.tally.count(now, run.exercised)
 
     def end(self, run: Run) -> None:
         if self._pending and run.violations:  # Hypothesis is confirming the failure.
             raise NewViolation
-        for violation in blame(self.target, run.violations):
+        for violation in blame(self.target, run.violations, self._glancing):
             if violation.key not in self.seen:
                 self.seen.add(violation.key)
                 self._pending.append(violation)

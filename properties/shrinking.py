@@ -20,13 +20,14 @@ Trace = tuple[ops.Op, ...]
 MAX_REPLAYS = 1500
 
 
-def blame(target: Target, violations: list[Violation]) -> list[Violation]:
+def blame(target: Target, violations: list[Violation], glanced: bool) -> list[Violation]:
     """A look finds what went wrong at any time since the last one. Find the step that did it."""
     parted = [violation for violation in violations if violation.diverged]
     if not parted:
         return violations
     trace, journal = parted[-1].trace, parted[-1].journal
-    clean = max((n + 1 for n, op in enumerate(parted[0].trace[:-1]) if op.look), default=0)
+    looks = [n + 1 for n, op in enumerate(parted[0].trace[:-1]) if op.look]
+    clean = 0 if glanced else max(looks, default=0)
     if clean < len(parted[0].trace) - 1:
         watched = (*trace[:clean], *(evolve(op, look=True) for op in trace[clean:]))
         # Looking can hide a bug. If it does, try each shorter history with no added looks.
@@ -61,6 +62,8 @@ def shrink(target: Target, violation: Violation, stop: Callable[[], bool]) -> Vi
             ):
                 pass
 
+    while any(improves(trace, best.journal) for trace in _big_cuts(best.trace)):
+        pass
     previous = None
     while previous != best.trace:
         previous = best.trace
@@ -91,6 +94,17 @@ def _unwrapped(op: ops.Op) -> Iterator[Trace]:
     if isinstance(op, ops.Race):
         for lanes in (op.lanes, op.lanes[::-1]):
             yield tuple(racer for lane in lanes for racer in lane)
+
+
+def _big_cuts(trace: Trace) -> Iterator[Trace]:
+    """What went wrong most often began shortly before, and needs no earlier look."""
+    yield tuple(evolve(op, look=False) for op in trace)
+    for length in (4, 8, 16, 32, 64):
+        if length < len(trace):
+            yield trace[-length:]
+            used = set().union(*map(_names, trace[-length // 2 :]))
+            yield tuple(op for op in trace if not _names(op) or _names(op) & used)
+    yield tuple(op for op in trace[:-1] if _names(op)) + trace[-1:]
 
 
 def _without_chat(trace: Trace, position: int) -> Iterator[Trace]:

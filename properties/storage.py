@@ -54,13 +54,17 @@ class Storage:
         """Each place that has one of the names or planted words, and what it has."""
         # A short or numeric id could match a counter or a date by chance.
         telling = [re.escape(name) for name in names if len(name) >= 5 and not name.isdigit()]
-        patterns = [rf"{name}(?![0-9A-Za-z])" for name in telling] + [*words]
+        patterns = [rf"{name}(?![0-9A-Za-z]|_[0-9])" for name in telling] + [*words]
         if not patterns:
             return
         wanted = re.compile("|".join(patterns))
-        for place, text in self._tables(sorted(words)[:MAX_MATCHED]):
-            if match := wanted.search(text):
-                yield place, match[0]
+        try:
+            for place, text in self._tables(sorted(words)[:MAX_MATCHED]):
+                if match := wanted.search(text):
+                    yield place, match[0]
+        except sqlite3.DatabaseError as error:
+            name = self.database.name
+            raise CannotRun(f"cannot read the adapter's `database`, {name}: {error}") from error
         for path, content in self.beside().items():
             if wanted.search(path) or planted_in([content]) & {*words}:
                 yield "files", f"an entry under {Path(path).parts[0]}"

@@ -69,7 +69,7 @@ class Worker:
         has_world = "world" in self.target.capabilities
         with measuring(self.target, self.job.with_coverage) as branches:
             while not self.search.stopped:
-                for name, examples in (("processes", 2 * has_world), *ROUND):
+                for name, examples in (*ROUND, ("processes", 6 * has_world)):
                     label = hashlib.sha256(f"{self.target.name} {name}".encode()).hexdigest()[:16]
                     self.search.database = Keepsakes(Path(".hypothesis/sessionspec", label))
                     self.search.rules = 10 if name == "processes" else RULES_PER_EXAMPLE
