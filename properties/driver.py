@@ -16,7 +16,7 @@ from sessionspec.model.text import batch
 
 from .errors import CannotRun
 from .notation import name_of
-from .shapes import shaped
+from .shapes import ID, shaped
 from .target import Target, connect
 
 
@@ -50,7 +50,7 @@ class Driver:
             return action(*args)
         except CannotRun:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             for kind, reason in self.target.refusals.items():
                 if isinstance(error, kind):
                     return Refusal(reason or f"{type(error).__name__}: {error}")
@@ -109,7 +109,7 @@ class Driver:
             value = self._call(via, read.what, *everywhere, *read.args)
         if read.what == "lookup":  # Whose handle is it?
             names = (name for name, handle in self.handles.items() if handle == value)
-            return value and next(names, "an unknown chat")
+            return None if value is None else next(names, "an unknown chat")
         return shaped(self.target.name, read.what, value)
 
     def _perform(self, op: ops.Op) -> object:
@@ -154,6 +154,13 @@ class Driver:
                 handle = call("create", chosen)
         if handle is None:
             raise CannotRun(f"{self.target.name}: {name_of(op)} must return a handle, not None")
+        policy = self.target.policy
+        is_callers = (policy.ids, policy.handles) == ("caller", "id") and isinstance(handle, ID)
+        if is_callers and str(chosen) not in str(handle):
+            raise CannotRun(
+                f"{self.target.name}: {name_of(op)} was given the id {chosen!r} and returned"
+                f' {handle!r}; a store that picks its own ids needs policy ids="store"'
+            )
         self.ids[op.chat] = chosen or shaped(self.target.name, "create", handle)
         self.handles[op.chat] = self._attached[op.via][op.chat] = handle
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from typing import Any
+from uuid import UUID
 
 from sessionspec.model.reads import COUNTS
 
 from .errors import CannotRun
 from .notation import show
+
+ID = str | int | UUID
 
 
 def _of(kind: Any, value: Any) -> Any:
@@ -20,13 +23,13 @@ def _list(value: object) -> Any:
 
 
 def _id(value: object) -> str:
-    return str(_of(str | int, value))
+    return str(_of(ID, value))
 
 
 def _messages(value: object) -> object:
     return [
         (_of(str, message["role"]), _of(str, message["text"]), message.get("data"))
-        for message in _list(value)
+        for message in map(dict, _list(value))
     ]
 
 
@@ -46,7 +49,7 @@ def _deleted(value: object) -> object:
 
 
 def _handle_id(handle: Any) -> str:
-    if isinstance(handle, str | int):
+    if isinstance(handle, ID):
         return str(handle)
     return _id(handle["id"] if isinstance(handle, Mapping) else handle.id)
 
@@ -86,6 +89,6 @@ def shaped(target: str, method: str, value: object) -> Any:
     convert, description = SHAPES[method]
     try:
         return convert(value)
-    except (AttributeError, KeyError, TypeError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         returned = f"{type(value).__name__} {show(value, 80)}"
         raise CannotRun(f"{target}: {method} must return {description}, not {returned}") from None

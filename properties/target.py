@@ -143,8 +143,12 @@ def inspect_adapter(name: str, factory: Callable[..., Any]) -> Target:
         try:
             return describe(name, factory, adapter, is_async)
         finally:
-            if callable(getattr(adapter, "close", None)):
+            try:
                 invoke(is_async, adapter.close)
+            except CannotRun:
+                raise
+            except Exception:
+                pass  # If it has a close that fails, the search will report that with a history.
 
 
 def describe(name: str, factory: Callable[..., Any], adapter: object, is_async: bool) -> Target:
