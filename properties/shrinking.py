@@ -77,15 +77,27 @@ def shrink(target: Target, violation: Violation, stop: Callable[[], bool]) -> Vi
 
 
 def _without_hazard(target: Target, violation: Violation) -> Violation:
-    """If the last step goes wrong with no fault and no race, that is the plainer finding."""
+    """If the last step goes wrong with no fault, race or dead handle, that is the finding."""
     *earlier, last = violation.trace
-    for plain in _unwrapped(last):
+    for plain in (*_unwrapped(last), *_on_live_chat(target, violation)):
         watched = [evolve(op, look=True) for op in plain]
         known = {found.key for found in play(target, earlier, violation.journal)} if earlier else ()
         for found in play(target, [*earlier, *watched], violation.journal):
             if found.key not in known and (found.diverged or found.invariant == "monotone-ids"):
                 return found if violation.diverged else violation
     return violation
+
+
+def _on_live_chat(target: Target, violation: Violation) -> Iterator[Trace]:
+    """Where policy lets a dead handle act as a live one, any bug of the operation shows too."""
+    last, ids, policy = violation.trace[-1], dict(violation.ids), target.policy
+    if violation.invariant != "stale-handles-refused" or not isinstance(last, ops.OnChat):
+        return
+    holders = [name for name in violation.alive[-2] if ids[name] == ids[last.chat]]
+    if holders and last.chat not in holders and policy.handles == "id":
+        yield (evolve(last, chat=holders[0]),)
+    elif not holders and policy.late_write == "afresh" and isinstance(last, ops.Append):
+        yield ops.Create("fresh"), evolve(last, chat="fresh")
 
 
 def _unwrapped(op: ops.Op) -> Iterator[Trace]:
