@@ -77,6 +77,7 @@ CREATE = (
 )
 
 SCHEMA_1_TABLES = ("chats", "messages", "recall", "grants", "checkpoints", "usage_events")
+TOKENS = "input + output + cache_read + cache_write"
 
 # Schema 1 cannot say whose a side row is once an id has been reused, so each kind of row is
 # judged on the evidence it has. Rows of dead chats go to the incarnation 'nobody', to be swept.
@@ -102,13 +103,14 @@ UPGRADE = (
     """INSERT INTO checkpoints
         SELECT old.id, chat_id, folder, names, at, coalesce(incarnation, 'nobody')
         FROM old_checkpoints old LEFT JOIN chats ON chats.id = chat_id AND at >= created_at""",
-    # Within the second of its creation, a chat owns the latest events that its totals cover.
-    """INSERT INTO usage_events
+    # Within the second of its creation, a chat owns the latest requests that its totals cover.
+    f"""INSERT INTO usage_events
         SELECT old.id, chat_id, request_id, model, purpose, stamped_on, old.input, old.output,
             old.cache_read, old.cache_write, at, coalesce(incarnation, 'nobody')
-        FROM (SELECT *, sum(iif(stamped_on IS NULL, input + output + cache_read + cache_write, 0))
-                OVER (PARTITION BY chat_id ORDER BY id DESC) AS since FROM old_usage_events) old
-        LEFT JOIN chats ON chats.id = chat_id AND (at > created_at
-            OR since <= chats.input + chats.output + chats.cache_read + chats.cache_write)""",
+        FROM (SELECT *, {TOKENS} + total({TOKENS}) FILTER (WHERE stamped_on IS NULL) OVER (
+                PARTITION BY chat_id ORDER BY id ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
+            AS since FROM old_usage_events) old
+        LEFT JOIN (SELECT id, incarnation, created_at, {TOKENS} AS spent FROM chats) chat
+        ON chat.id = chat_id AND (at > created_at OR since <= spent)""",
     *(f"DROP TABLE old_{table}" for table in SCHEMA_1_TABLES),
 )
