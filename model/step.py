@@ -80,7 +80,9 @@ def _use_handle(state: State, op: ops.OnChat) -> State | Refusal:
     late = policy.late_usage if isinstance(op, ops.RecordUsage) else policy.late_write
     if late == "afresh" and isinstance(op, ops.Append):
         return _on_chat(state.with_chat(op.chat, Chat(chat_id, born=state.clock)), op)
-    return GONE if is_write and late == "refused" else state
+    # Policy speaks of messages and usage. Any other late write need only come to nothing.
+    must_refuse = late == "refused" and isinstance(op, ops.Append | ops.RecordUsage)
+    return GONE if must_refuse else state
 
 
 def _on_chat(state: State, op: ops.OnChat) -> State | Refusal:

@@ -1,6 +1,7 @@
 """Makes a failing history as short and plain as it can be while it fails in the same way."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -67,7 +68,8 @@ def shrink(target: Target, violation: Violation, stop: Callable[[], bool]) -> Vi
     previous = None
     while previous != best.trace:
         previous = best.trace
-        for candidates in (_without_chat, _without_run, _simpler_at, _merged_chat, _without_pair):
+        runs = (partial(_without_run, length) for length in (64, 32, 16, 8, 4, 2, 1))
+        for candidates in (*runs, _without_chat, _simpler_at, _merged_chat, _without_pair):
             exhaust(candidates)
         improves(best.trace, target.journals[0])
         if (plain := _without_hazard(target, best)) is not best:
@@ -124,15 +126,19 @@ def _without_chat(trace: Trace, position: int) -> Iterator[Trace]:
         yield tuple(op for op in trace if birth.chat not in _names(op))
 
 
-def _without_run(trace: Trace, position: int) -> Iterator[Trace]:
-    for length in (32, 8, 3, 1):
-        if length <= position + 1:
-            yield trace[: position + 1 - length] + trace[position + 1 :]
+def _without_run(length: int, trace: Trace, position: int) -> Iterator[Trace]:
+    if (position + 1) % length == 0:
+        yield trace[: position + 1 - length] + trace[position + 1 :]
 
 
 def _without_pair(trace: Trace, position: int) -> Iterator[Trace]:
     for other in range(position if len(trace) <= 12 else 0):
         yield tuple(op for n, op in enumerate(trace) if n not in (other, position))
+        # One operation may be there only to give another's chat a used id, or to open the store.
+        if isinstance(birth := trace[position], ops.Birth):
+            dead = list(_in_order(trace[:position]))
+            for plain in (ops.Create(birth.chat), *(ops.Recreate(birth.chat, d) for d in dead)):
+                yield (*trace[:other], *trace[other + 1 : position], plain, *trace[position + 1 :])
 
 
 def _merged_chat(trace: Trace, position: int) -> Iterator[Trace]:
@@ -155,16 +161,22 @@ def _plainer_kinds(op: ops.Op, chats: Sequence[str]) -> Iterator[ops.Op]:
         yield ops.Create(op.chat, getattr(op, "affiliation", None))
     if isinstance(op, ops.OldCreate | ops.Spawn | ops.Fork):
         yield from (ops.Recreate(op.chat, dead) for dead in chats[-3:])
+    if isinstance(op, ops.Append):  # It may only be there to start a dead chat afresh.
+        yield ops.Recreate(nth_name(len(chats)) + "_", op.chat)
     if isinstance(op, ops.Reset | ops.OldDelete | ops.LoseDatabase | ops.Restore):
         yield from (ops.Delete(chat) for chat in chats[-3:])
-    if isinstance(op, ops.Backup | ops.Reset | ops.Reopen):
+    if isinstance(op, ops.Backup | ops.Reset):
         yield ops.Purge()
     if isinstance(op, ops.Restore):
         yield ops.LoseDatabase()
+    if isinstance(op, ops.RecordUsage) and (op.output or op.cache_read or op.cache_write):
+        yield evolve(op, input=10, output=0, cache_read=0, cache_write=0)
     if isinstance(op, ops.Rewrite):
         yield ops.Append(op.chat, op.messages)
     if isinstance(op, ops.OldWrite):
         yield op.inner
+    if isinstance(op, ops.OldWrite) and isinstance(op.inner, ops.Grant):
+        yield ops.OldWrite(ops.Append(op.inner.chat, (ops.Message("hello"),)))
 
 
 def _simpler(op: ops.Op, position: int) -> Iterator[ops.Op]:
@@ -207,6 +219,8 @@ def _smaller(name: str, value: Any, position: int) -> Iterator[object]:
             yield "clinic"
         case "turns", _:
             yield from ((turn,) for turn in range(1, 4))
+        case "to", _:
+            yield from (0, 1, 2, 86_400)
         case "at", _:
             yield from range(min(value, 4))
         case "input" | "output" | "cache_read" | "cache_write", _:
