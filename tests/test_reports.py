@@ -1,0 +1,270 @@
+"""The HTML page in a real browser, JUnit XML, and branch coverage."""
+
+import importlib
+import json
+import os
+import pickle
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from html import unescape
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from attrs import evolve
+
+from sessionspec.model import operations as ops
+from sessionspec.properties.branches import measuring
+from sessionspec.properties.errors import CannotRun
+from sessionspec.properties.invariants import INVARIANTS
+from sessionspec.properties.loading import load_target
+from sessionspec.properties.reports.html import page
+from sessionspec.properties.reports.junit import junit
+from sessionspec.properties.results import Finding, Result
+from sessionspec.properties.runner import play
+
+MUTANT = "mutant:reuse-newest-id"
+CAN = load_target(MUTANT).capabilities
+NASTY = "<img src=x></code>&amp;]]>\0\ud800\uffff\u202e{{ 1 }}"
+SPELLED = r"<img src=x></code>&amp;]]>\x00\ud800\uffff\u202e{{ 1 }}"
+HISTORY = (
+    ops.Create("a"),
+    ops.Race(((ops.Select("a", "x"),), (ops.Search("word"),))),
+    ops.OldWrite(ops.Append("a", (ops.Message("<img src=x>"),))),
+    ops.Reopen(),
+    ops.IoError(ops.Delete("a"), "full-disk", 999) if "faults" in CAN else ops.Delete("a"),
+    ops.Append("a", (ops.Message("late"),)),
+    ops.Create("b"),
+)
+# Frames each page at its width, and writes down what the browser made of it.
+PROBE = """<!doctype html><meta charset="utf-8"><pre></pre><script>
+const pages = PAGES, seen = {};
+for (const [name, [width, srcdoc]] of Object.entries(pages)) {
+  const frame = Object.assign(document.createElement("iframe"), {name, width, srcdoc});
+  document.documentElement.append(frame);
+}
+onload = () => {
+  for (const frame of document.querySelectorAll("iframe")) {
+    const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
+    const boxes = selector => all(selector).map(each => {
+      const {left, right} = each.getBoundingClientRect();
+      return {span: [Math.round(left), Math.round(right)], text: each.innerText};
+    });
+    seen[frame.name] = {
+      text: page.body.innerText, tags: all("*").map(each => each.localName),
+      links: all("[href], [src]").map(each => each.getAttribute("href")),
+      overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+      heads: boxes(".head"), steps: boxes(".step"), shared: boxes(".head .shared"),
+      racers: boxes(".racers div"),
+      lives: all("li").map(row => row.querySelectorAll(".life").length),
+    };
+  }
+  document.querySelector("pre").textContent = JSON.stringify(seen);
+};
+</script>"""
+
+
+@pytest.fixture(scope="module")
+def failing():
+    target = load_target(MUTANT)
+    finding = Finding(play(target, HISTORY, "wal")[0], Path("my seeds/one.json"))
+    result = Result(target, 7, findings=[finding], coverage={"pkg/a.py": (1, 4), "b.py": (2, 2)})
+    result.tally.exercised["no-inheritance"] = 12_345
+    result.tally.situations["an id came back"] = 4321
+    return result
+
+
+@pytest.fixture(scope="module")
+def hostile(failing):
+    trace = ops.Create(NASTY), ops.Append(NASTY, (ops.Message(NASTY),))
+    details = dict.fromkeys(("subject", "question", "expected"), NASTY)
+    history = {"trace": trace, "notes": (), "alive": (), "ids": ((NASTY, NASTY),)}
+    violation = evolve(failing.findings[0].violation, seen="w" * 100_000, **details, **history)
+    return Result(
+        evolve(failing.target, name=NASTY),
+        1,
+        findings=[Finding(violation, Path(NASTY))],
+        problems=[NASTY],
+        coverage={NASTY: (0, 0)},
+    )
+
+
+@pytest.fixture(scope="module")
+def incomplete(failing):
+    return Result(
+        evolve(failing.target, name="exec:node store.js", capabilities=frozenset()),
+        1,
+        findings=[evolve(failing.findings[0], known=True)],
+        fixed=[Path("gone.json")],
+        problems=["a worker died"],
+    )
+
+
+@pytest.fixture(scope="module")
+def browser(failing, hostile, incomplete, tmp_path_factory):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no chromium on PATH")
+    crowd = ops.Race(tuple(tuple(ops.Create(f"c{i}-{j}") for j in range(20)) for i in range(8)))
+    crowded = evolve(failing.findings[0].violation, trace=(crowd,), notes=(), alive=(), ids=())
+    pages = {
+        "desk": (1000, page(failing)),
+        "phone": (360, page(failing)),
+        "hostile": (360, page(hostile)),
+        "incomplete": (360, page(incomplete)),
+        "crowded": (360, page(evolve(failing, findings=[Finding(crowded)]))),
+    }
+    folder = tmp_path_factory.mktemp("browser")
+    probe = PROBE.replace("PAGES", json.dumps(pages, ensure_ascii=False).replace("<", r"\u003c"))
+    (folder / "probe.html").write_text(probe, encoding="utf-8")
+    flags = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom
+        --disable-background-networking --disable-component-update"""
+    command = [chromium, *flags.split(), f"--user-data-dir={folder / 'profile'}"]
+    command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command.append((folder / "probe.html").as_uri())
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120)
+    written = re.search("<pre>(.+?)</pre>", done.stdout)
+    assert written, done.stderr
+    return json.loads(unescape(written[1]))
+
+
+def test_each_step_lies_in_the_lane_of_its_chat(browser):
+    a, b = (head["span"] for head in browser["desk"]["heads"])
+    both = [a[0], b[1]]
+    assert [step["span"] for step in browser["desk"]["steps"]] == [a, both, a, both, a, a, b]
+    assert browser["desk"]["lives"] == [1, 1, 1, 1, 1, 0, 1]
+    assert "refused" in browser["desk"]["steps"][5]["text"]
+    first, second = browser["desk"]["racers"]
+    assert first["span"][1] < second["span"][0]
+
+
+def test_a_reused_id_is_marked(browser):
+    first, second = browser["desk"]["shared"]
+    assert first["text"] == second["text"]
+    assert f"b gets {first['text']} reused from a" in browser["desk"]["steps"][-1]["text"]
+
+
+def test_the_page_tells_the_whole_result(browser, failing):
+    violation = failing.findings[0].violation
+    facts = ["1 violation", "12,345", "4,321", "1 of 4\t25%", "3 of 6\t50%", *INVARIANTS]
+    facts += [violation.expected, violation.seen, "sessionspec replay 'my seeds/one.json'"]
+    assert [fact for fact in facts if fact not in browser["desk"]["text"]] == []
+
+
+def test_the_page_says_what_a_run_left_out(browser):
+    facts = ["No new violation, but the run is incomplete", "a worker died", "(known)", "gone.json"]
+    facts += ["Needs purge().", "the store runs in another process"]
+    assert [fact for fact in facts if fact not in browser["incomplete"]["text"]] == []
+
+
+def test_text_stays_text(browser):
+    assert f"expected\n{SPELLED}\nseen\n{'w' * 100_000}" in browser["hostile"]["text"]
+    assert 'append(a, "<img src=x>")' in browser["desk"]["text"]
+    for seen in browser.values():
+        assert not {"img", "script", "link"} & {*seen["tags"]}
+        assert all(link.startswith("#") for link in seen["links"])
+
+
+def test_no_page_is_wider_than_its_window(browser):
+    assert {name: seen["overflow"] for name, seen in browser.items()} == dict.fromkeys(browser, 0)
+
+
+def test_a_crowd_has_a_lane_per_racer_and_not_per_chat(browser):
+    assert (len(browser["crowded"]["racers"]), browser["crowded"]["heads"]) == (8, [])
+
+
+def suite_of(result):
+    return ElementTree.fromstring(junit(result).encode()).find("testsuite")
+
+
+def test_junit_has_a_case_per_invariant(failing):
+    suite = suite_of(failing)
+    cases = {case.get("name"): case for case in suite.iter("testcase")}
+    assert [*cases] == [*INVARIANTS]
+    assert len(cases["no-inheritance"]) == 0
+    assert "unexercised" in cases["matches-model"].find("skipped").get("message")
+    history = cases[failing.findings[0].violation.invariant].find("failure").text
+    assert "a = create()" in history and "sessionspec replay" in history
+    totals = [int(suite.get(total)) for total in ("tests", "failures", "errors", "skipped")]
+    assert totals == [len(cases), 1, 0, len(cases) - 2]
+
+
+def test_junit_skips_the_known_and_has_an_error_per_problem(incomplete):
+    suite = suite_of(incomplete)
+    assert (suite.get("failures"), suite.get("errors")) == ("0", "1")
+    reasons = [skipped.get("message") for skipped in suite.iter("skipped")]
+    assert "not applicable: needs purge()" in reasons
+    assert sum(reason.startswith("known: ") for reason in reasons) == 1
+
+
+def test_junit_is_well_formed_whatever_the_text(hostile):
+    suite = suite_of(hostile)
+    assert suite.find(".//error").get("message") == SPELLED
+    assert SPELLED in suite.find(".//failure").text
+
+
+SIGN = """
+if __name__:
+    ON_IMPORT = True
+
+def sign(number):
+    if number < 0:
+        return -1
+    return 1
+"""
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    """A target whose sources are a package, already imported, and a function of that package."""
+    package = tmp_path / "odd [name]" / "toy"
+    package.mkdir(parents=True)
+    for name in ("used", "unused"):
+        (package / f"{name}.py").write_text(SIGN)
+    monkeypatch.syspath_prepend(package.parent)
+    monkeypatch.chdir(tmp_path)
+    yield evolve(load_target("store"), sources=("toy",)), importlib.import_module("toy.used").sign
+    del sys.modules["toy"], sys.modules["toy.used"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_branches_add_up_across_threads_and_processes(toy, tmp_path, capfd):
+    target, sign = toy
+    (tmp_path / ".coveragerc").write_text("[run]\nomit = *\n")
+    files, tracer = {*tmp_path.iterdir()}, sys.gettrace()
+    with measuring(target, True) as total:
+        pass
+    assert total.summary() == {"toy/unused.py": (0, 2), "toy/used.py": (0, 2)}
+    with measuring(target, True) as here:
+        sign(1)
+    with measuring(target, True) as elsewhere:
+        (thread := threading.Thread(target=sign, args=[-1])).start()
+        thread.join()
+    for branches, taken in ((here, 1), (elsewhere, 2)):
+        total.add(pickle.loads(pickle.dumps(branches)))
+        assert total.summary()["toy/used.py"] == (taken, 2)
+    assert ({*tmp_path.iterdir()}, sys.gettrace(), capfd.readouterr()) == (files, tracer, ("", ""))
+
+
+def test_the_loop_of_an_async_adapter_is_measured(toy):
+    target, sign = evolve(toy[0], is_async=True), toy[1]
+    target.call(sign, 1)
+    for _ in range(2):
+        with measuring(target, True) as branches:
+            target.call(sign, -1)
+        assert branches.summary()["toy/used.py"] == (1, 2)
+
+
+def test_what_is_measured(toy):
+    def files(wanted=True, **changes):
+        with measuring(evolve(toy[0], **changes), wanted) as branches:
+            pass
+        return [*branches.files]
+
+    assert files(sources=(), factory=toy[1]) == ["toy/used.py"]
+    assert files(name="exec:node store.js") == files(wanted=False) == []
+    with pytest.raises(CannotRun, match=r"toy\.missing"):
+        files(sources=("toy.missing",))
