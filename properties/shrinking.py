@@ -145,7 +145,10 @@ def _merged_chat(trace: Trace, position: int) -> Iterator[Trace]:
     """Let an earlier chat play this one's part."""
     if isinstance(birth := trace[position], ops.Birth):
         for earlier in _in_order(trace[:position]):
-            yield trace[:position] + _renamed(trace[position + 1 :], {birth.chat: earlier})
+            rest = _renamed(trace[position + 1 :], {birth.chat: earlier})
+            yield trace[:position] + rest
+            if isinstance(birth, ops.Recreate) and birth.source == earlier:  # It need not die.
+                yield tuple(op for op in trace[:position] if op != ops.Delete(earlier)) + rest
 
 
 def _simpler_at(trace: Trace, position: int) -> Iterator[Trace]:
