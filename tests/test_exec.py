@@ -1,0 +1,254 @@
+"""Stores in another process: the Node example, and children that misbehave."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from sessionspec.properties import child
+from sessionspec.properties.check import check
+from sessionspec.properties.errors import CannotRun
+from sessionspec.properties.loading import load_target
+from sessionspec.properties.notation import name_of
+
+NODE = Path(__file__).parents[1] / "examples" / "node"
+COMMAND = [sys.executable, "-c", "from sessionspec.properties.cli import main; main()"]
+CHILD = """
+import json, os, socket, subprocess, sys, time
+
+hello = {"protocol": 1, "methods": ["create", "append", "read", "delete"]}
+stores = {}
+
+def start_a_helper():
+    # The test sees this socket close once both processes are gone.
+    global witness
+    witness = socket.create_connection(("127.0.0.1", int(os.environ["WITNESS"])))
+    subprocess.Popen(["sleep", "60"], pass_fds=[witness.fileno()])
+
+def perform(method, chats, id=None, chat=None, messages=None, **_):
+    if method == "hello":
+        return {"result": hello}
+    if method == "create":
+        chats[id] = []
+        return {"result": id}
+    if chat and chat not in chats:
+        return {"refused": "no such chat"}
+    if method == "append":
+        chats[chat] += messages
+    if method == "delete":
+        del chats[chat]
+    return {"result": chats[chat]} if method == "read" else {}
+
+for line in sys.stdin:
+    request = json.loads(line)
+    method, chats = request["method"], stores.setdefault(request.get("connection"), {})
+    reply = {"id": request["id"], **perform(method, chats, **request["params"])}
+    if method == %r:
+        %s
+    print(json.dumps(reply), flush=True)
+"""
+ONE_HELPER = "'witness' in globals() or start_a_helper()"
+
+
+@pytest.fixture
+def script(tmp_path):
+    """The target of a correct child that also runs `code` before it answers `method`."""
+
+    def write(method="", code="pass"):
+        (tmp_path / "child.py").write_text(CHILD % (method, code))
+        return "exec:" + shlex.join([sys.executable, "-S", str(tmp_path / "child.py")])
+
+    return write
+
+
+@pytest.fixture
+def witness(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(30)
+        monkeypatch.setenv("WITNESS", str(server.getsockname()[1]))
+        yield server
+
+
+@pytest.fixture
+def node():
+    if not (shutil.which("node") and (NODE / "node_modules").is_dir()):
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("needs node, and `npm install` in examples/node")
+
+
+def search(target, examples=5):
+    return check(load_target(target), seed=0, examples=examples)
+
+
+def complaint(target):
+    with pytest.raises(CannotRun) as raised:
+        search(target)
+    assert "\n" not in str(raised.value)
+    return str(raised.value)
+
+
+def is_closed(connection):
+    with connection:
+        connection.settimeout(30)
+        return connection.recv(1) == b""
+
+
+def test_the_node_example_passes(node):
+    result = search("exec:" + shlex.join(["node", str(NODE / "adapter.js")]), examples=15)
+    assert (result.findings, result.problems) == ([], [])
+    held = {name for name, status in result.invariants.items() if status == "held"}
+    assert held >= {
+        "no-inheritance",
+        "nothing-left-behind",
+        "grants-stay-in-scope",
+        "usage-is-conserved",
+        "reopen-changes-nothing",
+    }
+
+
+def test_the_node_example_fails_with_its_delete_broken(node, tmp_path):
+    for name in ("adapter.js", "package.json"):
+        shutil.copy(NODE / name, tmp_path)
+    (tmp_path / "node_modules").symlink_to(NODE / "node_modules")
+    source, line = (NODE / "store.js").read_text(), "DELETE FROM grants WHERE chat = ?"
+    assert line in source
+    (tmp_path / "store.js").write_text(source.replace(line, f"{line} AND 0"))
+    result = search("exec:" + shlex.join(["node", str(tmp_path / "adapter.js")]), examples=15)
+    traces = {f.violation.invariant: [*map(name_of, f.violation.trace)] for f in result.findings}
+    assert traces == {
+        "nothing-left-behind": ["create", "grant", "delete"],
+        "no-inheritance": ["create", "grant", "delete", "recreate"],
+    }
+
+
+def test_one_child_serves_every_history(script, tmp_path):
+    log = tmp_path / "starts"
+    result = search(script("hello", f"print('started', file=open({str(log)!r}, 'a'))"))
+    assert (result.exit_code, result.tally.examples) == (0, 5)
+    assert result.invariants["reopen-changes-nothing"] == "not-applicable"
+    assert log.read_text() == "started\n"
+
+
+def test_a_child_may_say_much_on_stderr(script):
+    assert search(script("open", "sys.stderr.write('x' * 300_000)"), examples=2).exit_code == 0
+
+
+def test_an_error_is_a_violation_with_its_history(script):
+    result = search(
+        script("append", "reply.setdefault('refused', None) or reply.update(error='oh')")
+    )
+    [finding] = result.findings
+    assert [*map(name_of, finding.violation.trace)] == ["create", "append"]
+    assert finding.violation.seen == "StoreError: oh"
+
+
+def test_an_error_does_not_pass_for_a_refusal(script):
+    result = search(script("append", "reply['error'] = reply.pop('refused', None)"), examples=15)
+    assert [finding.violation.invariant for finding in result.findings] == ["stale-handles-refused"]
+
+
+@pytest.mark.parametrize(
+    ("method", "code", "words"),
+    [
+        ("hello", "sys.exit('no config')", ["status 1", '"hello"', "stderr: no config"]),
+        ("append", "1 / 0", ["status 1", '"append"', "ZeroDivisionError"]),
+        ("append", "sys.exit('TypeError: x\\n  at y\\nNode.js')", ["TypeError: x ... Node.js"]),
+        ("delete", "os.kill(os.getpid(), 9)", ["killed by signal 9", '"delete"']),
+        ("read", "print('debug: reading')", ['printed "debug: reading', '"read"']),
+        ("read", "os.write(1, b'\\xff\\x1b\\n')", ["printed", '"read"']),
+        ("read", "print('[' * 100_000)", ["printed", '"read"']),
+        ("create", "print(json.dumps(reply))", ["printed", "not one line of JSON"]),
+        ("create", "reply['id'] = 0", ["printed", '"create"']),
+        ("create", "reply['eror'] = 'oh'", ["printed", "eror"]),
+        ("read", "while True: os.write(1, b'x' * 65536)", ["a line of over 1 MiB"]),
+        ("read", "os.close(1); time.sleep(60)", ["closed its output"]),
+        ("create", "os.close(0); print(json.dumps(reply), flush=True); time.sleep(60)", ["input"]),
+        ("read", "reply['result'] = 'text'", ["read must return a list"]),
+        ("open", "reply['error'] = 'no disk'", ["no disk"]),
+        ("hello", "hello['protocol'] = 2", ["protocol 2", "protocol 1"]),
+        ("hello", "reply['error'] = 'too new'", ["protocol 1", "too new"]),
+        ("hello", "del hello['methods']", ['no list of "methods"']),
+        ("hello", "hello['methods'].pop()", ["no method delete(chat)"]),
+        ("hello", "hello['methods'].append('isGranted')", ["unknown method 'isGranted'"]),
+        ("hello", "hello['keptTables'] = []", ["unknown field 'keptTables'"]),
+        ("hello", "hello['policy'] = {'ids': 'mine'}", ["policy ids", "'mine'"]),
+        ("hello", "hello['policy'] = {'sharing': 'threads'}", ["cannot be raced"]),
+    ],
+)
+def test_a_child_that_misbehaves_is_named(script, monkeypatch, method, code, words):
+    monkeypatch.setattr(child, "MAX_LINE", 2**20)
+    message = complaint(script(method, code))
+    assert [word for word in words if word not in message] == []
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("time.sleep(60)", "did not reply within 1 s"),
+        ("while True: print('retrying', file=sys.stderr)", "stderr: retrying"),
+        ("while True: os.write(1, b'.'); time.sleep(0.01)", "did not end its line"),
+        ("os._exit(3)", "exited with status 3"),
+    ],
+)
+def test_a_stuck_child_is_killed_with_its_children(script, witness, monkeypatch, code, words):
+    monkeypatch.setenv(child.TIME_LIMIT, "1")
+    assert words in complaint(script("create", f"start_a_helper()\n        {code}"))
+    assert is_closed(witness.accept()[0])
+
+
+def test_a_child_that_stops_reading_cannot_block_a_long_request(monkeypatch):
+    monkeypatch.setenv(child.TIME_LIMIT, "0.2")
+    with pytest.raises(CannotRun, match="did not read its input"):
+        child.Child("deaf", "sleep 60").ask("append", {"text": "x" * 2**22})
+
+
+@pytest.mark.parametrize("command", ["", "./no-such-program", "'unclosed"])
+def test_a_command_that_cannot_start(command):
+    assert "cannot start" in complaint(f"exec:{command}")
+
+
+@pytest.mark.parametrize("setting", ["soon", "0", "nan"])
+def test_a_bad_time_limit_is_named(script, monkeypatch, setting):
+    monkeypatch.setenv(child.TIME_LIMIT, setting)
+    assert child.TIME_LIMIT in complaint(script())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_nothing_running(script, witness, tmp_path, number):
+    target = script("create", ONE_HELPER)
+    with subprocess.Popen(
+        [*COMMAND, "check", target, "--examples", "1000000"],
+        env={**os.environ, "TMPDIR": str(tmp_path)},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+    ) as suite:
+        try:
+            connection, _ = witness.accept()
+        finally:
+            os.killpg(suite.pid, number)  # As a terminal does.
+        said = suite.communicate(timeout=30)[1]
+    assert is_closed(connection)
+    if number != signal.SIGKILL:
+        assert (suite.returncode, said) == (2, "sessionspec: the search was interrupted\n")
+
+
+def test_each_fuzz_worker_has_a_child_of_its_own(script, witness, tmp_path):
+    target = script("create", ONE_HELPER)
+    arguments = ["fuzz", target, "--workers", "2", "--json"]
+    with subprocess.Popen([*COMMAND, *arguments], cwd=tmp_path, stdout=subprocess.PIPE) as suite:
+        try:
+            connections = [witness.accept()[0] for _ in range(2)]
+        finally:
+            suite.terminate()
+        report = json.loads(suite.communicate(timeout=30)[0])
+    assert report["violations"] == []
+    assert all(map(is_closed, connections))
