@@ -91,8 +91,6 @@ def _source_files(target: Target) -> dict[Path, str]:
 @contextmanager
 def _tracing(coverage: "Coverage", target: Target) -> Iterator[None]:
     """Trace this thread, new ones, and an async adapter's loop, which is already running."""
-    outer = sys.gettrace()
-    outer_on_loop = target.call(sys.gettrace)
     with warnings.catch_warnings(action="ignore"):
         coverage.start()
     install, threads = threading.gettrace(), itertools.count()
@@ -108,10 +106,9 @@ def _tracing(coverage: "Coverage", target: Target) -> Iterator[None]:
     try:
         yield
     finally:
+        coverage.stop()  # This resumes any outer measurement, such as pytest-cov's.
         if target.is_async:
-            target.call(sys.settrace, outer_on_loop)
-        coverage.stop()
-        sys.settrace(outer)
+            target.call(sys.settrace, threading.gettrace())
 
 
 def _file_reports(coverage: "Coverage", paths: list[Path]) -> dict[str, Any]:

@@ -234,7 +234,7 @@ def toy(tmp_path, monkeypatch):
 def test_branches_add_up_across_threads_and_processes(toy, tmp_path, capfd):
     target, sign = toy
     (tmp_path / ".coveragerc").write_text("[run]\nomit = *\n")
-    files, tracer = {*tmp_path.iterdir()}, sys.gettrace()
+    files = {*tmp_path.iterdir()}
     with measuring(target, True) as total:
         pass
     assert total.summary() == {"toy/unused.py": (0, 2), "toy/used.py": (0, 2)}
@@ -246,7 +246,7 @@ def test_branches_add_up_across_threads_and_processes(toy, tmp_path, capfd):
     for branches, taken in ((here, 1), (elsewhere, 2)):
         total.add(pickle.loads(pickle.dumps(branches)))
         assert total.summary()["toy/used.py"] == (taken, 2)
-    assert ({*tmp_path.iterdir()}, sys.gettrace(), capfd.readouterr()) == (files, tracer, ("", ""))
+    assert ({*tmp_path.iterdir()}, capfd.readouterr()) == (files, ("", ""))
 
 
 def test_the_loop_of_an_async_adapter_is_measured(toy):
@@ -256,6 +256,17 @@ def test_the_loop_of_an_async_adapter_is_measured(toy):
         with measuring(target, True) as branches:
             target.call(sign, -1)
         assert branches.summary()["toy/used.py"] == (1, 2)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_an_outer_measurement_carries_on(toy, is_async):
+    target, sign = evolve(toy[0], is_async=is_async), toy[1]
+    with measuring(target, True) as outer:
+        with measuring(target, True) as inner:
+            target.call(sign, 1)
+        target.call(sign, -1)
+    (first, every), (second, _) = inner.files["toy/used.py"], outer.files["toy/used.py"]
+    assert len(first) == 1 and first | second == every
 
 
 def test_what_is_measured(toy):
