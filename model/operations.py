@@ -203,6 +203,7 @@ class Crash(Op):
     inner: Op
     kind: Literal["kill", "power-loss"]
     at: int
+    beside: bool = False  # Count only the points in files beside the database.
 
 
 @frozen
@@ -212,6 +213,7 @@ class IoError(Op):
     inner: Op
     kind: Literal["full-disk", "failed-write", "failed-sync"]
     at: int
+    beside: bool = False
 
 
 @frozen

@@ -222,3 +222,7 @@ def main() -> None:
     except (CannotRun, OSError) as error:
         print(printable(f"sessionspec: {error}"), file=sys.stderr)
         sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()

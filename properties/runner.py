@@ -11,6 +11,7 @@ from sessionspec.model.state import Refusal, State
 from sessionspec.model.step import settle, step
 
 from . import races, scratch
+from .builtin.faults import Fault
 from .driver import Driver, Raised
 from .erasure import Erasure
 from .invariants import INVARIANTS, JUDGING_ORDER
@@ -83,6 +84,10 @@ class Run:
             self._scratch.cleanup()
 
     def allows(self, op: ops.Op) -> bool:
+        if self._diverged and isinstance(op, ops.OnChat):
+            # After a late write has gone wrong, a second would show that fault under a new name.
+            if self.state.ids.get(op.chat) in self._late_writes:
+                return False
         return not (
             self.over or malformed(op) or lacking(self.target, op) or meaningless(self.state, op)
         )
@@ -156,7 +161,7 @@ class Run:
         """The outcome is the state before or the state after, whichever the store then shows."""
         driver, inner, before = self._driver, op.inner, now.before
         assert driver.world
-        now.fault = driver.world.fault(op.kind, op.at)
+        now.fault = Fault(driver.world.database, op.kind, op.at, op.beside)
         with now.fault.armed():
             result = driver.perform(inner)
         minted = self._minted(inner, result)

@@ -19,7 +19,7 @@ from .runner import Run, Violation
 from .shrinking import blame, shrink
 from .target import Target
 
-RULES_PER_EXAMPLE = 12
+RULES_PER_EXAMPLE = 7
 MAX_VIOLATIONS = 25
 # One round of batches: a machine, and its share of the examples.
 ROUND = (("everything", 70), ("inheritance", 14), ("usage", 10), ("identity", 6))
@@ -115,6 +115,11 @@ class Search:
         raise Halt
 
     # What a machine calls.
+
+    @property
+    def salt(self) -> int:
+        """None for an example that the database may keep: it must play the same another night."""
+        return 0 if self.database else self.seed * 10**9 + self.tally.examples
 
     def begin(self, journal: str) -> Run:
         is_spent = self.tally.examples >= self._goal  # Hypothesis may try a few more than asked.

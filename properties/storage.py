@@ -19,14 +19,14 @@ def planted_in(texts: Iterable[str]) -> set[str]:
     return set(PLANTED.findall(" ".join(texts)))
 
 
-def words_in_bytes(words: Collection[str], files: Iterable[Path]) -> dict[str, Path]:
+def words_in_bytes(words: Collection[str], files: Iterable[str]) -> dict[str, str]:
     """Those of the planted words that are in the files' bytes, each with a file that has it."""
     found = {}
-    for path in files:
+    for path in map(Path, files):
         data = path.read_bytes().translate(None, b"\0")
         if len(words) > TAIL:
             data = b" ".join(re.findall(rb"[a-z]{16,}", data))
-        found |= {word: path for word in words if word[-TAIL:].encode() in data}
+        found |= {word: path.name for word in words if word[-TAIL:].encode() in data}
     return found
 
 
@@ -54,7 +54,7 @@ class Storage:
         """Each place that has one of the names or planted words, and what it has."""
         # A short or numeric id could match a counter or a date by chance.
         telling = [re.escape(name) for name in names if len(name) >= 5 and not name.isdigit()]
-        patterns = [rf"{name}(?![0-9A-Za-z]|_[0-9])" for name in telling] + [*words]
+        patterns = [rf"{name}(?![0-9A-Za-z])" for name in telling] + [*words]
         if not patterns:
             return
         wanted = re.compile("|".join(patterns))

@@ -77,8 +77,8 @@ class Platter:
 
 
 class Fault:
-    def __init__(self, database: Path, kind: str, at: int) -> None:
-        self.folder, self.kind, self.at = database.parent, kind, at
+    def __init__(self, database: Path, kind: str, at: int, beside: bool) -> None:
+        self.folder, self.kind, self.at, self.beside = database.parent, kind, at, beside
         self.platter = Platter(database) if kind == "power-loss" else None
         self.image: Image = {}
         self.struck = False
@@ -126,7 +126,7 @@ class Fault:
         return call in FAILS[self.kind]
 
     def _sqlite_call(self, call: str, path: Path, real: Callable[[], int]) -> int:
-        if self._fails(call, path):
+        if (self.struck or not self.beside) and self._fails(call, path):
             return CODES[self.kind][0]
         code = real()
         if self.platter and call == "sync":

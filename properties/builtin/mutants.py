@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from attrs import frozen
 
-from sessionspec.store import ChatGone, Handle, InvalidInput, Message, Request, Snapshot
+from sessionspec.store import ChatGone, Handle, InvalidInput, Message, Request, Snapshot, disk
 from sessionspec.store.transcript import EVERY, encode
 
 from .world import Rigged
@@ -164,12 +164,13 @@ class CheckpointSurvivesDelete(Faulty):
 
 @mutant("nothing-left-behind")
 class RemovalNotResumed(Faulty):
-    """Folders that a crash spared are forgotten at the next open."""
+    """The note of which folders to remove is cleared first, so a crash strands them."""
 
-    def _settle(self) -> None:
-        if self._run("SELECT 1 FROM trash"):
-            self._run("DELETE FROM trash")
-        super()._settle()
+    def _empty_trash(self) -> None:
+        with self._turn():
+            for (folder,) in self._run("SELECT folder FROM trash"):
+                self._run("DELETE FROM trash WHERE folder = ?", folder)
+                disk.remove(self._folder / folder)
 
 
 @mutant("no-inheritance")

@@ -17,7 +17,6 @@ from ..storage import Storage
 from ..target import Target, describe
 from . import vfs
 from .adapter import StoreAdapter
-from .faults import Fault
 from .older_build import OlderBuild
 from .steering import Baton
 
@@ -60,9 +59,6 @@ class World:
 
     def restore(self) -> None:
         shutil.copyfile(self.backup, self.database)
-
-    def fault(self, kind: str, at: int) -> Fault:
-        return Fault(self.database, kind, at)
 
     @contextmanager
     def racing(self, adapters: Iterable[StoreAdapter], baton: Baton | None) -> Iterator[None]:

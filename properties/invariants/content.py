@@ -6,7 +6,7 @@ from sessionspec.model import operations as ops
 from sessionspec.model.state import CHANGED, split_id
 from sessionspec.model.text import words
 
-from ..moment import Moment
+from ..moment import Moment, question
 from ..notation import call
 from .base import invariant
 
@@ -25,6 +25,9 @@ def matches_model(now: Moment) -> bool:
     """
     now.expect_result()
     now.expect_reads()
+    if now.look:
+        for read in filter(now.is_only_misread, now.look.wrong):
+            now.expect("tail", question(read), now.look.wrong[read], now.look.seen[read])
     if now.born and (holder := now.before.holder(now.after.ids[now.born])):
         now.diverge("id", f"the id of {now.born}", "a free one", f"that of {holder}")
     if now.born and "world" in now.target.capabilities:
@@ -111,6 +114,6 @@ def text_is_erased(now: Moment) -> bool:
     """
     if not now.scan:
         return False
-    for word, path in sorted(now.scan.survivors.items())[:1]:
-        now.expect("bytes", f"deleted text in {path.name}", None, word)
+    for word, file in sorted(now.scan.survivors.items())[:1]:
+        now.expect("bytes", f"deleted text in {file}", None, word)
     return now.scan.erased > 0

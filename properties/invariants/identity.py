@@ -88,13 +88,12 @@ def stale_handles_refused(now: Moment) -> bool:
 
     Broken by: a = create(); delete(a); append(a, "late"); the append succeeds.
     """
-    if now.after.policy.handles == "incarnation" and now.look:
-        now.expect_reads(of=now.after.ids.keys() - now.after.db.chats.keys() - {*now.died})
-    if not now.dead_handle:
-        return False
-    now.expect_result()
-    now.expect_reads()
-    return True
+    if now.dead_handle:
+        now.expect_result()
+        now.expect_reads()
+    elif now.look and now.after.policy.handles == "incarnation":
+        now.expect_reads(of=now.after.ids.keys() - now.after.db.chats.keys())
+    return bool(now.dead_handle)
 
 
 @invariant("database")

@@ -25,6 +25,10 @@ class Conductor(Protocol):
 
     target: Target
 
+    @property
+    def salt(self) -> int:
+        """Hypothesis opens many examples with the same draws. This makes them differ."""
+
     def begin(self, journal: str) -> Run: ...
     def apply(self, run: Run, op: ops.Op, final: bool = False) -> None: ...
     def end(self, run: Run) -> None: ...
@@ -38,6 +42,7 @@ class SessionMachine(RuleBasedStateMachine):
 
     @initialize(dice=DICE)
     def begin(self, dice: Random) -> None:
+        dice.seed(dice.getrandbits(64) + self.conductor.salt)
         self.run = self.conductor.begin(dice.choice(self.conductor.target.journals))
         self.scene = Scene(self.run, dice)
         self.play(dice, self.opening)

@@ -14,9 +14,10 @@ from .scene import Scene
 
 class Everything(SessionMachine):
     def opening(self, scene: Scene) -> Iterable[ops.Op]:
-        """A furnished store, or a file that only the older build has touched."""
-        is_old = scene.can("world") and scene.chance(0.4)
-        return hazards.first_open(scene) if is_old else moves.begin(scene)
+        """Perhaps a file that only the older build has touched, and then a first life."""
+        if scene.can("world") and scene.chance(0.3):
+            yield from hazards.first_open(scene)
+        yield from moves.id_returns(scene)
 
     def offer(self, dice: Random, capability: str, move: Move) -> None:
         """Where the target lacks what a move needs, the step goes to plainer work."""
@@ -26,6 +27,7 @@ class Everything(SessionMachine):
     @rule(dice=DICE)
     def begin_a_chat(self, dice: Random) -> None:
         self.play(dice, moves.begin)
+        self.play(dice, moves.use)
 
     @rule(dice=DICE)
     def use_chats(self, dice: Random) -> None:
@@ -45,7 +47,7 @@ class Everything(SessionMachine):
 
     @rule(dice=DICE)
     def let_an_older_build_in(self, dice: Random) -> None:
-        self.offer(dice, "world", dice.choice([moves.share_with_older_build, hazards.first_open]))
+        self.offer(dice, "world", dice.choice([moves.share_with_older_build] * 2 + [hazards.first_open]))
 
     @rule(dice=DICE)
     def strike(self, dice: Random) -> None:
@@ -53,4 +55,4 @@ class Everything(SessionMachine):
 
     @rule(dice=DICE)
     def race(self, dice: Random) -> None:
-        self.offer(dice, "threads", dice.choice([hazards.race, moves.use]))
+        self.offer(dice, "threads", hazards.race)

@@ -2,14 +2,22 @@
 
 from sessionspec.model import operations as ops
 
-from ..possible import RACERS, STRUCK, malformed
+from ..possible import STRUCK, lacking, malformed
 from . import singles
 from .moves import Ops, furnish, older_build, some_chat
 from .scene import Scene
-from .singles import FURNISHINGS, offered
+from .singles import FURNISHINGS, Single, offered
 
 POINTS_PER_COMMIT = 16  # Roughly.
 WRITES = (*FURNISHINGS, singles.rewind, singles.rewrite, singles.revoke, singles.fork)
+RIVALS: tuple[tuple[Single, ...], ...] = (
+    (singles.append, singles.rewind, singles.rewrite, singles.rewrite),
+    (singles.append, singles.rewrite, singles.fork, singles.search),
+    (singles.create, singles.create, singles.spawn, singles.delete),
+    (singles.record_usage, singles.record_usage, singles.grant, singles.revoke),
+    (*FURNISHINGS, *[singles.delete] * 4),
+    (singles.delete, singles.delete, lambda *_: ops.Purge(), lambda *_: ops.Reopen()),
+)
 
 
 def strike(s: Scene, op: ops.Op) -> ops.Op:
@@ -17,64 +25,67 @@ def strike(s: Scene, op: ops.Op) -> ops.Op:
         return op
     commits = 4 if isinstance(op, ops.Reset | ops.Reopen | ops.Purge) else s.pick([1, 2, 2])
     at = s.dice.randrange(POINTS_PER_COMMIT * commits + 4)
+    touches_files = isinstance(op, ops.Checkpoint | ops.Select | ops.Delete | ops.Reset)
+    if beside := touches_files and s.chance(0.5):
+        at = s.dice.randrange(s.pick([3, 12]))
     if s.chance(0.6):
-        return ops.Crash(op, s.pick(["kill", "power-loss"]), at)
-    return ops.IoError(
-        op, s.pick(["full-disk", "failed-write", "failed-sync"]), at // s.pick([1, 2])
-    )
+        return ops.Crash(op, s.pick(["kill", "power-loss"]), at, beside)
+    kind = s.pick(["full-disk", "failed-write", "failed-sync"])
+    return ops.IoError(op, kind, at // s.pick([1, 2]), beside)  # type: ignore[arg-type]
 
 
 def fault(s: Scene) -> Ops:
-    yield from some_chat(s)
-    chat = s.live_chat()
-    victim = s.pick(["write", "write", "rewrite", "delete", "store"])
-    if victim == "write":
-        for _ in range(2):
-            yield strike(s, s.pick([*offered(s, WRITES), singles.create])(s, chat))
-        return
+    """A chat's life, with a fault at some of its turns."""
+    yield (birth := singles.create(s))
+    chat = birth.chat
     yield from furnish(s, chat)
-    if victim == "rewrite":
-        yield ops.Snapshot(chat)
-        yield strike(s, singles.rewrite(s, chat))
-    elif victim == "delete":
-        yield strike(s, ops.Delete(chat))
-    else:
-        yield s.pick([ops.Delete(chat), ops.OldDelete(chat), ops.Rewind(chat)])
-        yield strike(s, s.pick([ops.Purge(), ops.Reopen(), ops.Reset()]))
-    if s.chance(0.5):
-        yield s.pick([ops.Purge(), strike(s, ops.Reopen())])
+    for turn in sorted(s.dice.sample(range(4), 2)):
+        if turn == 0:
+            yield strike(s, s.pick([*offered(s, WRITES), singles.create])(s, chat))
+        if turn == 1:
+            yield ops.Snapshot(chat)
+            yield strike(s, s.pick([singles.rewrite, singles.rewrite, singles.append])(s, chat))
+        if turn == 2:
+            yield strike(s, ops.Delete(chat))
+        if turn == 3:
+            yield s.pick([ops.Delete(chat), ops.OldDelete(chat), ops.Rewind(chat)])
+            yield strike(s, s.pick([ops.Purge(), ops.Reopen(), ops.Reset()]))
+            yield ops.Purge()
 
 
 def _race(s: Scene, lanes: list[list[ops.Op]]) -> ops.Race:
-    racers = tuple(tuple(op for op in lane if _may_race(op)) for lane in lanes)
+    racers = tuple(tuple(op for op in lane if _may_race(s, op)) for lane in lanes)
     racers = tuple(lane or (singles.create(s),) for lane in racers)
     if not s.can("world") or s.chance(0.1):
         return ops.Race(racers, "threads")
-    longest = s.pick([2, 4, 12])
+    longest = s.pick([1, 3, 12])
     return ops.Race(racers, turns=tuple(s.dice.randint(1, longest) for _ in range(s.pick([1, 5]))))
 
 
-def _may_race(op: ops.Op) -> bool:
-    return isinstance(op, RACERS) and not malformed(ops.Race(((op,),)))
+def _may_race(s: Scene, op: ops.Op) -> bool:
+    alone = ops.Race(((op,),), "threads")
+    return not (malformed(alone) or lacking(s.target, op)) and (
+        s.can("world") or not isinstance(op, ops.Reopen)
+    )
 
 
 def race(s: Scene) -> Ops:
-    """Two lanes, mostly on one chat."""
-    yield from some_chat(s)
-    chat = s.live_chat()
-    yield singles.append(s, chat)
-    yield ops.Snapshot(chat)
-    kinds = [*offered(s, (*WRITES, singles.search)), singles.create, singles.create, singles.delete]
-    lanes = [[s.pick(kinds)(s, chat) for _ in range(s.pick([1, 2, 3]))] for _ in range(2)]
-    if s.chance(0.2):
-        lanes[1] = lanes[0][:1] if not isinstance(lanes[0][0], ops.Birth) else lanes[1]
-    if s.can("world") and s.chance(0.25):
-        yield ops.Rewind(chat)
+    """Two lanes on one chat, with operations that bear on each other."""
+    for family in s.dice.sample(RIVALS, 2):
+        yield from some_chat(s)
+        chat = s.live_chat()
         yield singles.append(s, chat)
-        lanes[0][0], lanes[1][-1] = s.pick([ops.Purge(), ops.Reopen()]), ops.Delete(chat)
-    yield _race(s, lanes)
-    if s.chance(0.3):
-        yield ops.Purge()
+        yield ops.Snapshot(chat)
+        lanes = [[s.pick(family)(s, chat) for _ in range(s.pick([1, 1, 2]))] for _ in range(2)]
+        if s.chance(0.25) and not isinstance(lanes[0][0], ops.Birth):
+            lanes[1][0] = lanes[0][0]  # A retry that overtakes the first attempt.
+        if any(isinstance(op, ops.Purge | ops.Reopen) for lane in lanes for op in lane):
+            yield ops.Rewind(chat)
+            yield singles.append(s, chat)
+            yield _race(s, lanes)
+            yield ops.Purge()
+        else:
+            yield _race(s, lanes)
 
 
 def first_open(s: Scene) -> Ops:

@@ -25,13 +25,13 @@ def some_chat(s: Scene) -> Ops:
 
 def use(s: Scene) -> Ops:
     yield from some_chat(s)
-    for _ in range(s.dice.randint(2, 8)):
+    for _ in range(s.dice.randint(6, 24)):
         yield s.pick(offered(s, USES))(s, s.any_chat())
 
 
 def furnish(s: Scene, chat: str) -> Ops:
     kinds = list(dict.fromkeys(offered(s, FURNISHINGS)))
-    for single in s.dice.sample(kinds, s.dice.randint(1, len(kinds))):
+    for single in s.some_of(kinds):
         yield single(s, chat)
         if single is singles.spawn and s.chance(0.3):
             yield singles.spawn(s, s.live_chat())
@@ -61,7 +61,7 @@ def kill(s: Scene, chat: str) -> Ops:
 
 def bring_back(s: Scene, dead: str) -> Ops:
     """Start a chat in any of the ways that might give it the dead one's id."""
-    way = s.pick(["recreate", "recreate", "create", "forget_ids", "world"])
+    way = s.pick(["recreate", "recreate", "create", "forget_ids", "world", "world"])
     if way == "world" and s.can(way):
         yield ops.OldCreate(s.new_name(), singles.affiliation(s), look=True)
     elif s.can("recreate") and (way == "recreate" or s.policy.ids == "caller"):
@@ -80,7 +80,7 @@ def use_dead_handle(s: Scene, dead: str) -> Ops:
 
 def maybe_reopen(s: Scene, probability: float) -> Ops:
     if s.state.db.schema == 1 or s.chance(probability):
-        yield ops.Reopen(look=s.chance(0.5))
+        yield ops.Reopen(look=s.chance(0.7))
 
 
 def id_returns(s: Scene) -> Ops:
@@ -88,7 +88,7 @@ def id_returns(s: Scene) -> Ops:
     if s.can("world") and s.chance(0.15):
         yield ops.Backup()
     chat = s.live_chat()
-    if not chat or s.chance(0.5):
+    if not chat or s.chance(0.7):
         old = s.can("world") and s.in_mix("older build") and s.chance(0.3)
         yield ops.OldCreate(s.new_name(), singles.affiliation(s)) if old else singles.create(s)
         chat = s.living()[-1] if s.living() else ""
@@ -102,7 +102,7 @@ def id_returns(s: Scene) -> Ops:
         yield from use_dead_handle(s, chat)
     yield from maybe_reopen(s, 0.2)
     yield from bring_back(s, chat)
-    yield from maybe_reopen(s, 0.2)
+    yield from maybe_reopen(s, 0.4)
     if s.chance(0.3) and s.living():
         yield from furnish(s, s.living()[-1])
     if s.chance(s.dead_rate * 3):
@@ -117,10 +117,12 @@ def compact(s: Scene) -> Ops:
         yield ops.Backup()
     yield singles.append(s, chat)
     yield ops.Snapshot(chat)
-    for _ in range(s.pick([0, 1, 1, 2])):
-        meddling = [singles.append, singles.append, singles.rewind, singles.rewrite]
-        yield s.pick([*meddling, singles.old_write, lambda *_: ops.Restore()])(s, chat)
-    yield singles.rewrite(s, chat)
+    for _ in range(s.pick([1, 3])):
+        for _ in range(s.pick([0, 1, 1, 1, 2, 3])):
+            writes = [singles.append(s, chat), singles.rewind(s, chat), singles.rewrite(s, chat)]
+            yield s.pick([*writes, writes[0], ops.OldWrite(writes[0]), ops.Restore()])
+        yield singles.rewrite(s, chat)
+        yield ops.Snapshot(chat)
 
 
 def clock(s: Scene) -> Ops:
@@ -139,18 +141,19 @@ def upheaval(s: Scene) -> Ops:
 
 def older_build(s: Scene) -> Ops:
     """The older build has the file for a while."""
-    for _ in range(s.dice.randint(2, 6)):
+    for _ in range(s.dice.randint(1, 4)):
         chat = s.live_chat()
-        if not chat or s.chance(0.35):
+        if not chat or s.chance(0.7):
             parent = chat if chat and s.chance(0.3) else None
             chat = s.new_name()
             yield ops.OldCreate(chat, singles.affiliation(s), parent)
         if s.chance(0.4):
             yield ops.SetClock(s.state.clock + s.pick([1, 1, 1, DAY]))
-        for _ in range(s.pick([0, 1, 1, 2, 4])):
-            yield singles.old_write(s, s.any_chat() if s.chance(0.3) else chat)
+        for single in s.some_of(singles.OLD_WRITES) if s.chance(0.8) else ():
+            yield ops.OldWrite(single(s, s.any_chat() if s.chance(0.2) else chat))
         if s.chance(0.4):
             yield ops.OldDelete(chat)
+            yield from clock(s) if s.chance(0.4) else ()
 
 
 def erase(s: Scene) -> Ops:

@@ -30,7 +30,7 @@ class Scene:
         self._via_rate = self.pick([0, 0.2, 0.5]) if self.can("connections") else 0
         self.dead_rate = self.pick([0, 0.05, 0.25])
         self.odd_rate = self.pick([0, 0.2, 0.6])
-        self._breadth = self.pick([0.4, 0.7, 1, 1])
+        self._breadth = self.pick([0.5, 0.8, 1, 1])
         self._mix: dict[str, bool] = {}
 
     def roll(self, dice: Random) -> None:
@@ -48,6 +48,10 @@ class Scene:
 
     def pick(self, choices: Sequence[T]) -> T:
         return self.dice.choice(choices)
+
+    def some_of(self, choices: Sequence[T]) -> list[T]:
+        """One or more, in any order, and half the time all."""
+        return self.dice.sample(choices, self.pick([len(choices), self.dice.randint(1, len(choices))]))
 
     def can(self, capability: str) -> bool:
         return capability in self.target.capabilities

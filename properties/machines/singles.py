@@ -53,11 +53,11 @@ def _length(s: Scene, chat: str) -> int:
 
 
 def affiliation(s: Scene) -> str | None:
-    return "clinic" if s.can("create_private") and s.chance(0.5) else None
+    return "clinic" if s.can("create_private") and s.chance(0.7) else None
 
 
 def create(s: Scene, _: str = "") -> ops.Create:
-    prefix = s.pick(["job", "job_2"]) if s.can("world") and s.chance(s.odd_rate / 4) else None
+    prefix = s.pick(["job", "v2_7"]) if s.can("world") and s.chance(s.odd_rate / 4) else None
     return ops.Create(s.new_name(), affiliation(s), prefix)
 
 
@@ -169,9 +169,10 @@ def bad_input(s: Scene, chat: str) -> ops.Op:
 
 
 def old_write(s: Scene, chat: str) -> ops.OldWrite:
-    return ops.OldWrite(s.pick([append, grant, checkpoint, record_usage])(s, chat))
+    return ops.OldWrite(s.pick(OLD_WRITES)(s, chat))
 
 
+OLD_WRITES: tuple[Single, ...] = (append, grant, checkpoint, record_usage)
 # What gives a chat something to lose or to pass on, and everything else that takes a handle.
 FURNISHINGS: tuple[Single, ...] = (
     append,
