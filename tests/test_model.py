@@ -1,0 +1,446 @@
+"""The model, by example. No store takes part."""
+
+import pytest
+from attrs import evolve
+
+from sessionspec.model import operations as ops
+from sessionspec.model.policy import Policy
+from sessionspec.model.reads import Read, answer
+from sessionspec.model.state import BAD_INPUT, CHANGED, CONFLICT, GONE, IS_RUN, State, split_id
+from sessionspec.model.step import step
+from sessionspec.model.text import MAX_COUNT, MAX_MESSAGE_BYTES, batch, words
+
+FILES = (("notes.txt", "draft"),)
+NOT_TEXT = "\ud800"
+
+
+class Story:
+    """A history in the making. It starts with the chat `a`, under the id `c_1`."""
+
+    def __init__(self, first=ops.Create, **policy):
+        self.state = State(Policy(**{"handles": "incarnation", "spend_on_delete": "kept"} | policy))
+        self.do(first("a"), minted="c_1")
+
+    def do(self, *operations, minted=""):
+        for op in operations:
+            self.state, result = step(self.state, op, minted)
+            assert result is None
+
+    def refusal(self, op):
+        after, result = step(self.state, op, "c_99")
+        assert after == self.state
+        return result
+
+    def ignores(self, op):
+        return step(self.state, op) == (self.state, None)
+
+    def search(self, query, chat=None):
+        after, hits = step(self.state, ops.Search(query, chat))
+        assert (after, hits) == (self.state, self.read("search", chat, query))
+        return hits
+
+    def read(self, what, chat=None, *args):
+        return answer(self.state, Read(what, chat, args))
+
+    def texts(self, chat):
+        return [text for _, text, _ in self.read("read", chat)]
+
+    def is_granted(self, chat):
+        return self.read("is_granted", chat, "shell", "lab")
+
+    def furnish(self, chat):
+        self.do(say(chat, "secret"), grant(chat), spend(chat, 5))
+        self.do(ops.Checkpoint(chat, FILES), ops.Select(chat, "dark"))
+
+    def reuse_id(self):
+        self.do(ops.Delete("a"))
+        self.do(ops.Recreate("b", "a"), minted="c_1")
+
+
+def say(chat, *texts, role="user"):
+    return ops.Append(chat, tuple(ops.Message(text, role) for text in texts))
+
+
+def rewrite(chat, text="summary", source=None):
+    return ops.Rewrite(chat, source or chat, (ops.Message(text),))
+
+
+def grant(chat):
+    return ops.Grant(chat, "shell", "lab")
+
+
+def spend(chat, count, request="r1", **details):
+    return ops.RecordUsage(chat, request, input=count, **details)
+
+
+def tokens(count):
+    return {"input": count, "output": 0, "cache_read": 0, "cache_write": 0}
+
+
+@pytest.fixture
+def s():
+    return Story()
+
+
+# Identity
+
+
+@pytest.mark.parametrize(
+    ("chat_id", "parts"),
+    [("20260301_10", ("20260301_", 10)), ("7", ("", 7)), ("main", ("main", 0))],
+)
+def test_an_id_is_a_prefix_and_a_number(chat_id, parts):
+    assert split_id(chat_id) == parts
+
+
+def test_each_prefix_has_a_mark_that_only_the_seam_lowers(s):
+    s.do(ops.Create("b"), minted="c_10")
+    s.do(ops.Create("c"), minted="d_2")
+    s.do(ops.Delete("b"), ops.Reset(), ops.Reopen(), ops.Purge())
+    assert s.state.db.marks == {"c_": 10, "d_": 2}
+    s.do(ops.ForgetIds())
+    assert s.state.db.marks == {}
+
+
+def test_an_id_leads_to_its_current_holder(s):
+    assert (s.read("lookup", None, "c_1"), s.read("lookup", None, "c_2")) == ("a", None)
+    s.reuse_id()
+    assert (s.read("lookup", None, "c_1"), s.read("chats")) == ("b", ["c_1"])
+
+
+def test_a_chat_under_a_dead_ones_id_inherits_nothing(s):
+    s.furnish("a")
+    s.reuse_id()
+    assert s.texts("b") == s.read("checkpoints", "b") == s.search("secret") == []
+    assert not s.is_granted("b")
+    assert s.read("selection", "b") is None
+    assert s.read("usage", "b") == tokens(0)
+    assert not s.state.files and not s.state.selections
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        say("a", "late"),
+        spend("a", 1),
+        grant("a"),
+        ops.Delete("a"),
+        ops.Spawn("c", "a"),
+        ops.Fork("c", "a"),
+        ops.Search("word", "a"),
+    ],
+)
+def test_a_dead_handle_is_refused_though_its_id_is_back(s, op):
+    s.reuse_id()
+    assert s.refusal(op) == s.read("read", "a") == GONE
+
+
+# Content
+
+
+def test_messages_are_read_in_order_whole_or_the_last_few(s):
+    s.do(say("a", "one"), ops.Append("a", (ops.Message("two", "tool", '{"ok": true}'),)))
+    one, two = ("user", "one", None), ("tool", "two", {"ok": True})
+    assert s.read("read", "a") == [one, two]
+    assert [s.read("tail", "a", n) for n in (0, 1, 3)] == [[], [two], [one, two]]
+
+
+def test_a_batch_is_its_messages_then_distinct_filler():
+    first, second, *filler = batch(evolve(say("a", "x", "y"), filler=30, padding=2))
+    assert (first.text, second.text) == ("x  ", "y")
+    assert len({words(message.text)[0] for message in filler}) == len(filler) == 30
+
+
+@pytest.mark.parametrize(("count", "left"), [(0, ["x", "y"]), (1, ["x"]), (3, [])])
+def test_rewind_drops_the_last_messages(s, count, left):
+    s.do(say("a", "x", "y"), ops.Rewind("a", count))
+    assert s.texts("a") == left
+
+
+@pytest.mark.parametrize(("keep", "copied"), [(None, ["secret", "y"]), (1, ["secret"]), (0, [])])
+def test_a_fork_copies_messages_and_nothing_else(s, keep, copied):
+    s.furnish("a")
+    s.do(say("a", "y"), ops.Fork("b", "a", keep), minted="c_2")
+    assert s.texts("b") == copied
+    assert not s.is_granted("b")
+    assert (s.read("usage", "b"), s.read("checkpoints", "b")) == (tokens(0), [])
+
+
+def test_a_rewrite_replaces_the_transcript_that_it_saw(s):
+    s.do(say("a", "x", "y"), ops.Snapshot("a"), grant("a"), ops.Rewind("a", 0), rewrite("a"))
+    assert s.texts("a") == ["summary"]
+
+
+def test_rewinding_an_empty_chat_spoils_no_snapshot(s):
+    s.do(ops.Snapshot("a"), ops.Rewind("a"), rewrite("a"))
+    assert s.texts("a") == ["summary"]
+
+
+@pytest.mark.parametrize(
+    "meanwhile",
+    [[say("a", "y")], [say("a", "y"), ops.Rewind("a")], [ops.OldWrite(say("a", "y"))]],
+    ids=["appended", "changed and changed back", "by the older build"],
+)
+def test_a_rewrite_is_refused_if_the_chat_has_changed(s, meanwhile):
+    s.do(say("a", "x"), ops.Snapshot("a"), *meanwhile)
+    assert s.refusal(rewrite("a")) == CHANGED
+
+
+def test_a_snapshot_fits_one_incarnation(s):
+    s.do(ops.Snapshot("a"))
+    s.reuse_id()
+    assert s.refusal(rewrite("b", source="a")) == CHANGED
+
+
+def test_search_wants_every_word_in_one_message(s):
+    s.do(ops.Create("b"), say("a", "red fox", "red"), say("b", "Fox, red!", "fox"), minted="c_2")
+    assert s.search("fox red") == [("c_1", "red fox"), ("c_2", "Fox, red!")]
+    assert s.search("fox red", "b") == [("c_2", "Fox, red!")]
+    assert s.search("fo*") == s.search("fox OR red") == s.search("?") == []
+
+
+def test_words_have_no_case_accents_or_syntax():
+    assert words('"Café"\0snake_case -42% Привет') == ("cafe", "snake", "case", "42", "привет")
+
+
+def test_checkpoints_accumulate_and_a_selection_is_replaced(s):
+    s.furnish("a")
+    s.do(ops.Checkpoint("a", (("src/x", "y"),)), ops.Select("a", "light"))
+    assert s.read("checkpoints", "a") == [{"notes.txt": "draft"}, {"src/x": "y"}]
+    assert s.read("selection", "a") == "light"
+
+
+# Authority
+
+
+def test_a_grant_covers_its_own_triple_until_revoked(s):
+    s.do(ops.Create("b"), grant("a"), minted="c_2")
+    assert s.is_granted("a") and not s.is_granted("b")
+    assert not s.read("is_granted", "a", "shell", "clinic")
+    assert not s.read("is_granted", "a", "files", "lab")
+    s.do(ops.Revoke("a", "shell", "lab"))
+    assert not s.is_granted("a")
+
+
+def test_runs_see_their_ancestors_grants_and_hold_none(s):
+    s.do(grant("a"), ops.Spawn("run", "a"), minted="c_2")
+    s.do(ops.Spawn("subrun", "run"), minted="c_3")
+    assert s.read("parent", "subrun") == "c_2"
+    assert s.is_granted("subrun")
+    assert s.refusal(grant("run")) == IS_RUN
+    assert s.ignores(ops.OldWrite(grant("run")))
+
+
+def test_a_run_outlives_its_parent_and_is_never_adopted(s):
+    s.do(ops.Spawn("run", "a"), minted="c_2")
+    s.reuse_id()
+    s.do(grant("b"))
+    assert s.read("parent", "run") is None
+    assert not s.is_granted("run")
+    assert s.refusal(grant("run")) == IS_RUN
+
+
+def test_an_affiliated_chat_is_private_until_declassified(s):
+    s.do(ops.Create("b", "clinic"), minted="c_2")
+    s.do(ops.Fork("fork", "b"), minted="c_3")
+    s.do(ops.Spawn("run", "b"), minted="c_4")
+    assert s.read("is_private", "b") and not s.read("is_private", "a")
+    s.do(ops.Declassify("b"), ops.Reopen())
+    assert not s.read("is_private", "b")
+    assert s.read("is_private", "fork") and s.read("is_private", "run")
+
+
+def test_an_audit_entry_survives_its_chat_and_shields_no_other(s):
+    s.do(ops.Declassify("a"), ops.Reset(), ops.OldCreate("b", "clinic"), minted="c_1")
+    assert not s.read("is_private", "b")
+    s.do(ops.Reopen())
+    assert s.read("is_private", "b")
+    assert s.read("audit") == ["c_1"]
+
+
+# Usage
+
+
+def test_copies_are_listed_and_never_summed(s):
+    s.do(ops.RecordUsage("a", "r1", 1, 2, 3, 4, "large", "compaction", copies=2))
+    counts = {"input": 1, "output": 2, "cache_read": 3, "cache_write": 4}
+    assert s.read("usage", "a") == s.read("usage_from_events", "a") == counts
+    assert s.read("total_usage") == s.read("total_usage_from_events") == counts
+    assert s.read("usage_events", "a") == [
+        ["r1", "large", "compaction", is_copy, counts] for is_copy in (False, True, True)
+    ]
+
+
+def test_a_request_is_booked_once(s):
+    s.do(spend("a", 5), spend("a", 2, "r2"))
+    assert s.ignores(spend("a", 5, copies=3, via=1, look=True))
+    assert s.refusal(spend("a", 6)) == s.refusal(spend("a", 5, model="large")) == CONFLICT
+    assert s.read("usage", "a") == tokens(7)
+
+
+def test_rewind_and_rewrite_refund_nothing(s):
+    s.do(say("a", "x"), spend("a", 5), ops.Rewind("a"), ops.Snapshot("a"), rewrite("a"))
+    assert s.read("usage", "a") == tokens(5)
+
+
+@pytest.mark.parametrize("end", [ops.Delete("a"), ops.OldDelete("a"), ops.Reset()])
+def test_a_dead_chats_spend_is_kept_by_day_and_model(s, end):
+    s.do(spend("a", 1), spend("a", 2, "r2"), spend("a", 4, "r3", model="large"))
+    s.do(ops.SetClock(3600), spend("a", 8, "r4"), end, ops.Reopen())
+    assert s.read("total_usage") == tokens(0)
+    assert s.read("deleted_usage") == [
+        ["2026-03-01", "large", tokens(4)],
+        ["2026-03-01", "small", tokens(3)],
+        ["2026-03-02", "small", tokens(8)],
+    ]
+
+
+# A hostile world
+
+
+def test_an_upgrade_keeps_what_the_older_build_wrote():
+    s = Story(ops.OldCreate)
+    s.do(*map(ops.OldWrite, [say("a", "x"), spend("a", 5), ops.Checkpoint("a", FILES)]))
+    s.do(ops.OldCreate("run", source="a"), minted="c_2")
+    assert (s.state.db.schema, s.state.db.marks) == (1, {})
+    s.do(ops.Reopen())
+    assert (s.state.db.schema, s.state.db.marks) == (2, {"c_": 2})
+    assert (s.texts("a"), s.read("usage", "a")) == (["x"], tokens(5))
+    assert (s.read("checkpoints", "a"), s.read("parent", "run")) == ([dict(FILES)], "c_1")
+
+
+@pytest.mark.parametrize(
+    ("before", "kept"), [([], False), ([ops.SetClock(1)], True), ([ops.Reopen()], True)]
+)
+def test_a_schema_1_grant_must_be_later_than_its_chat(before, kept):
+    s = Story(ops.OldCreate)
+    s.do(*before, ops.OldWrite(grant("a")), ops.Reopen())
+    assert s.is_granted("a") == kept
+
+
+@pytest.mark.parametrize(
+    ("writes", "marks"), [([], {}), ([ops.OldWrite(spend("a", 1))], {"c_": 1})]
+)
+def test_an_upgrade_marks_a_dead_id_if_a_row_still_names_it(writes, marks):
+    s = Story(ops.OldCreate)
+    s.do(*writes, ops.OldDelete("a"), ops.Reopen())
+    assert s.state.db.marks == marks
+
+
+def test_the_older_builds_delete_leaves_files_until_the_next_open(s):
+    s.furnish("a")
+    s.do(ops.OldDelete("a"))
+    assert s.refusal(ops.OldWrite(say("a", "late"))) == GONE
+    assert s.state.files and list(s.state.db.unswept) == ["a"]
+    s.do(ops.Reopen())
+    assert not s.state.files and list(s.state.db.retired) == ["a"]
+
+
+def test_a_restore_brings_back_rows_but_not_files(s):
+    s.furnish("a")
+    s.do(ops.Backup(), ops.Delete("a"), ops.Create("b"), ops.Restore(), minted="c_2")
+    assert (s.read("chats"), s.state.db.marks) == (["c_1"], {"c_": 1})
+    assert s.texts("a") == ["secret"]
+    assert (s.read("checkpoints", "a"), s.read("selection", "a")) == ([None], None)
+
+
+def test_a_lost_databases_files_are_neither_inherited_nor_swept(s):
+    s.furnish("a")
+    s.do(ops.LoseDatabase(), ops.Create("b"), minted="c_1")
+    assert (s.read("checkpoints", "b"), s.read("selection", "b")) == ([], None)
+    s.do(ops.Delete("b"), ops.Purge())
+    assert (s.state.files, s.state.selections) == ({("a", FILES)}, {"a": "dark"})
+
+
+# Bad input
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        say("a", "fine", NOT_TEXT),
+        evolve(say("a", "x"), padding=MAX_MESSAGE_BYTES),
+        rewrite("a", NOT_TEXT),
+        ops.Rewind("a", -1),
+        ops.Search(NOT_TEXT),
+        ops.Search("word " * 1001),
+        ops.Select("a", NOT_TEXT),
+        ops.Grant("a", NOT_TEXT, "lab"),
+        ops.Revoke("a", "shell", NOT_TEXT),
+        *(ops.Checkpoint("a", ((name, ""),)) for name in ("../x", "/x", "x/./y", "", NOT_TEXT)),
+        spend("a", -1),
+        spend("a", MAX_COUNT + 1),
+        spend("a", 1, NOT_TEXT),
+    ],
+)
+def test_bad_input_is_refused(s, op):
+    assert s.refusal(op) == BAD_INPUT
+
+
+def test_input_at_the_limits_is_good(s):
+    s.do(spend("a", MAX_COUNT), say("a", "\0 🙂 word"))
+    assert s.read("usage", "a") == tokens(MAX_COUNT)
+    assert s.search("word " * 1000) == [("c_1", "\0 🙂 word")]
+
+
+# Policies
+
+
+def test_where_a_handle_is_an_id_it_reaches_the_next_holder():
+    s = Story(handles="id")
+    s.reuse_id()
+    s.do(say("a", "late"))
+    assert s.texts("b") == ["late"]
+
+
+def test_where_only_writes_are_guarded_a_dead_handle_still_deletes():
+    s = Story(handles="writes")
+    s.reuse_id()
+    assert s.refusal(say("a", "late")) == GONE
+    s.do(ops.Delete("a"))
+    assert s.read("chats") == []
+
+
+@pytest.mark.parametrize("late_write", ["refused", "ignored"])
+@pytest.mark.parametrize("late_usage", ["refused", "ignored"])
+def test_late_messages_and_usage_are_refused_or_ignored(late_write, late_usage):
+    s = Story(handles="id", late_write=late_write, late_usage=late_usage)
+    s.do(ops.Delete("a"))
+    results = {"refused": GONE, "ignored": None}
+    assert s.refusal(say("a", "late")) == results[late_write]
+    assert s.refusal(spend("a", 1)) == results[late_usage]
+    assert s.ignores(grant("a")) and s.ignores(ops.Delete("a"))
+
+
+def test_a_late_message_may_start_the_chat_afresh():
+    s = Story(handles="id", late_write="afresh")
+    s.furnish("a")
+    s.do(ops.Delete("a"), say("a", "late"))
+    assert (s.texts("a"), s.read("usage", "a")) == (["late"], tokens(0))
+    assert not s.is_granted("a")
+
+
+def test_a_rewind_may_refund_the_turns_that_it_drops():
+    s = Story(usage_on_rewind="refunded")
+    s.do(say("a", "x"), spend("a", 1), say("a", "y"), spend("a", 2, "r2"), ops.Rewind("a"))
+    assert s.read("usage", "a") == tokens(1)
+
+
+def test_usage_may_replace_that_of_the_same_turn():
+    s = Story(usage_in_turn="replaced")
+    s.do(say("a", "x"), spend("a", 1), say("a", "y"), spend("a", 2, "r2"))
+    s.do(say("a", "z", role="assistant"), spend("a", 4, "r3"))
+    assert s.read("usage", "a") == tokens(5)
+
+
+def test_spend_may_go_with_its_chat():
+    s = Story(spend_on_delete="gone")
+    s.do(spend("a", 5), ops.Delete("a"))
+    assert s.read("deleted_usage") == []
+
+
+@pytest.mark.parametrize(("searched", "hits"), [("everything", 2), ("own-user-messages", 1)])
+def test_search_may_cover_only_what_the_user_said(searched, hits):
+    s = Story(searched=searched)
+    s.do(say("a", "fox"), say("a", "fox", role="assistant"))
+    assert len(s.search("fox", "a")) == hits
