@@ -16,7 +16,7 @@ from .erasure import Scan
 from .looking import Look, agrees
 from .notation import call, name_of, show
 from .outcomes import Call, failed
-from .possible import chats_named
+from .possible import FAULT, chats_named
 from .storage import Storage
 from .target import Target
 
@@ -53,10 +53,15 @@ class Moment:
     handles: dict[str, Any] = field(factory=dict)
     breaches: list[Breach] = field(factory=list)
 
+    @property
+    def act(self) -> ops.Op:
+        """The operation, less any fault that struck it."""
+        return self.op.inner if isinstance(self.op, FAULT) else self.op
+
     @cached_property
     def born(self) -> str | None:
         """The chat that this step started."""
-        name = getattr(self.op, "chat", None)
+        name = getattr(self.act, "chat", None)
         return name if name in self.after.db.chats and name not in self.before.db.chats else None
 
     @cached_property
@@ -106,10 +111,19 @@ class Moment:
         if self.look:
             self.expect_look(self.look, whats, of)
 
+    def is_only_misread(self, read: Read) -> bool:
+        """A wrong tail of a transcript that is right as a whole. The history can go on."""
+        whole = Read("read", read.chat)
+        if read.what != "tail" or not self.look or read.chat not in self.after.db.chats:
+            return False
+        return whole in self.look.seen and whole not in self.look.wrong
+
     def expect_look(
         self, look: Look, whats: Collection[str] = (), of: Collection[str | None] | None = None
     ) -> None:
         for read, expected in look.wrong.items():
+            if look is self.look and self.is_only_misread(read):
+                continue
             if (not whats or read.what in whats) and (of is None or read.chat in of):
                 self.diverge(read.what, question(read), expected, look.seen[read])
 

@@ -31,7 +31,7 @@ SHIPPED = {
 def shipped_target(name: str) -> Target:
     shipped = SHIPPED[name]
     try:
-        with warnings.catch_warnings(action="ignore"):  # The packages warn of one another.
+        with warnings.catch_warnings(record=True):  # The packages warn of one another.
             module = importlib.import_module(f"{__name__}.{shipped.module}")
             return inspect_adapter(name, getattr(module, shipped.adapter))
     except (ImportError, CannotRun) as error:
