@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import attrs
 import cattrs
@@ -61,8 +61,31 @@ def _exactly(kind: type) -> Callable[[Any, Any], Any]:
     return check
 
 
+def _one_of(value: object, kind: Any) -> object:
+    if repr(value) not in map(repr, get_args(kind)):
+        raise ValueError(f"expected {' or '.join(map(show, get_args(kind)))}, not {show(value)}")
+    return value
+
+
+def _items(value: Any, kind: Any) -> tuple[Any, ...]:
+    """Left to itself, cattrs would take a string's letters, or an object's keys, for a list."""
+    first, second = get_args(kind)
+    items = _exactly(list)(value, None)
+    if second is not Ellipsis and len(items) != 2:
+        raise ValueError(f"expected a list of 2, not of {len(items)}")
+    return tuple(converter.structure(items, list[first]))  # type: ignore[valid-type]
+
+
+def _message_from(value: object, _: object) -> ops.Message:
+    return _message_fields(_exactly(dict)(value, None), ops.Message)  # type: ignore[no-any-return]
+
+
 for _kind in (str, int, bool):
     converter.register_structure_hook(_kind, _exactly(_kind))
+_message_fields = converter.get_structure_hook(ops.Message)
+converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _one_of)
+converter.register_structure_hook_func(lambda kind: get_origin(kind) is tuple, _items)
+converter.register_structure_hook(ops.Message, _message_from)
 converter.register_structure_hook_func(lambda kind: kind is ops.Op, from_json)
 converter.register_unstructure_hook_func(lambda kind: kind is ops.Op, to_json)
 

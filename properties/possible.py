@@ -1,12 +1,13 @@
 """Which operations a target can be asked to perform, and when one means anything."""
 
 import json
+import re
 
 from sessionspec.model import operations as ops
 from sessionspec.model.reads import COUNTS
 from sessionspec.model.state import State
 from sessionspec.model.step import settle, step
-from sessionspec.model.text import is_bad_input
+from sessionspec.model.text import MAX_COUNT, is_bad_input
 
 from .notation import name_of, parts
 from .target import Target
@@ -18,6 +19,7 @@ OLD_WRITES = ops.Append | ops.Grant | ops.Checkpoint | ops.RecordUsage
 RACERS = ops.Create | ops.Spawn | ops.Fork | ops.OnChat | ops.Search | ops.Reopen | ops.Purge
 STRUCK = ops.Birth | ops.OnChat | ops.Reset | ops.Reopen | ops.Purge
 MAX_FILLER, MAX_PADDING, MAX_COPIES, MAX_LANES, MAX_CLOCK = 10_000, 2**26, 1000, 16, 10**9
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def lacking(target: Target, op: ops.Op) -> str | None:
@@ -71,13 +73,16 @@ def malformed(op: ops.Op) -> str | None:
         case ops.Append() if not (0 <= op.filler <= MAX_FILLER and 0 <= op.padding <= MAX_PADDING):
             return f"filler is at most {MAX_FILLER:,}, and padding at most {MAX_PADDING:,}"
         case ops.Append() | ops.Rewrite():
-            for message in op.messages:
-                try:
-                    json.loads(message.data or "null")
-                except ValueError:
-                    return "a message's data must be JSON, written as a string"
-        case ops.Fork(keep=int(keep)) if keep < 0:
-            return "keep cannot be negative"
+            if not all(message.data is None or _is_json(message.data) for message in op.messages):
+                return "a message's data must be JSON, written as a string"
+        case ops.Create(prefix=str(prefix)) if not re.fullmatch("[A-Za-z0-9_-]{1,64}", prefix):
+            return "a prefix is 1 to 64 ASCII letters, digits, _ or -"
+        case ops.Create() | ops.OldCreate() if SURROGATE.search(op.affiliation or ""):
+            return "an affiliation cannot have a lone surrogate"
+        case ops.Checkpoint() if not is_bad_input(op):
+            return _unportable(op.files)
+        case ops.Fork(keep=int(keep)) if not 0 <= keep <= MAX_COUNT:
+            return "keep is from 0 to 10^12"
         case ops.RecordUsage() if not 0 <= op.copies <= MAX_COPIES:
             return f"copies is at most {MAX_COPIES:,}"
         case ops.SetClock() if abs(op.to) > MAX_CLOCK:
@@ -104,6 +109,27 @@ def malformed(op: ops.Op) -> str | None:
                     return f"{name_of(racer)} cannot take part in a race"
                 if reason := malformed(racer):
                     return reason
+    return None
+
+
+def _is_json(text: str) -> bool:
+    """Strictly: with no NaN, infinity or lone surrogate."""
+    try:
+        json.dumps(json.loads(text), allow_nan=False, ensure_ascii=False).encode()
+    except ValueError:
+        return False
+    return True
+
+
+def _unportable(files: ops.Files) -> str | None:
+    """Why a store might rightly refuse these files, or rightly take them."""
+    for name, content in files:
+        if len(name.encode()) > 255 or set(name) & set("\\:\0"):
+            return "a file's name has at most 255 bytes, and no backslash, colon or NUL"
+        if any(other.startswith(f"{name}/") for other, _ in files):
+            return f"{name!r} is both a file and a folder"
+        if SURROGATE.search(content):
+            return "a file's content cannot have a lone surrogate"
     return None
 
 

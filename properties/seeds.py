@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from .runner import Violation
 FORMAT = 1
 MAX_BYTES = 10_000_000
 MAX_OPERATIONS = 10_000
+JOURNALS = ("default", "rollback", "wal")
 
 
 @frozen
@@ -56,7 +58,7 @@ def save(target: str, violation: Violation, folder: Path) -> Path:
     path = folder / f"{violation.invariant}-{digest}.json"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(".draft")
+        draft = path.with_suffix(f".{os.getpid()}.draft")  # Two workers may find one history.
         draft.write_text(render(target, violation), encoding="utf-8")
         draft.replace(path)
     return path
@@ -113,6 +115,8 @@ def _parse(data: object) -> Seed:
         raise ValueError(_explain(error)) from None
     if seed.invariant not in INVARIANTS:
         raise ValueError(f'"invariant": none is called {seed.invariant!r}')
+    if seed.journal not in JOURNALS:
+        raise ValueError(f'"journal" is one of {", ".join(JOURNALS)}, not {seed.journal!r}')
     return seed
 
 
