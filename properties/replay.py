@@ -62,12 +62,12 @@ def replay(seed: Seed, target: Target, tally: Tally) -> Replay:
     with Run(target, journal) as run:
         for number, op in enumerate(seed.operations, 1):
             if run.over:
-                obstacle = "" if run.violations else "the check of a race ran out of time"
-                return Replay(seed, run.violations, run.notes, obstacle)
+                break
             if reason := meaningless(run.state, op):
                 return Replay(seed, run.violations, run.notes, f"at operation {number}, {reason}")
             tally.count(run.apply(op, final=number == len(seed.operations)), run.exercised)
-        return Replay(seed, run.violations, run.notes)
+        obstacle = "the check of a race ran out of time" if run.over and not run.violations else ""
+        return Replay(seed, run.violations, run.notes, obstacle)
 
 
 def mark_known(result: Result, paths: Iterable[Path]) -> None:
