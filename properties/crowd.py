@@ -27,7 +27,8 @@ def _race(each: int) -> ops.Race:
 def crowd(target: Target, chats: int, journal: str) -> Violation | None:
     with scratch.folder() as name:
         driver = Driver(target, Path(name) / "store", journal)
-        calls = [call for lane in in_processes(driver, _race(chats // PROCESSES)) for call in lane]
+        lanes = in_processes(driver, _race(chats // PROCESSES), is_long=True)
+    calls = [call for lane in lanes for call in lane]
     for complaint in _complaints(calls):
         question = f"{len(calls):,} creates by {PROCESSES} processes"
         details = "results", question, "a serial order", complaint

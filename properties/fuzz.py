@@ -88,14 +88,16 @@ class Fuzz:
         ready: list[Any] = wait(list(self._workers), timeout=0.2)
         for pipe in ready:
             try:
-                self._receive(pipe, *pipe.recv())
-            except (EOFError, ConnectionError):
+                message = pipe.recv()
+            except (EOFError, OSError):  # The latter, if it died part way through a message.
                 process = self._workers.pop(pipe)
                 process.join(EXIT_GRACE)
                 process.kill()
                 if process.exitcode and not scratch.interrupted.is_set():
                     self.result.problems.append(f"a worker died, with exit code {process.exitcode}")
                     deaths += 1
+            else:
+                self._receive(pipe, *message)
         return deaths
 
     def _receive(self, pipe: Any, kind: str, *content: Any) -> None:

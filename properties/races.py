@@ -2,8 +2,10 @@
 
 import multiprocessing
 import signal
+import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 from multiprocessing.connection import Connection, wait
@@ -15,12 +17,15 @@ from attrs import evolve
 
 from sessionspec.model import operations as ops
 
+from . import scratch
 from .builtin.steering import Baton
 from .builtin.world import PATIENT
 from .driver import Driver, Raised
 from .errors import CannotRun
 from .loading import load_target
 from .outcomes import NEVER, Call, failed
+
+MAX_SOCKET_FOLDER = 70  # Bytes. The fork server's socket goes under it, and must have a short path.
 
 
 def timed(driver: Driver, op: ops.Op) -> Call:
@@ -46,10 +51,14 @@ def in_threads(driver: Driver, race: ops.Race) -> list[list[Call]]:
         return list(pool.map(run, range(len(race.lanes))))
 
 
-def in_processes(driver: Driver, race: ops.Race) -> list[list[Call]]:
-    """Each lane opens the store in a process of its own, so the opens race too."""
+def in_processes(driver: Driver, race: ops.Race, is_long: bool = False) -> list[list[Call]]:
+    """Each lane opens the store in a process of its own, so the opens race too.
+
+    A long race gives way to Ctrl-C, with `InterruptedError`.
+    """
     driver.abandon()  # A byte scan has dropped this process's locks.
-    context = multiprocessing.get_context("forkserver")
+    has_room = len(tempfile.gettempdir().encode()) <= MAX_SOCKET_FOLDER
+    context: Any = multiprocessing.get_context("forkserver" if has_room else "spawn")
     context.set_forkserver_preload([__name__])
     barrier = context.Barrier(len(race.lanes))
     memory = {name: getattr(driver, name) for name in ("handles", "ids", "snapshots", "clock")}
@@ -59,13 +68,14 @@ def in_processes(driver: Driver, race: ops.Race) -> list[list[Call]]:
         for lane in race.lanes:
             ours, theirs = context.Pipe(duplex=False)
             where = driver.target.name, driver.folder, driver.journal
-            children.append(
-                context.Process(target=_lane, args=(*where, memory, lane, barrier, theirs))
-            )
-            children[-1].start()
+            child = context.Process(target=_lane, args=(*where, memory, lane, barrier, theirs))
+            child.start()
+            children.append(child)
             theirs.close()
             calls[ours] = []
-        _collect(driver, race, calls, children[0])
+        for _ in _collect(driver, race, calls, children[0]):
+            if is_long and scratch.interrupted.is_set():
+                raise InterruptedError
     finally:
         for child in children:
             child.kill()
@@ -73,12 +83,17 @@ def in_processes(driver: Driver, race: ops.Race) -> list[list[Call]]:
     for lane, done in zip(race.lanes, calls.values(), strict=True):
         if len(done) < len(lane):
             start, op = time.monotonic_ns(), lane[len(done)]
+            if scratch.interrupted.is_set() and race.kill_after is None and not done:
+                raise KeyboardInterrupt  # The signal came before the lane could ignore it.
             died = Call(op, start, start, Raised("ChildProcessError", "its process died"))
             done.append(died if race.kill_after is None else Call(op, start, NEVER))
     return list(calls.values())
 
 
-def _collect(driver: Driver, race: ops.Race, calls: dict[Any, list[Call]], victim: Any) -> None:
+def _collect(
+    driver: Driver, race: ops.Race, calls: dict[Any, list[Call]], victim: Any
+) -> Iterator[None]:
+    """Take in the lanes' calls, pausing after each batch."""
     pipes = list(calls)
     while pipes:
         ready: list[Any] = wait(pipes, timeout=2 * PATIENT)
@@ -96,6 +111,7 @@ def _collect(driver: Driver, race: ops.Race, calls: dict[Any, list[Call]], victi
                 driver.ids[call.op.chat], driver.handles[call.op.chat] = call.minted, handle
             if race.kill_after is not None and len(calls[pipe]) >= race.kill_after:
                 victim.kill()
+        yield
 
 
 def _lane(
@@ -107,7 +123,8 @@ def _lane(
     barrier: Barrier,
     pipe: Connection,
 ) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides when to stop.
+    for number in (signal.SIGINT, signal.SIGTERM):  # The parent decides when to stop.
+        signal.signal(number, signal.SIG_IGN)
     driver = Driver(load_target(target), folder, journal)
     vars(driver).update(memory)
     assert driver.world

@@ -19,14 +19,15 @@ def folder() -> tempfile.TemporaryDirectory[str]:
 
 
 @contextmanager
-def gentle_signals() -> Iterator[None]:
+def gentle_signals(always: bool = False) -> Iterator[None]:
     """Turn the first Ctrl-C or SIGTERM into `interrupted`, which is polled between operations.
 
     An exception raised inside one of SQLite's callbacks would look like a fault of the store.
+    So only a second signal raises one, and with `always` none does.
     """
 
     def handle(*_: object) -> None:
-        if interrupted.is_set():
+        if interrupted.is_set() and not always:
             raise KeyboardInterrupt
         interrupted.set()
 

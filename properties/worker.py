@@ -20,7 +20,7 @@ from .machines import MACHINES
 from .runner import Violation
 from .search import ROUND, Search
 
-RULES_PER_EXAMPLE = 40
+RULES_PER_EXAMPLE = 20
 CROWD = 10_000  # Chats, in a run of CROWD_SECONDS or more. A shorter run makes fewer.
 CROWD_SECONDS = 600
 BEAT = 1.0  # Seconds between reports of progress.
@@ -48,7 +48,8 @@ class Keepsakes(DirectoryBasedExampleDatabase):
 def work(job: Job, pipe: Connection) -> None:
     os.dup2(2, 1)  # Standard output belongs to the parent's summary.
     os.environ["TMPDIR"] = tempfile.tempdir = job.scratch  # The parent clears up, come what may.
-    with scratch.gentle_signals(), suppress(BrokenPipeError, KeyboardInterrupt):
+    # One Ctrl-C arrives twice: from the terminal, and from the parent.
+    with scratch.gentle_signals(always=True), suppress(BrokenPipeError, KeyboardInterrupt):
         try:
             Worker(job, pipe).run()
         except CannotRun as error:
@@ -82,7 +83,10 @@ class Worker:
     def _crowd(self) -> None:
         chats = int(CROWD * min((self.job.deadline - time.monotonic()) / CROWD_SECONDS, 1)) // 8 * 8
         if chats > 0 and not self.search.stopped:
-            violation = crowd(self.target, chats, self.target.journals[self.job.seed % 2])
+            try:
+                violation = crowd(self.target, chats, self.target.journals[self.job.seed % 2])
+            except InterruptedError:
+                return
             self.search.tally.crowded += chats
             if violation and violation.key not in self.search.seen:
                 self._found(violation)
