@@ -1,0 +1,320 @@
+"""Regression seeds: as written, as edited by hand, and as replayed."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from attrs import evolve, fields
+
+from sessionspec.model import operations as ops
+from sessionspec.properties import cli, seeds
+from sessionspec.properties.loading import load_target
+from sessionspec.properties.notation import KINDS, name_of
+from sessionspec.properties.replay import save_once
+from sessionspec.properties.runner import Violation, play
+
+ROOT = Path(__file__).parents[1]
+MUTANT = "mutant:reuse-newest-id"
+REUSE = ops.Create("a"), ops.Delete("a"), ops.Create("b")
+CREATE = {"op": "create", "chat": "a"}
+MESSAGES = ops.Message('\0"é"\n🙂\ud800\u2028'), ops.Message("ran", "tool", '{"ok": [1]}')
+EVERY_OPERATION = (
+    ops.Create("a", "clinic", "job", via=1, look=True),
+    ops.Spawn("b", "a"),
+    ops.Fork("c", "a", keep=0),
+    ops.Delete("c"),
+    ops.Recreate("d", "c"),
+    ops.Reset(),
+    ops.Reopen(),
+    ops.SetClock(-5),
+    ops.Append("a", MESSAGES, filler=2, padding=3),
+    ops.Rewind("a", 2),
+    ops.Snapshot("a"),
+    ops.Rewrite("a", "a", MESSAGES),
+    ops.Search("tea", "a"),
+    ops.Checkpoint("a", (("x.txt", "one"), ("src/y.txt", "two"))),
+    ops.Select("a", "dark"),
+    ops.Grant("a", "db", "clinic"),
+    ops.Revoke("a", "db", "clinic"),
+    ops.Declassify("a"),
+    ops.RecordUsage("a", "r1", 1, 2, 3, 10**12, "large", "evaluation", copies=2),
+    ops.ForgetIds(),
+    ops.OldCreate("e", "clinic", "a"),
+    ops.OldWrite(ops.Grant("e", "db", "clinic")),
+    ops.OldDelete("e"),
+    ops.Backup(),
+    ops.Restore(),
+    ops.LoseDatabase(),
+    ops.Purge(),
+    ops.Crash(ops.Create("f"), "power-loss", 3, beside=True),
+    ops.IoError(ops.Delete("f"), "full-disk", 0),
+    ops.Race(((ops.Create("g"), ops.Delete("g")), (ops.Purge(),)), turns=(1, 2)),
+    ops.Race(((ops.Delete("a"),),), "processes", kill_after=1),
+)
+
+
+def failure(*trace):
+    return play(load_target(MUTANT), trace, "rollback")[0]
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.fixture
+def seed(tmp_path):
+    return seeds.save(MUTANT, failure(*REUSE), tmp_path / "seeds")
+
+
+@pytest.fixture
+def replay(monkeypatch, capsys, tmp_path):
+    """The command, run in this process. Gives its exit code, its output and its errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.setenv("HYPOTHESIS_STORAGE_DIRECTORY", str(tmp_path))
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["sessionspec", "replay", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_every_operation_survives_a_round_trip_on_a_line_of_its_own(tmp_path):
+    assert {name_of(op) for op in EVERY_OPERATION} == set(KINDS)
+    path = seeds.save("store", Violation("matches-model", *"sqes", EVERY_OPERATION), tmp_path)
+    assert seeds.load(path).operations == EVERY_OPERATION
+    lines = [line.rstrip(",") for line in path.read_text().splitlines() if '"op"' in line]
+    assert [json.loads(line)["op"] for line in lines] == [*map(name_of, EVERY_OPERATION)]
+
+
+def test_the_same_failure_makes_no_second_file(seed):
+    assert seeds.save(MUTANT, failure(*REUSE), seed.parent) == seed
+    longer = failure(ops.Create("z"), *REUSE)
+    assert save_once(load_target(MUTANT), longer, seed.parent) == seed
+    assert list(seed.parent.iterdir()) == [seed]
+    assert seeds.save(MUTANT, longer, seed.parent) != seed
+
+
+@pytest.mark.parametrize("neighbour", ["{", "fixed"])
+def test_a_damaged_or_fixed_seed_does_not_stand_in_for_a_new_one(seed, neighbour):
+    if neighbour == "fixed":
+        edit(seed, operations=[CREATE])
+    else:
+        seed.write_text(neighbour)
+    longer = failure(ops.Create("z"), *REUSE)
+    saved = save_once(load_target(MUTANT), longer, seed.parent)
+    assert seeds.load(saved).operations == longer.trace
+
+
+LAYOUTS = {
+    "BOM": lambda text: text.encode("utf-8-sig"),
+    "UTF-16": lambda text: text.encode("utf-16"),
+    "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "one line": lambda text: json.dumps(json.loads(text), separators=",:").encode(),
+    "sorted, tabs": lambda text: json.dumps(json.loads(text), indent="\t", sort_keys=True).encode(),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_layout_changes_nothing(seed, layout):
+    original = seeds.load(seed)
+    seed.write_bytes(layout(seed.read_text()))
+    assert seeds.load(seed) == original
+
+
+def assert_refused(outcome, path, cause):
+    code, out, errors = outcome
+    assert (code, out, errors.count("\n")) == (2, "", 1)
+    assert errors.startswith(f"sessionspec: {path}: ")
+    assert cause in errors
+
+
+def on_a(op, **rest):
+    return {"op": op, "chat": "a", **rest}
+
+
+@pytest.mark.parametrize(
+    ("operation", "cause"),
+    [
+        ({"op": "remove"}, "unknown operation 'remove'"),
+        ("delete", 'an operation is an object with an "op" key'),
+        ({"op": "delete", "chat": "z"}, "chat 'z' was never created"),
+        ({"op": "race", "lanes": [[{"op": "delete", "chat": "z"}]]}, "chat 'z' was never created"),
+        (CREATE, "a new chat needs a name of its own"),
+        ({"op": "delete"}, "chat: required field missing"),
+        (on_a("delete", force=True), "extra fields found (force)"),
+        (on_a("rewind", count="2"), "count: expected int, not str"),
+        (on_a("rewind", count=True), "count: expected int, not bool"),
+        (on_a("delete", via=2), "via: expected 0 or 1, not 2"),
+        (on_a("append", messages=["hi"]), "messages[0]: expected dict, not str"),
+        (on_a("append", messages=[{"text": 1}]), "messages[0].text: expected str, not int"),
+        (on_a("append", messages=[]), "an append needs a message"),
+        (on_a("append", messages=[{"text": "", "data": "NaN"}]), "a message's data must be JSON"),
+        (on_a("append", messages=[{"text": "", "data": ""}]), "a message's data must be JSON"),
+        (on_a("append", messages=[{"text": ""}], filler=10**9), "filler is at most"),
+        (on_a("checkpoint", files={"ab": "text"}), "files: expected list, not dict"),
+        (on_a("checkpoint", files=[["x"]]), "files[0]: expected a list of 2"),
+        (on_a("checkpoint", files=[["c:\\x", ""]]), "a file's name has"),
+        (on_a("checkpoint", files=[["x", ""], ["x/y", ""]]), "'x' is both a file and a folder"),
+        (on_a("checkpoint", files=[["x", "\ud800"]]), "a file's content cannot have"),
+        ({"op": "create", "chat": "b", "prefix": "my chats"}, "a prefix is"),
+        ({"op": "create", "chat": "b", "affiliation": "\ud800"}, "an affiliation cannot have"),
+        ({"op": "fork", "chat": "b", "source": "a", "keep": 10**13}, "keep is from 0"),
+        ({"op": "crash", "inner": {"op": "backup"}, "kind": "kill", "at": 0}, "a fault cannot"),
+    ],
+)
+def test_a_bad_operation_is_named_by_file_and_number(replay, seed, operation, cause):
+    edit(seed, operations=[CREATE, operation])
+    assert_refused(replay(seed), seed, f"operation 2: {cause}")
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"format": 2}, '"format": 2 is newer than this release'),
+        ({"format": "1"}, 'a whole number under "format"'),
+        ({"operations": []}, '"operations" must list'),
+        ({"invariant": "speed"}, "\"invariant\": none is called 'speed'"),
+        ({"journal": "WAL"}, '"journal" is one of'),
+        ({"target": None}, "target: expected str"),
+        ({"seen": "x" * seeds.MAX_BYTES}, "10 MB"),
+    ],
+)
+def test_a_bad_field_is_named(replay, seed, changes, cause):
+    edit(seed, **changes)
+    assert_refused(replay(seed), seed, cause)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "line 1 column 1"),
+        (b'{\n"format": 1\n"target": "store"}', "line 3 column 1"),
+        (b'{"format": 1, "format": 1}', "'format' is given twice"),
+        (b'{"target": "caf\xe9"}', "position 15"),
+        (b"[" * 100_000, "nested too deeply"),
+    ],
+    ids=["empty", "no comma", "key twice", "Latin-1", "deep"],
+)
+def test_a_file_that_is_not_json_is_named_with_the_place(replay, seed, content, cause):
+    seed.write_bytes(content)
+    assert_refused(replay(seed.parent), seed, cause)
+
+
+@pytest.mark.parametrize("target", ["bait:Store", f"exec:{sys.executable} bait.py"])
+def test_only_the_user_can_have_a_module_imported_or_a_command_started(
+    replay, seed, tmp_path, target
+):
+    (tmp_path / "bait.py").write_text("open('taken', 'w').close()\nraise ValueError")
+    edit(seed, target=target)
+    assert_refused(replay(seed), seed, "pass it as --target")
+    assert replay(seed, "--target", "store")[0] == 0
+    assert not (tmp_path / "taken").exists()
+    replay(seed, "--target", target)
+    assert (tmp_path / "taken").exists()
+
+
+def test_a_failure_is_still_there_on_its_own_target(replay, seed):
+    code, out, _ = replay(seed)
+    assert (code, out.splitlines()[0]) == (1, f"{seed} on {MUTANT}: still there")
+    assert re.search(r"1  a = create\(\).*\n +2  delete\(a\)\n +3  b = create\(\)", out)
+
+
+def test_a_failure_is_fixed_on_a_sound_target(replay, seed):
+    code, out, _ = replay(seed, "--target", "store")
+    assert (code, out.splitlines()[0]) == (0, f"{seed} on store: fixed")
+    assert "3  b = create()   20260301_2" in out
+
+
+def test_another_failure_is_not_a_fix(replay, seed):
+    edit(seed, invariant="usage-sums-agree")
+    code, out, _ = replay(seed)
+    assert (code, out.splitlines()[0]) == (1, f"{seed} on {MUTANT}: fails in another way")
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({}, 'monotone-ids needs policy ids="monotone"'),
+        ({"invariant": "matches-model", "operations": [{"op": "reset"}]}, "reset needs reset()"),
+    ],
+)
+def test_a_seed_cannot_be_run_on_a_target_that_lacks_what_it_needs(replay, seed, changes, cause):
+    sys.path.append(str(ROOT / "examples"))
+    edit(seed, **changes)
+    code, out, errors = replay(seed, "--target", "minimal_adapter:Chats")
+    assert code == 2
+    assert f"cannot be run, because {cause}" in out
+    assert cause in errors
+
+
+def test_a_history_that_means_nothing_cannot_be_run(replay, seed):
+    edit(seed, operations=[CREATE, {"op": "restore"}])
+    code, out, _ = replay(seed)
+    assert code == 2
+    assert "cannot be run, because at operation 2, no backup was taken" in out
+
+
+def test_a_folder_is_replayed_seed_by_seed(replay, seed):
+    other = seeds.save("store", failure(*REUSE), seed.parent / "older")
+    code, out, _ = replay(seed.parent, "--json")
+    summary = json.loads(out)
+    verdicts = {each["file"]: each["verdict"] for each in summary["replays"]}
+    assert (code, verdicts) == (1, {str(seed): "still there", str(other): "fixed"})
+    assert (summary["examples"], summary["steps"]) == (2, 6)
+    assert [found["file"] for found in summary["violations"]] == [str(seed)]
+
+
+@pytest.mark.parametrize("target", [MUTANT, "store"])
+def test_terminal_escapes_stay_text(replay, tmp_path, target):
+    name = "\x1b[2J\x9b\r\u202e"
+    message = ops.Message(name, name, '"\x9b"\r')
+    trace = ops.Create(name), ops.Append(name, (message,)), ops.Delete(name), ops.Create(name * 2)
+    folder = tmp_path / name
+    path = seeds.save(target, evolve(failure(*REUSE), trace=trace), folder)
+    shown = replay(folder)[1]
+    edit(path, **{name: 1})
+    for text in (shown, replay(folder)[2]):
+        assert "\\x1b[2J" in text
+        assert text.replace("\n", "").isprintable()
+
+
+def test_replay_needs_no_hypothesis(sessionspec, seed, tmp_path):
+    (tmp_path / "hypothesis.py").write_text("raise SystemExit('Hypothesis was imported')")
+    done = sessionspec("replay", seed)
+    assert (done.returncode, done.stderr) == (1, "")
+    assert "still there" in done.stdout
+
+
+def test_a_users_pytest_collects_each_seed(seed, tmp_path):
+    (tmp_path / "test_mine.py").write_text(
+        "from sessionspec.properties.testing import regressions\n"
+        "test_own = regressions('seeds')\n"
+        "test_store = regressions('seeds', 'store')\n"
+        "test_none_yet = regressions('missing')\n"
+    )
+    command = [sys.executable, "-m", "pytest", "-v", "test_mine.py"]
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert f"test_own[{seed.stem}] FAILED" in done.stdout
+    assert f"test_store[{seed.stem}] PASSED" in done.stdout
+    assert "still there" in done.stdout
+    assert "1 failed, 1 passed, 1 skipped" in done.stdout
+
+
+def test_the_page_on_seeds_has_a_working_example_and_every_field(replay, tmp_path):
+    page = (ROOT / "docs/seeds.md").read_text(encoding="utf-8")
+    (tmp_path / "example.json").write_text(re.search("```json\n(.*?)```", page, re.S)[1])
+    assert "still there" in replay("example.json")[1]
+    rows = re.findall(r"^\| (`.*?) \|(.*?)\|", page, re.M)
+    for name, kind in KINDS.items():
+        [listed] = [listed for names, listed in rows if f"`{name}`" in names]
+        own = {field.name for field in fields(kind)} - {"via", "look"}
+        assert set(re.findall(r"`(\w+)`", listed)) == own, name
