@@ -32,7 +32,7 @@ def planted_word(seed: str) -> str:
     return hashlib.sha256(ascii(seed).encode()).digest()[:24].translate(LETTERS).decode()
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=2)
 def batch(op: Append) -> tuple[Message, ...]:
     first, *rest = op.messages
     filler = (
@@ -73,8 +73,8 @@ def is_bad_input(op: Op) -> bool:
 
 
 def _is_bad_message(message: Message) -> bool:
-    whole = message.role + message.text + (message.data or "")
-    return _is_bad_text(whole) or len(whole.encode()) > MAX_MESSAGE_BYTES
+    parts = message.role, message.text, message.data or ""
+    return any(map(_is_bad_text, parts)) or sum(len(p.encode()) for p in parts) > MAX_MESSAGE_BYTES
 
 
 def _is_bad_text(text: str) -> bool:

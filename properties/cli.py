@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cache
@@ -101,7 +102,7 @@ def check(
     """A short search."""
     from . import check as short
 
-    with _working(examples or short.EXAMPLES) as show:
+    with _working(1) as show:
         loaded = load_target(target)
         _prepare(save, report, junit)
         result = short.check(
@@ -111,7 +112,8 @@ def check(
             save=save,
             known=known or (),
             with_coverage=bool(report),
-            on_example=lambda s: show(s.tally.examples, f"{s.tally.steps:,} operations"),
+            in_parallel=True,
+            show=show,
         )
     _finish(result, as_json, report, junit)
 
@@ -218,9 +220,17 @@ def spec() -> None:
 
 def main() -> None:
     try:
-        app()
+        with scratch.folder() as cache_folder:  # Or Hypothesis leaves its caches in the user's.
+            os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", cache_folder)
+            sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
     except (CannotRun, OSError) as error:
         print(printable(f"sessionspec: {error}"), file=sys.stderr)
+        sys.exit(2)
+    except Exception as error:  # Python's own exit code, 1, would claim a violation.
+        if hasattr(error, "format_message"):  # A usage error: Typer does not export their class.
+            print(printable(f"sessionspec: {error.format_message()}"), file=sys.stderr)
+        else:
+            traceback.print_exc()
         sys.exit(2)
 
 

@@ -9,7 +9,7 @@ from attrs import define
 
 from .builtin.mutants import Mutant
 from .builtin.world import builtin_target
-from .check import EXAMPLES
+from .check import EXAMPLES, halves
 from .notation import to_json
 from .reports.text import table
 from .runner import Violation
@@ -39,21 +39,21 @@ class Catch:
 
 def hunt(mutant: Mutant, seed: int, examples: int = EXAMPLES) -> Catch:
     """Search as `check` does, until the invariant that names the mutant's harm is broken."""
-    catch, started = Catch(mutant), time.process_time()
-    search = Search(builtin_target(f"mutant:{mutant.name}", mutant.store), seed)
-
-    def on_found(_: Violation) -> None:
-        if catch.steps is None:
-            catch.steps, catch.seconds = search.tally.steps, time.process_time() - started
-
-    def on_shrunk(_: Violation, shrunk: Violation | None) -> None:
-        if shrunk and (catch.violation is None or shrunk.invariant == mutant.breaks):
-            catch.violation = shrunk
-        if shrunk and shrunk.invariant == mutant.breaks:
-            search.max_violations = 0
-
-    search.on_found, search.on_shrunk = on_found, on_shrunk
-    search.explore(examples)
+    catch, target = Catch(mutant), builtin_target(f"mutant:{mutant.name}", mutant.store)
+    started, earlier_steps = time.process_time(), 0
+    for half_seed, half in halves(target, seed, examples):
+        search = Search(target, half_seed)
+        search.wanted = mutant.breaks
+        search.explore(half)
+        if search.first_failure and catch.steps is None:
+            steps, clock = search.first_failure
+            catch.steps, catch.seconds = earlier_steps + steps, clock - started
+        earlier_steps = search.tally.steps
+        for violation in search.violations:
+            if catch.violation is None or violation.invariant == mutant.breaks:
+                catch.violation = violation
+        if search.stopped:
+            break
     return catch
 
 

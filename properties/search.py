@@ -19,10 +19,10 @@ from .runner import Run, Violation
 from .shrinking import blame, shrink
 from .target import Target
 
-RULES_PER_EXAMPLE = 7
+RULES_PER_EXAMPLE = 3
 MAX_VIOLATIONS = 25
 # One round of batches: a machine, and its share of the examples.
-ROUND = (("everything", 70), ("inheritance", 14), ("usage", 10), ("identity", 6))
+ROUND = (("everything", 88), ("inheritance", 5), ("usage", 4), ("identity", 3))
 
 
 class NewViolation(Exception):
@@ -39,9 +39,11 @@ class Search:
         self.tally = Tally()
         self.violations: list[Violation] = []
         self.seen: set[tuple[str, str]] = set()  # The keys of violations not to report again.
+        self.first_failure: tuple[int, float] | None = None  # Steps, and time.process_time.
         self.database: ExampleDatabase | None = None
         self.deadline = float("inf")  # By time.monotonic.
         self.max_violations = MAX_VIOLATIONS
+        self.wanted: str | None = None  # Stop once this invariant is broken.
         self.on_example: Callable[[], object] = lambda: None
         self.on_found: Callable[[Violation], object] = lambda _: None
         self.on_shrunk: Callable[[Violation, Violation | None], object] = lambda *_: None
@@ -53,8 +55,9 @@ class Search:
 
     @property
     def stopped(self) -> bool:
-        is_full = len(self.violations) >= self.max_violations
-        return is_full or scratch.interrupted.is_set() or time.monotonic() > self.deadline
+        is_done = len(self.violations) >= self.max_violations
+        is_done |= any(violation.invariant == self.wanted for violation in self.violations)
+        return is_done or scratch.interrupted.is_set() or time.monotonic() > self.deadline
 
     def explore(self, examples: int) -> None:
         """Share this many examples among the machines."""
@@ -71,6 +74,7 @@ class Search:
 
     def digest(self) -> None:
         """Shrink what has been found."""
+        self._pending.sort(key=lambda found: found.invariant != self.wanted)
         while self._pending:
             found = self._pending.pop(0)
             shrunk = shrink(self.target, found, scratch.interrupted.is_set)
@@ -84,7 +88,7 @@ class Search:
         self._batches += 1
         settings = hypothesis.settings(
             max_examples=examples,
-            stateful_step_count=self.rules,
+            stateful_step_count=self.rules * machine.PACE,
             phases=[hypothesis.Phase.reuse, hypothesis.Phase.generate],  # Shrinking is our own.
             database=self.database,
             derandomize=False,
@@ -118,12 +122,13 @@ class Search:
 
     @property
     def salt(self) -> int:
-        """None for an example that the database may keep: it must play the same another night."""
+        """Zero for an example that the database may keep: it must play the same another night."""
         return 0 if self.database else self.seed * 10**9 + self.tally.examples
 
     def begin(self, journal: str) -> Run:
         is_spent = self.tally.examples >= self._goal  # Hypothesis may try a few more than asked.
-        if not self.database if self._pending else self.stopped or is_spent:
+        is_confirming = self._pending and self.database  # Only the database needs that.
+        if not is_confirming and (self._pending or self.stopped or is_spent):
             self._halt()
         self.tally.examples += not self._pending
         self.on_example()
@@ -139,6 +144,8 @@ class Search:
             self._halt()
         if not self._pending:
             self.tally.count(now, run.exercised)
+        if now.breaches and self.first_failure is None:
+            self.first_failure = self.tally.steps, time.process_time()
 
     def end(self, run: Run) -> None:
         if self._pending and run.violations:  # Hypothesis is confirming the failure.

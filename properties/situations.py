@@ -125,12 +125,12 @@ SITUATIONS = (
     Situation(
         "a fault undid a write",
         ("faults",),
-        lambda now: _struck(now, ops.Append) and now.after.db.chats == now.before.db.chats,
+        lambda now: _struck(now, ops.Append, ops.Rewrite) and now.after.db == now.before.db,
     ),
     Situation(
-        "a write outlasted the fault that struck it",
+        "a delete outlasted the fault that struck it",
         ("faults",),
-        lambda now: _struck(now, ops.Append) and now.after.db.chats != now.before.db.chats,
+        lambda now: _struck(now, ops.OnChat) and now.after.db.chats.keys() < now.before.db.chats.keys(),
     ),
     Situation(
         "two opens raced for a new file",

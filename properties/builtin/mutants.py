@@ -20,7 +20,7 @@ class Mutant:
     name: str
     store: type["Faulty"]
     breaks: str  # The invariant that names the harm. Others may fall with it.
-    report: str | None  # Where a real store shipped this fault. None if it is synthetic.
+    report: str | None  # A real project's report of, or fix for, such a fault. None if synthetic.
 
     @property
     def fault(self) -> str:

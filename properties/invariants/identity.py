@@ -61,18 +61,16 @@ def monotone_ids(now: Moment) -> bool:
 
     Broken by: a = create(); delete(a); b = create(); b has the id of a.
     """
-    if not isinstance(now.op, ops.Create | ops.Spawn | ops.Fork) or now.dead_handle:
-        return False
     if isinstance(now.op, ops.Create):
         now.expect_result()
-    chat_id = now.after.ids.get(now.op.chat)
-    if not chat_id:
+    chat_id = now.born and now.after.ids[now.born]
+    if not (chat_id and isinstance(now.act, ops.Create | ops.Spawn | ops.Fork)):
         return False
     (prefix, number), least = split_id(chat_id), least_number(now.before, chat_id)
     if now.before.holder(chat_id):
-        now.diverge("id", f"the id of {now.op.chat}", f"{prefix}{least} or later", chat_id)
+        now.diverge("id", f"the id of {now.born}", f"{prefix}{least} or later", chat_id)
     elif number < least:
-        now.expect("id", f"the id of {now.op.chat}", f"{prefix}{least} or later", chat_id)
+        now.expect("id", f"the id of {now.born}", f"{prefix}{least} or later", chat_id)
     return bool(least) and not now.before.holder(f"{prefix}{least - 1}")
 
 

@@ -35,6 +35,8 @@ class Conductor(Protocol):
 
 
 class SessionMachine(RuleBasedStateMachine):
+    PACE = 1  # A machine whose rules are small gets this many times the steps.
+
     def __init__(self, conductor: Conductor) -> None:
         super().__init__()
         self.conductor = conductor

@@ -11,48 +11,59 @@ from . import hazards, moves
 from .base import DICE, Move, SessionMachine
 from .scene import Scene
 
+# Each move, and the capability without which it has no point.
+NEEDS: dict[Move, str] = {
+    moves.use: "append",
+    moves.id_returns: "delete",
+    moves.compact: "rewrite",
+    moves.erase: "purge",
+    moves.upheaval: "close",
+    moves.turn_back: "world",
+    moves.share_with_older_build: "world",
+    hazards.first_open: "world",
+    hazards.fault: "faults",
+    hazards.race: "threads",
+}
+OPENINGS = (moves.use, moves.id_returns, moves.compact, hazards.fault, hazards.race)
+
 
 class Everything(SessionMachine):
     def opening(self, scene: Scene) -> Iterable[ops.Op]:
-        """Perhaps a file that only the older build has touched, and then a first life."""
-        if scene.can("world") and scene.chance(0.3):
+        """Hypothesis dwells on the same few rules for a while. The opening is spread evenly."""
+        if scene.can("world") and scene.chance(0.5):
             yield from hazards.first_open(scene)
-        yield from moves.id_returns(scene)
+        for move in scene.dice.sample([*OPENINGS, moves.id_returns], 3):
+            yield from self.feasible(scene.dice, move)(scene)
 
-    def offer(self, dice: Random, capability: str, move: Move) -> None:
+    def feasible(self, dice: Random, move: Move) -> Move:
         """Where the target lacks what a move needs, the step goes to plainer work."""
-        plainer = dice.choice([moves.use, moves.id_returns])
-        self.play(dice, move if capability in self.conductor.target.capabilities else plainer)
+        is_feasible = NEEDS[move] in self.conductor.target.capabilities
+        return move if is_feasible else dice.choice([moves.use, moves.id_returns])
 
-    @rule(dice=DICE)
-    def begin_a_chat(self, dice: Random) -> None:
-        self.play(dice, moves.begin)
-        self.play(dice, moves.use)
-
-    @rule(dice=DICE)
-    def use_chats(self, dice: Random) -> None:
-        self.play(dice, moves.use)
+    def one_of(self, dice: Random, *choices: Move) -> None:
+        self.play(dice, lambda scene: self.feasible(dice, scene.pick(choices))(scene))
 
     @rule(dice=DICE)
     def bring_an_id_back(self, dice: Random) -> None:
-        self.play(dice, moves.id_returns)
+        self.one_of(dice, moves.id_returns)
+
+    @rule(dice=DICE)
+    def use_chats(self, dice: Random) -> None:
+        self.play(dice, moves.begin)
+        self.one_of(dice, moves.use)
 
     @rule(dice=DICE)
     def change_text(self, dice: Random) -> None:
-        self.offer(dice, *dice.choice([("rewrite", moves.compact), ("purge", moves.erase)]))
+        self.one_of(dice, moves.compact, moves.erase, moves.erase)
 
     @rule(dice=DICE)
     def shake_the_store(self, dice: Random) -> None:
-        self.offer(dice, "close", dice.choice([moves.upheaval, moves.id_returns]))
+        self.one_of(dice, moves.upheaval, moves.turn_back)
 
     @rule(dice=DICE)
     def let_an_older_build_in(self, dice: Random) -> None:
-        self.offer(dice, "world", dice.choice([moves.share_with_older_build] * 2 + [hazards.first_open]))
+        self.one_of(dice, moves.share_with_older_build, hazards.first_open)
 
     @rule(dice=DICE)
-    def strike(self, dice: Random) -> None:
-        self.offer(dice, "faults", hazards.fault)
-
-    @rule(dice=DICE)
-    def race(self, dice: Random) -> None:
-        self.offer(dice, "threads", hazards.race)
+    def strike_or_race(self, dice: Random) -> None:
+        self.one_of(dice, hazards.fault, hazards.race)

@@ -14,6 +14,8 @@ from .base import DICE, SessionMachine
 class Identity(SessionMachine):
     """Is an id ever minted twice? See monotone-ids."""
 
+    PACE = 5
+
     @rule(dice=DICE)
     def start_chats(self, dice: Random) -> None:
         births = [singles.create, singles.create, singles.spawn, singles.fork]
@@ -39,6 +41,8 @@ class Identity(SessionMachine):
 class Inheritance(SessionMachine):
     """When an id comes back all the same, does anything come with it? See no-inheritance."""
 
+    PACE = 5
+
     @rule(dice=DICE)
     def furnish_a_chat(self, dice: Random) -> None:
         self.play(dice, lambda s: moves.furnish(s, s.live_chat()))
@@ -62,6 +66,8 @@ class Inheritance(SessionMachine):
 
 class Usage(SessionMachine):
     """Do token totals drift? See usage-sums-agree and usage-is-conserved."""
+
+    PACE = 5
 
     @rule(dice=DICE)
     def take_turns(self, dice: Random) -> None:

@@ -23,8 +23,8 @@ RIVALS: tuple[tuple[Single, ...], ...] = (
 def strike(s: Scene, op: ops.Op) -> ops.Op:
     if not (isinstance(op, STRUCK) and s.can("faults")):
         return op
-    commits = 4 if isinstance(op, ops.Reset | ops.Reopen | ops.Purge) else s.pick([1, 2, 2])
-    at = s.dice.randrange(POINTS_PER_COMMIT * commits + 4)
+    commits = 4 if isinstance(op, ops.Reset | ops.Reopen | ops.Purge) else s.pick([1, 2])
+    at = s.dice.randrange(POINTS_PER_COMMIT * commits)
     touches_files = isinstance(op, ops.Checkpoint | ops.Select | ops.Delete | ops.Reset)
     if beside := touches_files and s.chance(0.5):
         at = s.dice.randrange(s.pick([3, 12]))
@@ -39,10 +39,11 @@ def fault(s: Scene) -> Ops:
     yield (birth := singles.create(s))
     chat = birth.chat
     yield from furnish(s, chat)
-    for turn in sorted(s.dice.sample(range(4), 2)):
+    for turn in sorted(s.dice.sample(range(4), 2) + [0, 1][: s.pick([0, 2])]):
         if turn == 0:
             yield strike(s, s.pick([*offered(s, WRITES), singles.create])(s, chat))
         if turn == 1:
+            yield singles.append(s, chat)
             yield ops.Snapshot(chat)
             yield strike(s, s.pick([singles.rewrite, singles.rewrite, singles.append])(s, chat))
         if turn == 2:
@@ -92,11 +93,11 @@ def first_open(s: Scene) -> Ops:
     """With no file or an older build's, open the store: plainly, under a fault, or twice at once."""
     if s.state.db.schema == 2:
         yield ops.LoseDatabase()
-    if s.chance(0.75):
+    if s.chance(0.8):
         yield from older_build(s)
     yield s.pick(
         [
-            *[ops.Reopen()] * 3,
+            *[ops.Reopen()] * 2,
             strike(s, ops.Reopen()),
             _race(s, [[ops.Reopen()], [ops.Reopen(), singles.create(s)]]),
         ]

@@ -24,9 +24,11 @@ def some_chat(s: Scene) -> Ops:
 
 
 def use(s: Scene) -> Ops:
+    """Every kind of operation in the mix, in any order, and then again on what that left."""
     yield from some_chat(s)
-    for _ in range(s.dice.randint(6, 24)):
-        yield s.pick(offered(s, USES))(s, s.any_chat())
+    kinds = offered(s, USES)
+    for single in (*s.some_of(kinds), *s.dice.sample(kinds, len(kinds))):
+        yield single(s, s.any_chat())
 
 
 def furnish(s: Scene, chat: str) -> Ops:
@@ -64,6 +66,7 @@ def bring_back(s: Scene, dead: str) -> Ops:
     way = s.pick(["recreate", "recreate", "create", "forget_ids", "world", "world"])
     if way == "world" and s.can(way):
         yield ops.OldCreate(s.new_name(), singles.affiliation(s), look=True)
+        yield from maybe_reopen(s, 0.5)
     elif s.can("recreate") and (way == "recreate" or s.policy.ids == "caller"):
         yield ops.Recreate(s.new_name(), dead, look=True)
     else:
@@ -102,6 +105,10 @@ def id_returns(s: Scene) -> Ops:
         yield from use_dead_handle(s, chat)
     yield from maybe_reopen(s, 0.2)
     yield from bring_back(s, chat)
+    if s.chance(0.3) and s.state.holder(s.state.ids.get(chat, "")):  # And once more, another way.
+        yield from maybe_reopen(s, 0.3)
+        yield from kill(s, s.living()[-1])
+        yield from bring_back(s, chat)
     yield from maybe_reopen(s, 0.4)
     if s.chance(0.3) and s.living():
         yield from furnish(s, s.living()[-1])
@@ -123,6 +130,19 @@ def compact(s: Scene) -> Ops:
             yield s.pick([*writes, writes[0], ops.OldWrite(writes[0]), ops.Restore()])
         yield singles.rewrite(s, chat)
         yield ops.Snapshot(chat)
+
+
+def turn_back(s: Scene) -> Ops:
+    """A backup, things that it does not hold, and a restore."""
+    yield from some_chat(s)
+    chat = s.live_chat()
+    yield from furnish(s, chat)
+    yield ops.Backup()
+    yield from s.pick([furnish, kill, kill])(s, chat)
+    yield (birth := singles.create(s))
+    yield from furnish(s, birth.chat)
+    yield ops.Restore(look=True)
+    yield from bring_back(s, birth.chat)
 
 
 def clock(s: Scene) -> Ops:

@@ -26,7 +26,7 @@ class Scene:
         self._salt = dice.getrandbits(32)
         self.roll(dice)
         # Reads warm caches and refresh handles, so some histories hardly look at all.
-        self._look_rate = self.pick([0, 0, 0.03, 0.03, 0.1, 0.3])
+        self._look_rate = self.pick([0, 0, 0, 0.02, 0.02, 0.1])
         self._via_rate = self.pick([0, 0.2, 0.5]) if self.can("connections") else 0
         self.dead_rate = self.pick([0, 0.05, 0.25])
         self.odd_rate = self.pick([0, 0.2, 0.6])
@@ -51,7 +51,9 @@ class Scene:
 
     def some_of(self, choices: Sequence[T]) -> list[T]:
         """One or more, in any order, and half the time all."""
-        return self.dice.sample(choices, self.pick([len(choices), self.dice.randint(1, len(choices))]))
+        return self.dice.sample(
+            choices, self.pick([len(choices), self.dice.randint(1, len(choices))])
+        )
 
     def can(self, capability: str) -> bool:
         return capability in self.target.capabilities

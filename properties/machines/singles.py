@@ -67,7 +67,7 @@ def spawn(s: Scene, chat: str) -> ops.Spawn:
 
 def fork(s: Scene, chat: str) -> ops.Fork:
     keep = s.pick([None, s.dice.randint(0, _length(s, chat) + 1)])
-    return ops.Fork(s.new_name(), chat, keep)
+    return ops.Fork(s.new_name(), chat, keep, look=True)
 
 
 def delete(_: Scene, chat: str) -> ops.Delete:
@@ -147,7 +147,7 @@ def record_usage(s: Scene, chat: str) -> ops.RecordUsage:
 
 def bad_input(s: Scene, chat: str) -> ops.Op:
     good = messages(s)
-    if s.chance(0.01):
+    if s.chance(0.003):
         return ops.Append(chat, (ops.Message("x"),), padding=MAX_MESSAGE_BYTES - len("user"))
     words = "tea " * s.pick([MAX_QUERY_WORDS, MAX_QUERY_WORDS + 1])
     count = s.pick([-1, MAX_COUNT + 1])
@@ -155,13 +155,13 @@ def bad_input(s: Scene, chat: str) -> ops.Op:
     bad = s.pick([ops.Message(SURROGATE), ops.Message("fine", SURROGATE)])
     return s.pick(
         [
-            ops.Append(chat, (*good, bad)),
-            ops.Rewrite(chat, chat, (*good, bad)),
+            ops.Append(chat, (*good, bad), look=True),
+            ops.Rewrite(chat, chat, (*good, bad), look=True),
             ops.Rewind(chat, count),
             ops.Search(s.pick([SURROGATE, words])),
             ops.Select(chat, SURROGATE),
             s.pick([ops.Grant, ops.Revoke])(chat, *s.dice.sample(["db", SURROGATE], 2)),
-            ops.Checkpoint(chat, (("fine.txt", s.new_word()), (bad_name, "x"))),
+            ops.Checkpoint(chat, (("fine.txt", s.new_word()), (bad_name, "x")), look=True),
             evolve(record_usage(s, chat), **{s.pick(COUNTS): count}),
             evolve(record_usage(s, chat), **{s.pick(["request", "model"]): SURROGATE}),
         ]
@@ -185,7 +185,8 @@ FURNISHINGS: tuple[Single, ...] = (
 )
 USES: tuple[Single, ...] = (
     *FURNISHINGS,
-    *(append, append, record_usage, rewind, rewrite, search, search, revoke, fork, bad_input),
+    *(append, append, record_usage, rewind, rewrite, revoke, fork),
+    *[search, bad_input] * 4,  # These cost little, and have the most kinds of argument.
 )
 
 
@@ -197,6 +198,6 @@ def offered(s: Scene, singles: tuple[Single, ...]) -> list[Single]:
 
 
 def _can(s: Scene, single: Single) -> bool:
-    if single in (spawn, fork) and len(s.state.db.chats) > 5:
+    if single in (spawn, fork) and len(s.state.db.chats) > 6:
         return False  # Every living chat makes every look dearer.
     return s.policy.bad_input == "refused" if single is bad_input else s.can(single.__name__)
