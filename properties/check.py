@@ -58,9 +58,10 @@ def check(
         seen = {finding.violation.key for finding in result.findings}
         parts = halves(target, seed, examples or EXAMPLES)
         here, rest = (parts[:1], parts[1:]) if in_parallel else (parts, [])
-        orders = machine, seen, with_coverage
-        with _elsewhere([(target.name, *half, *orders) for half in rest]) as collect:
-            done = [*(_search(target, *half, *orders, show) for half in here), *collect()]
+        jobs = [(target.name, *half, machine, seen, with_coverage) for half in rest]
+        with _elsewhere(jobs) as collect:
+            done = [_search(target, *half, machine, seen, with_coverage, show) for half in here]
+            done += collect()
     branches = Branches()
     for tally, _, taken in done:
         result.tally.add(tally)

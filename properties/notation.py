@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, get_args, get_origin
+from functools import partial
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import attrs
 import cattrs
 
 from sessionspec.model import operations as ops
+
+AnyOp = TypeVar("AnyOp", bound=ops.Op)
 
 NAMES: dict[type[ops.Op], str] = {
     kind: re.sub("(?<=.)([A-Z])", r"_\1", kind.__name__).lower()
@@ -32,6 +35,10 @@ def parts(op: ops.Op) -> Iterator[ops.Op]:
         yield from parts(op.inner)
     if isinstance(op, ops.Race):
         yield from (part for lane in op.lanes for inner in lane for part in parts(inner))
+
+
+def with_field(op: AnyOp, name: str, value: Any) -> AnyOp:
+    return attrs.evolve(op, **{name: value})
 
 
 def to_json(op: ops.Op) -> dict[str, Any]:
@@ -80,11 +87,15 @@ def _message_from(value: object, _: object) -> ops.Message:
     return _message_fields(_exactly(dict)(value, None), ops.Message)  # type: ignore[no-any-return]
 
 
+def _has_origin(origin: object, kind: object) -> bool:
+    return get_origin(kind) is origin
+
+
 for _kind in (str, int, bool):
     converter.register_structure_hook(_kind, _exactly(_kind))
 _message_fields = converter.get_structure_hook(ops.Message)
-converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _one_of)
-converter.register_structure_hook_func(lambda kind: get_origin(kind) is tuple, _items)
+converter.register_structure_hook_func(partial(_has_origin, Literal), _one_of)
+converter.register_structure_hook_func(partial(_has_origin, tuple), _items)
 converter.register_structure_hook(ops.Message, _message_from)
 converter.register_structure_hook_func(lambda kind: kind is ops.Op, from_json)
 converter.register_unstructure_hook_func(lambda kind: kind is ops.Op, to_json)

@@ -182,8 +182,9 @@ def _meaningless_usage(state: State, op: ops.RecordUsage) -> str | None:
 
 def chats_named(op: ops.Op) -> list[str]:
     """The chats that must exist, or have existed, before `op`."""
-    names = [getattr(op, "source", None), not isinstance(op, ops.Birth) and getattr(op, "chat", 0)]
-    return [name for name in names if isinstance(name, str)]
+    roles = ["source"] if isinstance(op, ops.Birth) else ["source", "chat"]
+    names = [getattr(op, role, None) for role in roles]
+    return [name for name in names if name is not None]
 
 
 def _unknown_chat(state: State, op: ops.Op) -> str | None:

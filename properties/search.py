@@ -106,7 +106,7 @@ class Search:
         self._halted = False
         try:
             with suppress(Halt):
-                run_state_machine_as_test(factory, settings=settings)  # type: ignore[no-untyped-call]
+                run_state_machine_as_test(factory, settings=settings)  # type: ignore[arg-type]
         except (NewViolation, hypothesis.errors.Flaky):
             # To Hypothesis a halt looks flaky, and so does a free-running race.
             if not (self._pending or self._halted):

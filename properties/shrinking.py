@@ -12,12 +12,13 @@ from sessionspec.model import operations as ops
 from sessionspec.model.text import planted_word
 
 from .machines.scene import nth_name
-from .notation import parts
+from .notation import parts, with_field
 from .possible import FAULT, chats_named
 from .runner import Violation, play
 from .target import Target
 
 Trace = tuple[ops.Op, ...]
+Candidates = Callable[[Trace, int], Iterator[Trace]]  # Changes at one position.
 MAX_REPLAYS = 1500
 
 
@@ -54,7 +55,7 @@ def shrink(target: Target, violation: Violation, stop: Callable[[], bool]) -> Vi
                 return True
         return False
 
-    def exhaust(candidates: Callable[[Trace, int], Iterator[Trace]]) -> None:
+    def exhaust(candidates: Candidates) -> None:
         """Try the changes at each position, from the last to the first."""
         position = len(best.trace)
         while (position := min(position, len(best.trace)) - 1) >= 0:
@@ -68,7 +69,9 @@ def shrink(target: Target, violation: Violation, stop: Callable[[], bool]) -> Vi
     previous = None
     while previous != best.trace:
         previous = best.trace
-        runs = (partial(_without_run, length) for length in (64, 32, 16, 8, 4, 2, 1))
+        runs: Iterator[Candidates] = (
+            partial(_without_run, length) for length in (64, 32, 16, 8, 4, 2, 1)
+        )
         for candidates in (*runs, _without_chat, _simpler_at, _merged_chat, _without_pair):
             exhaust(candidates)
         improves(best.trace, target.journals[0])
@@ -189,7 +192,7 @@ def _simpler(op: ops.Op, position: int) -> Iterator[ops.Op]:
         for smaller in [*[field.default] * has_default, *_smaller(field.name, value, position)]:
             if smaller == value:
                 break
-            yield evolve(op, **{field.name: smaller})
+            yield with_field(op, field.name, smaller)
 
 
 def _smaller(name: str, value: Any, position: int) -> Iterator[object]:

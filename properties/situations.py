@@ -130,7 +130,9 @@ SITUATIONS = (
     Situation(
         "a delete outlasted the fault that struck it",
         ("faults",),
-        lambda now: _struck(now, ops.OnChat) and now.after.db.chats.keys() < now.before.db.chats.keys(),
+        lambda now: (
+            _struck(now, ops.OnChat) and now.after.db.chats.keys() < now.before.db.chats.keys()
+        ),
     ),
     Situation(
         "two opens raced for a new file",

@@ -21,7 +21,7 @@ def planted_in(texts: Iterable[str]) -> set[str]:
 
 def words_in_bytes(words: Collection[str], files: Iterable[str]) -> dict[str, str]:
     """Those of the planted words that are in the files' bytes, each with a file that has it."""
-    found = {}
+    found: dict[str, str] = {}
     for path in map(Path, files):
         data = path.read_bytes().translate(None, b"\0")
         if len(words) > TAIL:

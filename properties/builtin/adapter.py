@@ -75,7 +75,7 @@ class StoreAdapter:
 
     def parent(self, chat: s.Handle) -> str | None:
         parent = self.store.info(chat).parent
-        return parent and parent.id
+        return parent.id if parent else None
 
     def is_private(self, chat: s.Handle) -> bool:
         return self.store.info(chat).private

@@ -45,12 +45,12 @@ class Faulty(Rigged):
     swaps: ClassVar[dict[str, str]] = {}  # A pattern in the store's SQL, and what replaces it.
 
     def _run(self, sql: str, *args: object) -> Any:
-        return super()._run(_swapped(type(self), sql), *args)
+        return super()._run(_swapped(tuple(self.swaps.items()), sql), *args)
 
 
 @cache
-def _swapped(store: type[Faulty], sql: str) -> str:
-    for pattern, replacement in store.swaps.items():
+def _swapped(swaps: tuple[tuple[str, str], ...], sql: str) -> str:
+    for pattern, replacement in swaps:
         if re.search(pattern, line := " ".join(sql.split())):
             sql = re.sub(pattern, replacement, line)
     return sql
@@ -283,9 +283,7 @@ class GrantIgnoresAffiliation(Faulty):
 class AuditById(Faulty):
     """An old declassification keeps the id's next holder public."""
 
-    swaps: ClassVar = {
-        r"incarnation NOT IN \(SELECT incarnation FROM audit": "id NOT IN (SELECT chat_id FROM audit"
-    }
+    swaps: ClassVar = {r"incarnation NOT IN \(SELECT incarnation": "id NOT IN (SELECT chat_id"}
 
 
 # Usage.

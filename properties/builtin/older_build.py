@@ -61,7 +61,8 @@ class OlderBuild:
     ) -> Handle:
         day = f"{datetime.fromtimestamp(now, UTC):%Y%m%d}"
         [(number,)] = db.execute(
-            "SELECT coalesce(max(CAST(substr(id, 10) AS INTEGER)), 0) + 1 FROM chats WHERE id GLOB ?",
+            """SELECT coalesce(max(CAST(substr(id, 10) AS INTEGER)), 0) + 1
+            FROM chats WHERE id GLOB ?""",
             [f"{day}_*"],
         )
         chat_id = f"{day}_{number}"

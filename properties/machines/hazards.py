@@ -90,7 +90,7 @@ def race(s: Scene) -> Ops:
 
 
 def first_open(s: Scene) -> Ops:
-    """With no file or an older build's, open the store: plainly, under a fault, or twice at once."""
+    """Open no file, or an older build's: plainly, under a fault, or twice at once."""
     if s.state.db.schema == 2:
         yield ops.LoseDatabase()
     if s.chance(0.8):

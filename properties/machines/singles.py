@@ -9,6 +9,7 @@ from sessionspec.model.reads import COUNTS
 from sessionspec.model.text import MAX_COUNT, MAX_MESSAGE_BYTES, MAX_QUERY_WORDS
 
 from ..looking import COMMON_WORD, SCOPES
+from ..notation import with_field
 from ..storage import planted_in
 from .scene import Scene
 
@@ -132,7 +133,7 @@ def record_usage(s: Scene, chat: str) -> ops.RecordUsage:
     fresh = ops.RecordUsage(
         chat,
         "r-" + s.new_word()[:6],
-        *(s.pick(sizes) for _ in COUNTS),  # type: ignore[arg-type]
+        **{count: s.pick(sizes) for count in COUNTS},  # type: ignore[arg-type]
         model=s.pick(["small", "small", "large"]),
         purpose=s.pick(["turn", "turn", "compaction", "evaluation"]),
         copies=s.pick([0, 0, 1, 3]),
@@ -140,9 +141,10 @@ def record_usage(s: Scene, chat: str) -> ops.RecordUsage:
     booked = [b.request for living in s.state.db.chats.values() for b in living.bookings]
     if not booked or s.policy.repeated_request == "untried" or s.chance(0.7):
         return fresh
-    again = evolve(s.pick(booked[-3:]), **({} if s.chance(0.7) else {"chat": chat}))
+    again = s.pick(booked[-3:])
+    again = again if s.chance(0.7) else evolve(again, chat=chat)
     differing = s.pick([*COUNTS, "model", "purpose", "copies"])
-    return evolve(again, **{differing: getattr(fresh, differing)}) if s.chance(0.6) else again
+    return with_field(again, differing, getattr(fresh, differing)) if s.chance(0.6) else again
 
 
 def bad_input(s: Scene, chat: str) -> ops.Op:
@@ -162,8 +164,8 @@ def bad_input(s: Scene, chat: str) -> ops.Op:
             ops.Select(chat, SURROGATE),
             s.pick([ops.Grant, ops.Revoke])(chat, *s.dice.sample(["db", SURROGATE], 2)),
             ops.Checkpoint(chat, (("fine.txt", s.new_word()), (bad_name, "x")), look=True),
-            evolve(record_usage(s, chat), **{s.pick(COUNTS): count}),
-            evolve(record_usage(s, chat), **{s.pick(["request", "model"]): SURROGATE}),
+            with_field(record_usage(s, chat), s.pick(COUNTS), count),
+            with_field(record_usage(s, chat), s.pick(["request", "model"]), SURROGATE),
         ]
     )
 
