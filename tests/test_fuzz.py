@@ -1,0 +1,217 @@
+"""The long search, in real processes. Each run is stopped by what it has done, not by a clock."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+from xml.etree import ElementTree
+
+import pytest
+
+from sessionspec.properties import seeds
+from sessionspec.properties.loading import load_target
+from sessionspec.properties.results import LONG_RUN, Result, Tally
+
+PATIENCE = 120
+
+# A store that loses messages. Its workers wait, with a finding in hand, until the file `go` exists.
+TOY = """
+import multiprocessing, os, time
+from pathlib import Path
+from sessionspec.properties import scratch, search
+
+def wait():
+    Path(f"waiting.{os.getpid()}").touch()
+    while not (Path("go").exists() or scratch.interrupted.wait(0.02)):
+        pass
+
+def shrink(*arguments, real=search.shrink):
+    wait()
+    time.sleep(0.5 * scratch.interrupted.is_set())  # Long enough for a second signal.
+    shrunk = real(*arguments)
+    Path(f"shrunk.{os.getpid()}").touch()
+    return shrunk
+
+search.shrink = shrink
+if multiprocessing.parent_process() and Path("idle").exists():
+    wait()
+
+class Store:
+    opened = 0
+
+    def __init__(self, folder):
+        print("noise from the store")
+        Store.opened += 1
+        self.held, self.is_sound = {}, Store.opened <= int(os.environ.get("SOUND_FOR", 0))
+
+    def create(self, id):
+        self.held[id] = []
+        return id
+
+    def append(self, chat, messages):
+        self.held[chat] += messages if self.is_sound else []
+
+    def read(self, chat):
+        return self.held[chat]
+
+    def delete(self, chat):
+        self.held.pop(chat, None)
+"""
+
+
+class Night:
+    """One `sessionspec fuzz` in the background, in a process group of its own."""
+
+    def __init__(self, folder, target, options, env):
+        self.folder, self.scratch = folder, folder / "tmp"
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        (folder / "toy.py").write_text(TOY)
+        for mark in folder.glob("waiting.*"):
+            mark.unlink()
+        command = [sys.executable, "-m", "sessionspec.properties.cli", "fuzz", target, "--json"]
+        self.process = subprocess.Popen(
+            [*command, "--time", "10m", "--junit", "junit.xml", *options],
+            cwd=folder,
+            env=os.environ | {"TMPDIR": str(self.scratch)} | env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+
+    def wait_for(self, pattern, count=1):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            with suppress(FileNotFoundError):  # Scratch folders come and go.
+                if len(found := sorted(self.folder.glob(pattern))) >= count:
+                    return found
+            assert self.process.poll() is None, self.process.communicate()
+            assert time.monotonic() < deadline, f"no {pattern} appeared"
+            time.sleep(0.02)
+
+    def stop(self, number=signal.SIGINT, send=os.kill):
+        """Every descendant holds standard error, so this returns only once none is left."""
+        send(self.process.pid, number)
+        out, self.errors = self.process.communicate(timeout=PATIENCE)
+        assert "Traceback" not in self.errors
+        assert list(self.scratch.iterdir()) == []
+        return json.loads(out)
+
+    def saved(self):
+        return [seeds.load(path) for path in seeds.find([self.folder / "findings"])]
+
+
+@pytest.fixture
+def fuzz(tmp_path):
+    nights = []
+
+    def start(*options, target="toy:Store", **env):
+        nights.append(Night(tmp_path, target, options, env))
+        return nights[-1]
+
+    yield start
+    for night in nights:
+        if night.process.returncode is None:
+            os.killpg(night.process.pid, signal.SIGKILL)
+            night.process.communicate()
+
+
+def test_each_run_is_new_under_ci_too(sessionspec):
+    runs = [sessionspec("fuzz", "--time", "0.01s", "--json", env={"CI": "true"}) for _ in range(2)]
+    first, second = (json.loads(run.stdout) for run in runs)
+    assert first["seed"] != second["seed"]
+    assert runs[0].stderr.startswith(f"seed {first['seed']}\n")
+    assert (runs[0].returncode, first["steps"]) == (2, 0)  # Time was up before it began.
+
+
+def test_what_two_workers_find_is_saved_shrunk_and_once(fuzz, tmp_path):
+    night = fuzz("--seed", "1", "--workers", "2", SOUND_FOR="3")
+    night.wait_for("waiting.*", 2)
+    unshrunk = night.saved()
+    (tmp_path / "go").touch()
+    night.wait_for("shrunk.*", 2)
+    violations = night.stop()["violations"]
+    keys = Counter((found["invariant"], found["subject"]) for found in violations)
+    assert {keys[seed.invariant, seed.subject] for seed in unshrunk} == set(keys.values()) == {1}
+    assert sorted(tmp_path / found["file"] for found in violations) == sorted(
+        (tmp_path / "findings").iterdir()
+    )
+    assert [op["op"] for op in violations[0]["trace"]] == ["create", "append"]
+    assert night.process.returncode == 1
+
+
+def assert_nothing_lost(night, summary, unshrunk):
+    assert night.process.returncode == 1
+    assert summary["steps"] > 0
+    # Shrinking may put the failure under a plainer invariant.
+    [kept] = night.saved()
+    assert summary["invariants"][kept.invariant] == "broken"
+    assert len(kept.operations) <= len(unshrunk.operations)
+    assert not (night.folder / "findings/unshrunk").exists()
+    assert ElementTree.parse(night.folder / "junit.xml").find(".//failure") is not None
+    assert summary["violations"][0]["file"] in (night.folder / "report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)], ids=["^C", "kill"]
+)
+def test_a_signal_before_shrinking_loses_nothing(fuzz, number, send):
+    night = fuzz("--seed", "1", "--report", "report.html")
+    night.wait_for("waiting.*")
+    unshrunk = night.saved()[0]
+    assert_nothing_lost(night, night.stop(number, send), unshrunk)
+    assert list(night.folder.glob("shrunk.*")), "the worker was not left to finish its step"
+
+
+def test_a_killed_worker_is_replaced_and_loses_nothing(fuzz, tmp_path):
+    night = fuzz("--seed", "1", "--report", "report.html")
+    [mark] = night.wait_for("waiting.*")
+    unshrunk = night.saved()[0]
+    (tmp_path / "idle").touch()  # Or its successor would find the same again.
+    os.kill(int(mark.suffix[1:]), signal.SIGKILL)
+    night.wait_for("waiting.*", 2)
+    summary = night.stop()
+    assert_nothing_lost(night, summary, unshrunk)
+    assert summary["problems"] == ["a worker died, with exit code -9"]
+
+
+def test_a_signal_to_every_process_is_no_fault_of_the_store(fuzz):
+    night = fuzz("--seed", "1", target="store")
+    night.wait_for("tmp/*/*/store/*.db")
+    summary = night.stop(signal.SIGTERM, os.killpg)
+    assert summary["violations"] == night.saved() == []
+    assert night.process.returncode != 1
+
+
+def test_the_next_night_begins_with_the_example_that_failed(fuzz):
+    """The store goes wrong late on the first night, and at once on the second."""
+
+    def first_failure(seed, **options):
+        night = fuzz("--seed", seed, "--save", f"night{seed}", **options)
+        night.wait_for("waiting.*")
+        found = {
+            seeds.load(path).operations for path in seeds.find([night.folder / f"night{seed}"])
+        }
+        night.stop()
+        return found
+
+    failed = first_failure("1", SOUND_FOR="8")
+    assert first_failure("2") == failed
+
+
+@pytest.mark.parametrize(
+    ("steps", "missed", "exit_code"), [(LONG_RUN, 1, 2), (LONG_RUN, 0, 0), (LONG_RUN - 1, 1, 0)]
+)
+def test_a_long_run_that_misses_a_situation_is_vacuous(steps, missed, exit_code):
+    result = Result(load_target("store"), 0, tally=Tally(operations=Counter(create=steps)))
+    names = list(result.situations)
+    result.tally.situations.update(names[missed:])
+    result.note_if_vacuous()
+    assert result.exit_code == exit_code
+    assert (
+        ("vacuous" in str(result.problems)) == (names[0] in str(result.problems)) == exit_code // 2
+    )
