@@ -1,4 +1,4 @@
-"""Hypothesis profiles and shared fixtures."""
+"""The Hypothesis profile, and shared fixtures."""
 
 import os
 import subprocess
@@ -9,9 +9,6 @@ import pytest
 
 # With CI=true a profile would inherit derandomize and no database, so both are always spelled out.
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
-hypothesis.settings.register_profile(
-    "thorough", derandomize=False, database=None, deadline=None, max_examples=2000
-)
 hypothesis.settings.load_profile("seeded")
 
 

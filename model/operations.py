@@ -193,6 +193,16 @@ class LoseDatabase(Op):
 
 
 @frozen
+class OpenForeign(Op):
+    """A store is opened elsewhere, on a file that holds `text` or else on a SQLite database."""
+
+    text: str = ""
+    application_id: int = 0
+    user_version: int = 0
+    tables: tuple[str, ...] = ()
+
+
+@frozen
 class Purge(Op): ...
 
 
@@ -208,11 +218,11 @@ class Crash(Op):
 
 @frozen
 class IoError(Op):
-    """The disk fails at I/O point `at` of `inner`, and the process carries on."""
+    """The disk fails at I/O point `at` of `inner`, or another program holds a lock throughout."""
 
     inner: Op
-    kind: Literal["full-disk", "failed-write", "failed-sync"]
-    at: int
+    kind: Literal["full-disk", "failed-write", "failed-sync", "read-lock", "write-lock"]
+    at: int = 0
     beside: bool = False
 
 

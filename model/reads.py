@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .state import GONE, Booking, Chat, Refusal, State
+from .state import GONE, Booking, Chat, Refusal, State, split_id
 from .text import words
 
 COUNTS = ("input", "output", "cache_read", "cache_write")
@@ -60,6 +60,8 @@ def _of_store(state: State, read: Read) -> object:
     match read.what:
         case "chats":
             return sorted(chat.id for chat in db.chats.values())
+        case "listing":
+            return sorted((chat.id for chat in db.chats.values()), key=split_id)
         case "lookup":
             return state.holder(read.args[0])
         case "audit":

@@ -9,6 +9,7 @@ from .operations import Files, Message, RecordUsage
 from .policy import Policy
 
 START = datetime(2026, 3, 1, 23, 0, tzinfo=UTC)
+APPLICATION_ID = 0x53535043
 
 
 @frozen
@@ -23,6 +24,8 @@ BAD_INPUT = Refusal("bad input")
 CHANGED = Refusal("the snapshot is stale")
 CONFLICT = Refusal("the request is booked with other figures")
 IS_RUN = Refusal("a run holds no grants")
+FOREIGN = Refusal("the file is not a session store")
+NEWER = Refusal("the file is a later release's")
 
 
 @frozen

@@ -7,11 +7,14 @@ from attrs import evolve
 from . import operations as ops
 from .reads import search
 from .state import (
+    APPLICATION_ID,
     BAD_INPUT,
     CHANGED,
     CONFLICT,
+    FOREIGN,
     GONE,
     IS_RUN,
+    NEWER,
     Booking,
     Chat,
     Database,
@@ -33,6 +36,9 @@ def step(state: State, op: ops.Op, minted: str = "") -> tuple[State, object]:
     match op:
         case ops.Search():
             return state, search(state, op.query, op.chat)
+        case ops.OpenForeign():
+            is_ours = op.application_id == APPLICATION_ID and not op.text
+            return state, NEWER if is_ours and op.user_version > 2 else FOREIGN
         case ops.Birth():
             outcome = _birth(state, op, minted)
         case ops.OnChat():

@@ -7,19 +7,8 @@ from functools import lru_cache
 
 from attrs import evolve
 
-from .operations import (
-    Append,
-    Checkpoint,
-    Grant,
-    Message,
-    Op,
-    RecordUsage,
-    Revoke,
-    Rewind,
-    Rewrite,
-    Search,
-    Select,
-)
+from . import operations as ops
+from .operations import Message
 
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 MAX_QUERY_WORDS = 1000
@@ -32,14 +21,14 @@ def planted_word(seed: str) -> str:
     return hashlib.sha256(ascii(seed).encode()).digest()[:24].translate(LETTERS).decode()
 
 
-@lru_cache(maxsize=2)
-def batch(op: Append) -> tuple[Message, ...]:
+@lru_cache(maxsize=1)
+def batch(op: ops.Append) -> tuple[Message, ...]:
     first, *rest = op.messages
     filler = (
         Message(planted_word(f"{first.text}{n}") + " and so on" * (n * n % 23))
         for n in range(op.filler)
     )
-    return (evolve(first, text=first.text + " " * op.padding), *rest, *filler)
+    return (evolve(first, text=first.text.ljust(len(first.text) + op.padding)), *rest, *filler)
 
 
 @lru_cache(maxsize=1024)
@@ -49,27 +38,47 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W_]+", bare))
 
 
-def is_bad_input(op: Op) -> bool:
+def is_bad_input(op: ops.Op) -> bool:
     match op:
-        case Append():
+        case ops.Create(prefix=str(prefix)) if not re.fullmatch("[A-Za-z0-9_-]{1,64}", prefix):
+            return True
+        case ops.Create() | ops.OldCreate():
+            return _is_bad_text(op.affiliation or "")
+        case ops.Fork():
+            return _is_bad_count(op.keep or 0)
+        case ops.Append():
             return any(map(_is_bad_message, batch(op)))
-        case Rewrite():
+        case ops.Rewrite():
             return any(map(_is_bad_message, op.messages))
-        case Rewind():
+        case ops.Rewind():
             return _is_bad_count(op.count)
-        case Search():
+        case ops.Search():
             return _is_bad_text(op.query) or len(words(op.query)) > MAX_QUERY_WORDS
-        case Select():
+        case ops.Select():
             return _is_bad_text(op.value)
-        case Grant() | Revoke():
+        case ops.Grant() | ops.Revoke():
             return _is_bad_text(op.extension + op.affiliation)
-        case Checkpoint():
-            parts = {part for name, _ in op.files for part in name.split("/")}
-            return bool(parts & {"", ".", ".."}) or _is_bad_text("".join(parts))
-        case RecordUsage():
+        case ops.Checkpoint():
+            return any(_is_bad_name(name) for name, _ in op.files) or is_unportable(op.files)
+        case ops.RecordUsage():
             counts = op.input, op.output, op.cache_read, op.cache_write
             return any(map(_is_bad_count, counts)) or _is_bad_text(op.request + op.model)
     return False
+
+
+def is_unportable(files: ops.Files) -> bool:
+    """Names that some disk could not hold. Another store might rightly take them."""
+    names = [name.encode(errors="replace") for name, _ in files]
+    return any(
+        len(name) > 512
+        or re.search(rb"[^/]{256}|[\\:\0]", name)
+        or any(other.startswith(name + b"/") for other in names)
+        for name in names
+    )
+
+
+def _is_bad_name(name: str) -> bool:
+    return _is_bad_text(name) or not {"", ".", ".."}.isdisjoint(name.split("/"))
 
 
 def _is_bad_message(message: Message) -> bool:

@@ -131,6 +131,9 @@ class Driver:
             case ops.Reopen():
                 self.close(op.via)
                 self.open([op.via])
+            case ops.OpenForeign():
+                assert self.world
+                self.world.open_foreign(op)
             case ops.Backup() | ops.Restore() | ops.LoseDatabase():
                 self._move_database(op)
             case _:

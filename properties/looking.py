@@ -14,7 +14,7 @@ from .target import Target
 
 COMMON_WORD = "minutes"  # In most generated messages.
 SCOPES = (("db", "clinic"), ("db", "vendor"), ("mail", "clinic"))
-OF_STORE = ("chats", "total_usage", "total_usage_from_events", "deleted_usage", "audit")
+OF_STORE = ("chats", "listing", "total_usage", "total_usage_from_events", "deleted_usage", "audit")
 OF_CHAT = ("read", "usage", "usage_from_events", "usage_events", "checkpoints", "selection")
 SHORT = 12  # Ranking a longer chat on every look costs more than it finds.
 

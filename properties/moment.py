@@ -38,6 +38,7 @@ class Moment:
     op: ops.Op
     before: State
     after: State
+    journal: str = "default"
     expected: object = None  # The model's result.
     result: object = None  # The target's.
     opened: bool = False  # A connection was opened in this step.
@@ -47,6 +48,7 @@ class Moment:
     storage: Storage | None = None
     scan: Scan | None = None
     fault: Fault | None = None
+    gave_up_with: Raised | None = None  # The error by which the store reported the fault.
     lock_attempts: list[object] = field(factory=list)
     calls: list[list[Call]] = field(factory=list)
     has_serial_order: bool | None = None  # None if there was no race, or no time to decide.

@@ -85,7 +85,8 @@ class Performer:
         if failed(now.result):
             return
         gave_up = isinstance(op, ops.IoError) and now.fault.struck and isinstance(result, Raised)
-        if gave_up:
+        if gave_up and isinstance(result, Raised):
+            now.gave_up_with = result
             minted = self._minted_unannounced(inner, (c.id for c in before.db.chats.values()))
         after, expected = step(before, inner, minted)
         if not gave_up:

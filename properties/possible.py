@@ -5,15 +5,15 @@ import re
 
 from sessionspec.model import operations as ops
 from sessionspec.model.reads import COUNTS
-from sessionspec.model.state import State
+from sessionspec.model.state import APPLICATION_ID, State
 from sessionspec.model.step import settle, step
-from sessionspec.model.text import MAX_COUNT, is_bad_input
+from sessionspec.model.text import is_bad_input, is_unportable
 
 from .notation import name_of, parts
 from .target import Target
 
 OLD = ops.OldCreate | ops.OldWrite | ops.OldDelete
-WORLD = OLD | ops.Backup | ops.Restore | ops.LoseDatabase
+WORLD = OLD | ops.Backup | ops.Restore | ops.LoseDatabase | ops.OpenForeign
 FAULT = ops.Crash | ops.IoError
 OLD_WRITES = ops.Append | ops.Grant | ops.Checkpoint | ops.RecordUsage
 RACERS = ops.Create | ops.Spawn | ops.Fork | ops.OnChat | ops.Search | ops.Reopen | ops.Purge
@@ -49,6 +49,8 @@ def _capability(op: ops.Op) -> str:
             return "world"
         case ops.Create(affiliation=str()):
             return "create_private"
+        case ops.Checkpoint() if is_unportable(op.files):
+            return "world"
     return "world" if isinstance(op, WORLD) else name_of(op)
 
 
@@ -75,14 +77,12 @@ def malformed(op: ops.Op) -> str | None:
         case ops.Append() | ops.Rewrite():
             if not all(message.data is None or _is_json(message.data) for message in op.messages):
                 return "a message's data must be JSON, written as a string"
-        case ops.Create(prefix=str(prefix)) if not re.fullmatch("[A-Za-z0-9_-]{1,64}", prefix):
-            return "a prefix is 1 to 64 ASCII letters, digits, _ or -"
-        case ops.Create() | ops.OldCreate() if SURROGATE.search(op.affiliation or ""):
-            return "an affiliation cannot have a lone surrogate"
-        case ops.Checkpoint() if not is_bad_input(op):
-            return _unportable(op.files)
-        case ops.Fork(keep=int(keep)) if not 0 <= keep <= MAX_COUNT:
-            return "keep is from 0 to 10^12"
+        case ops.OldCreate() if is_bad_input(op):
+            return "the older build is given only a valid affiliation"
+        case ops.Checkpoint() if any(SURROGATE.search(content) for _, content in op.files):
+            return "a file's content cannot have a lone surrogate"
+        case ops.OpenForeign():
+            return _not_foreign(op)
         case ops.RecordUsage() if not 0 <= op.copies <= MAX_COPIES:
             return f"copies is at most {MAX_COPIES:,}"
         case ops.SetClock() if abs(op.to) > MAX_CLOCK:
@@ -121,15 +121,13 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _unportable(files: ops.Files) -> str | None:
-    """Why a store might rightly refuse these files, or rightly take them."""
-    for name, content in files:
-        if len(name.encode()) > 255 or set(name) & set("\\:\0"):
-            return "a file's name has at most 255 bytes, and no backslash, colon or NUL"
-        if any(other.startswith(f"{name}/") for other, _ in files):
-            return f"{name!r} is both a file and a folder"
-        if SURROGATE.search(content):
-            return "a file's content cannot have a lone surrogate"
+def _not_foreign(op: ops.OpenForeign) -> str | None:
+    if not (op.text + "".join(op.tables)).isascii() or not all(map(str.isalpha, op.tables)):
+        return "a foreign file's text is ASCII, and its tables' names are letters"
+    if max(map(abs, stamp := (op.application_id, op.user_version))) >= 2**31:
+        return "application_id and user_version have 32 bits"
+    if not op.text and (stamp == (APPLICATION_ID, 2) or (stamp == (0, 0) and not op.tables)):
+        return "that file is not foreign: it is empty, or stamped as the store's own"
     return None
 
 

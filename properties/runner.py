@@ -100,7 +100,9 @@ class Run:
             self.apply(last, final=True)
 
     def apply(self, op: ops.Op, final: bool = False) -> Moment:
-        now = Moment(self.target, op, self.state, self.state, handles=self._driver.handles)
+        now = Moment(
+            self.target, op, self.state, self.state, self.journal, handles=self._driver.handles
+        )
         self.trace.append(op)
         if final:
             self._performer.glance = None
@@ -141,8 +143,10 @@ class Run:
     def _promises_erasure(self, now: Moment) -> bool:
         if self.target.policy.erased_by == "purge":
             return isinstance(now.op, ops.Purge)
-        closed = isinstance(now.op, ops.Reopen) and now.before.db.schema == 2
-        return closed or isinstance(now.op, ops.Purge | ops.Reset | ops.Backup)
+        # One that returns in spite of an error of the disk, or of a lock, must have done its job.
+        op = now.act if isinstance(now.op, ops.IoError) and not now.gave_up_with else now.op
+        closed = isinstance(op, ops.Reopen) and now.before.db.schema == 2
+        return closed or isinstance(op, ops.Purge | ops.Reset | ops.Backup)
 
     def _judge(self, now: Moment) -> None:
         self.notes.append(now.after.ids[now.born] if now.born else "refused" * now.refused)

@@ -63,6 +63,7 @@ SHAPES: dict[str, tuple[Callable[[Any], object], str]] = {
     "read": MESSAGES,
     "tail": MESSAGES,
     "chats": (lambda ids: sorted(map(_id, _list(ids))), "a list of ids"),
+    "listing": (lambda ids: [*map(_id, _list(ids))], "a list of ids"),
     "audit": (lambda ids: [*map(_id, _list(ids))], "a list of ids"),
     "parent": (lambda value: value if value is None else _id(value), "an id or None"),
     "search": (

@@ -123,6 +123,11 @@ SITUATIONS = (
     ),
     Situation("a fault struck a purge", ("faults",), lambda now: _struck(now, ops.Purge)),
     Situation(
+        "a reader blocked a purge",
+        ("faults",),
+        lambda now: now.gave_up_with and now.gave_up_with.kind == "PurgeBlocked",
+    ),
+    Situation(
         "a fault undid a write",
         ("faults",),
         lambda now: _struck(now, ops.Append, ops.Rewrite) and now.after.db == now.before.db,

@@ -116,6 +116,12 @@ class Storage:
             return [str(error)]
         return [complaint for complaint in complaints if complaint != "ok"]
 
+    def journal(self) -> str:
+        with self._connect("ro") as db:
+            return (
+                "wal" if db.execute("PRAGMA journal_mode").fetchone()[0] == b"wal" else "rollback"
+            )
+
     def schema(self) -> list[str]:
         with self._connect("ro") as db:
             rows = db.execute("SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL ORDER BY name")

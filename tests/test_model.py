@@ -6,7 +6,18 @@ from attrs import evolve
 from sessionspec.model import operations as ops
 from sessionspec.model.policy import Policy
 from sessionspec.model.reads import Read, answer
-from sessionspec.model.state import BAD_INPUT, CHANGED, CONFLICT, GONE, IS_RUN, State, split_id
+from sessionspec.model.state import (
+    APPLICATION_ID,
+    BAD_INPUT,
+    CHANGED,
+    CONFLICT,
+    FOREIGN,
+    GONE,
+    IS_RUN,
+    NEWER,
+    State,
+    split_id,
+)
 from sessionspec.model.step import step
 from sessionspec.model.text import MAX_COUNT, MAX_MESSAGE_BYTES, batch, words
 
@@ -371,10 +382,28 @@ def test_a_lost_databases_files_are_neither_inherited_nor_swept(s):
         spend("a", -1),
         spend("a", MAX_COUNT + 1),
         spend("a", 1, NOT_TEXT),
+        ops.Create("b", NOT_TEXT),
+        ops.Create("b", prefix="my chats"),
+        ops.Fork("b", "a", keep=-1),
+        ops.Checkpoint("a", (("c:x", ""),)),
+        ops.Checkpoint("a", (("n" * 256, ""),)),
+        ops.Checkpoint("a", (("x", ""), ("x/y", ""))),
     ],
 )
 def test_bad_input_is_refused(s, op):
     assert s.refusal(op) == BAD_INPUT
+
+
+def test_a_foreign_file_is_told_from_a_later_release(s):
+    assert s.refusal(ops.OpenForeign("not a database")) == FOREIGN
+    assert s.refusal(ops.OpenForeign(application_id=7, user_version=3)) == FOREIGN
+    assert s.refusal(ops.OpenForeign(application_id=APPLICATION_ID, user_version=3)) == NEWER
+
+
+def test_chats_are_listed_by_number(s):
+    s.do(ops.Create("b"), minted="c_10")
+    s.do(ops.Create("c"), minted="c_9")
+    assert s.read("listing") == ["c_1", "c_9", "c_10"]
 
 
 def test_input_at_the_limits_is_good(s):

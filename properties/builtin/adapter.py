@@ -1,6 +1,7 @@
 """The built-in store behind the same interface as anyone's."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 from attrs import asdict
@@ -12,7 +13,7 @@ from sessionspec.store.seam import forget_minted_ids_for_test
 from sessionspec.store.store import DATABASE
 
 Data = dict[str, Any]
-ALL = 10**6  # As a limit on hits.
+PAGE, ALL = 20, 10**6  # The default limit on hits, and one that is never reached.
 
 
 class StoreAdapter:
@@ -36,6 +37,8 @@ class StoreAdapter:
         s.StaleSnapshot: model.CHANGED.reason,
         s.RequestConflict: model.CONFLICT.reason,
         s.RunHoldsNoGrants: model.IS_RUN.reason,
+        s.NotASessionStore: model.FOREIGN.reason,
+        s.NewerSchema: model.NEWER.reason,
     }
     # The store's own methods fit these as they are.
     SAME = """close delete lookup reset rewind snapshot select selection grant
@@ -97,7 +100,9 @@ class StoreAdapter:
         self.store.rewrite(chat, snapshot, *(s.Message(**message) for message in messages))
 
     def search(self, chat: s.Handle | None, query: str) -> list[Data]:
-        hits = self.store.search(chat, query, ALL) if chat else self.store.search_all(query, ALL)
+        search = partial(self.store.search, chat) if chat else self.store.search_all
+        if len(hits := search(query)) == PAGE:
+            hits = search(query, limit=ALL)
         return [{"id": hit.chat.id, "text": hit.message.text} for hit in hits]
 
     def checkpoint(self, chat: s.Handle, files: dict[str, str]) -> None:
@@ -114,7 +119,7 @@ class StoreAdapter:
         return {name: content.decode() for name, content in files.items()}
 
     def record_usage(self, chat: s.Handle, request: Data) -> None:
-        tokens = s.Tokens(*(request[count] for count in COUNTS))
+        tokens = s.Tokens(**{count: request[count] for count in COUNTS if request[count]})
         booked = s.Request(request["id"], request["model"], tokens, request["purpose"])
         self.store.record_usage(chat, booked, [f"call {n}" for n in range(request["copies"])])
 
@@ -143,6 +148,8 @@ class StoreAdapter:
         return [{"day": day, "model": name, **asdict(tokens)} for (day, name), tokens in spend]
 
     # For the hostile world alone.
+
+    listing = chats  # Compared in order.
 
     def abandon(self) -> None:
         self.store._db.close()

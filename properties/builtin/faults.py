@@ -1,4 +1,5 @@
-"""Crashes and I/O errors, at a chosen point among the file changes that one operation makes.
+"""Crashes and I/O errors, at a chosen point among the file changes that one operation makes,
+and locks that another program holds throughout it.
 
 The points are each sync, truncation, rename, removal and new folder, and the 1st, 2nd, 4th,
 8th... of a run of writes to one file. A crash does not interrupt the operation: it takes an image
@@ -10,7 +11,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -29,6 +30,7 @@ FAILS = {
     "failed-write": ("write", "truncate", "mkdir", "replace", "unlink", "rmdir"),
     "failed-sync": ("sync",),
 }
+LOCKS = {"read-lock": "BEGIN", "write-lock": "BEGIN IMMEDIATE"}
 
 
 def photograph(folder: Path) -> Image:
@@ -78,15 +80,27 @@ class Platter:
 
 class Fault:
     def __init__(self, database: Path, kind: str, at: int, beside: bool) -> None:
-        self.folder, self.kind, self.at, self.beside = database.parent, kind, at, beside
+        self.database, self.folder = database, database.parent
+        self.kind, self.at, self.beside = kind, at, beside
         self.platter = Platter(database) if kind == "power-loss" else None
         self.image: Image = {}
         self.struck = False
         self._points = 0
         self._run: tuple[Path | None, int] = None, 0
 
+    def armed(self) -> AbstractContextManager[None]:
+        return self._locked() if self.kind in LOCKS else self._watched()
+
     @contextmanager
-    def armed(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
+        with closing(sqlite3.connect(self.database, timeout=0)) as other:
+            with suppress(sqlite3.OperationalError):  # The store may have kept a lock itself.
+                other.execute(LOCKS[self.kind]).execute("SELECT count(*) FROM sqlite_schema")
+                self.struck = True
+            yield
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
         shim = vfs.shim()
         assert shim
         with ExitStack() as stack:

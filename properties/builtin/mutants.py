@@ -9,7 +9,16 @@ from typing import Any, ClassVar
 
 from attrs import frozen
 
-from sessionspec.store import ChatGone, Handle, InvalidInput, Message, Request, Snapshot, disk
+from sessionspec.store import (
+    ChatGone,
+    Handle,
+    InvalidInput,
+    Message,
+    PurgeBlocked,
+    Request,
+    Snapshot,
+    disk,
+)
 from sessionspec.store.transcript import EVERY, encode
 
 from .world import Rigged
@@ -390,6 +399,15 @@ class TextInTheLog(Faulty):
     """A purge leaves deleted text in the write-ahead log."""
 
     swaps: ClassVar = {r"wal_checkpoint\(TRUNCATE\)": "wal_checkpoint(PASSIVE)"}
+
+
+@mutant("text-is-erased")
+class BlockedPurgeIsSilent(Faulty):
+    """A purge that a reader has blocked returns as if it had erased."""
+
+    def purge(self) -> None:
+        with suppress(PurgeBlocked):
+            super().purge()
 
 
 # Opens and upgrades.

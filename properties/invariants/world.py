@@ -2,6 +2,7 @@
 
 from sessionspec.model import operations as ops
 
+from ..builtin.faults import LOCKS
 from ..builtin.world import fresh_schema
 from ..moment import Moment
 from ..notation import call, show
@@ -27,6 +28,7 @@ def reopen_changes_nothing(now: Moment) -> bool:
     if now.look and now.second_look and not now.look.wrong:
         now.expect_look(now.second_look)
     if now.storage and now.opened and "world" in now.target.capabilities:
+        now.expect("journal", "the file's journal", now.journal, now.storage.journal())
         state = now.after
         saved = [text for n, files in state.files if n not in state.db.unswept for _, text in files]
         saved += [text for name, text in state.selections.items() if name not in state.db.unswept]
@@ -60,8 +62,9 @@ def upgrade_keeps_everything(now: Moment) -> bool:
 def all_or_nothing(now: Moment) -> bool:
     """After a fault, the state is the one before the operation or the one after.
 
-    Why: processes are killed, disks fill and power fails. What was acknowledged must be there
-    afterwards, the file must be sound, and after an error both connections must get the lock.
+    Why: processes are killed, disks fill, power fails and other programs hold locks. What was
+    acknowledged must be there afterwards, and the file must be sound. An error must be one of
+    the store's own, and after it both connections must get the lock.
 
     Not claimed: which of the two states it is, when the operation was not acknowledged. Nor
     anything of a disk that lies about a sync.
@@ -75,6 +78,9 @@ def all_or_nothing(now: Moment) -> bool:
     now.expect_reads()
     if is_killed:
         _expect_serial_order(now)
+    if now.fault and (error := now.gave_up_with) and error.kind != "StorageError":
+        if not (error.kind == "PurgeBlocked" and now.fault.kind in LOCKS):
+            now.expect("error", "the error that reports the fault", "StorageError", error.kind)
     for attempt in filter(None, now.lock_attempts):
         now.diverge("lock", "a write after the error", None, attempt)
     if now.storage and (damage := now.storage.damage()):

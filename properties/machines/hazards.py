@@ -23,6 +23,8 @@ RIVALS: tuple[tuple[Single, ...], ...] = (
 def strike(s: Scene, op: ops.Op) -> ops.Op:
     if not (isinstance(op, STRUCK) and s.can("faults")):
         return op
+    if s.chance(0.25 if isinstance(op, ops.Reset | ops.Reopen | ops.Purge) else 0.05):
+        return ops.IoError(op, s.pick(["read-lock", "read-lock", "write-lock"]))
     commits = 4 if isinstance(op, ops.Reset | ops.Reopen | ops.Purge) else s.pick([1, 2])
     at = s.dice.randrange(POINTS_PER_COMMIT * commits)
     touches_files = isinstance(op, ops.Checkpoint | ops.Select | ops.Delete | ops.Reset)

@@ -6,11 +6,12 @@ from attrs import evolve
 
 from sessionspec.model import operations as ops
 from sessionspec.model.reads import COUNTS
-from sessionspec.model.text import MAX_COUNT, MAX_MESSAGE_BYTES, MAX_QUERY_WORDS
+from sessionspec.model.text import MAX_COUNT
 
 from ..looking import COMMON_WORD, SCOPES
 from ..notation import with_field
 from ..storage import planted_in
+from . import limits
 from .scene import Scene
 
 Single = Callable[[Scene, str], ops.Op]
@@ -26,7 +27,6 @@ QUERIES = (
     *("-tea", "long", "tea NEAR two", "20260301"),
 )
 DATA = ('{"tool": "grep", "args": ["é", 1.5, null]}', "0", "[]", "false", '"\\u0000"')
-SURROGATE = "half \ud83d"
 
 
 def text(s: Scene) -> str:
@@ -148,26 +148,12 @@ def record_usage(s: Scene, chat: str) -> ops.RecordUsage:
 
 
 def bad_input(s: Scene, chat: str) -> ops.Op:
-    good = messages(s)
-    if s.chance(0.003):
-        return ops.Append(chat, (ops.Message("x"),), padding=MAX_MESSAGE_BYTES - len("user"))
-    words = "tea " * s.pick([MAX_QUERY_WORDS, MAX_QUERY_WORDS + 1])
-    count = s.pick([-1, MAX_COUNT + 1])
-    bad_name = s.pick(["../escape", "/rooted", "a/../../b", "a//b", "./a", SURROGATE])
-    bad = s.pick([ops.Message(SURROGATE), ops.Message("fine", SURROGATE)])
-    return s.pick(
-        [
-            ops.Append(chat, (*good, bad), look=True),
-            ops.Rewrite(chat, chat, (*good, bad), look=True),
-            ops.Rewind(chat, count),
-            ops.Search(s.pick([SURROGATE, words])),
-            ops.Select(chat, SURROGATE),
-            s.pick([ops.Grant, ops.Revoke])(chat, *s.dice.sample(["db", SURROGATE], 2)),
-            ops.Checkpoint(chat, (("fine.txt", s.new_word()), (bad_name, "x")), look=True),
-            with_field(record_usage(s, chat), s.pick(COUNTS), count),
-            with_field(record_usage(s, chat), s.pick(["request", "model"]), SURROGATE),
-        ]
-    )
+    """A sound operation, with one argument spoiled or taken to the edge of its limit."""
+    sound = [append, rewrite, rewind, search, select, grant, revoke, checkpoint, record_usage]
+    choices = [single for single in (*sound, record_usage, fork, create) if _can(s, single)]
+    if s.can("world") and s.chance(0.1):
+        return limits.foreign_file(s)
+    return limits.strained(s, s.pick(choices)(s, chat))
 
 
 def old_write(s: Scene, chat: str) -> ops.OldWrite:
@@ -187,7 +173,7 @@ FURNISHINGS: tuple[Single, ...] = (
 )
 USES: tuple[Single, ...] = (
     *FURNISHINGS,
-    *(append, append, record_usage, rewind, rewrite, revoke, fork),
+    *(append, append, record_usage, rewind, rewrite, revoke, fork, old_write, old_write),
     *[search, bad_input] * 4,  # These cost little, and have the most kinds of argument.
 )
 
@@ -202,4 +188,6 @@ def offered(s: Scene, singles: tuple[Single, ...]) -> list[Single]:
 def _can(s: Scene, single: Single) -> bool:
     if single in (spawn, fork) and len(s.state.db.chats) > 6:
         return False  # Every living chat makes every look dearer.
+    if single is old_write:
+        return s.can("world")
     return s.policy.bad_input == "refused" if single is bad_input else s.can(single.__name__)

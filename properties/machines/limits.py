@@ -1,0 +1,63 @@
+"""Arguments that must be refused, and their neighbours that must not be."""
+
+from attrs import evolve
+
+from sessionspec.model import operations as ops
+from sessionspec.model.reads import COUNTS
+from sessionspec.model.state import APPLICATION_ID
+from sessionspec.model.text import MAX_COUNT, MAX_MESSAGE_BYTES, MAX_QUERY_WORDS
+
+from ..notation import with_field
+from .scene import Scene
+
+SURROGATE = "half \ud83d"
+BAD_NAMES = ("../escape", "/rooted", "a/../../b", "a//b", "./a", SURROGATE)
+OUR_NAMES = (  # At limits that only the built-in store has promised.
+    *("a\\b", "c:d", "fine.txt/a"),
+    *("n" * length for length in (255, 256, 300)),
+    *(("n" * 199 + "/") * 2 + "n" * (length - 400) for length in (512, 513)),
+)
+EDGES: dict[str, tuple[object, ...]] = {  # By the name of the field.
+    **dict.fromkeys(("keep", *COUNTS), (-1, MAX_COUNT, MAX_COUNT + 1)),
+    "count": (-1, MAX_COUNT + 1),  # An adapter may rewind one message at a time.
+    **dict.fromkeys(("value", "extension", "affiliation", "request", "model"), (SURROGATE,)),
+    "query": (SURROGATE, *("tea " * (MAX_QUERY_WORDS + over) for over in (0, 1, 2))),
+    "prefix": ("", "a b", "é", SURROGATE, "p" * 64, "p" * 65),
+}
+
+
+def strained(s: Scene, op: ops.Op) -> ops.Op:
+    match op:
+        case ops.Append() if s.chance(0.12):
+            return _at_the_size_limit(s, op)
+        case ops.Append() | ops.Rewrite():
+            bad = s.pick([ops.Message(SURROGATE), ops.Message("fine", SURROGATE)])
+            return evolve(op, messages=(*op.messages, bad), look=True)
+        case ops.Checkpoint():
+            name = s.pick(BAD_NAMES + OUR_NAMES * s.can("world"))
+            files = (("fine.txt", s.new_word()), (name, s.new_word()))
+            return evolve(op, files=files, look=True)
+    fields = [field for field in EDGES if hasattr(op, field)]
+    return with_field(op, field := s.pick(fields), s.pick(EDGES[field])) if fields else op
+
+
+def _at_the_size_limit(s: Scene, op: ops.Append) -> ops.Append:
+    """A message that just fits would slow every later read, so it goes to a dead chat: the
+    reason for the refusal then shows whether its size passed."""
+    first = op.messages[0]
+    room = MAX_MESSAGE_BYTES - len(f"{first.role}{first.text}{first.data or ''}".encode())
+    if not first.text.isascii():  # Python would hold each space of it in up to four bytes.
+        return op
+    if s.dead() and s.policy.handles == "incarnation" and s.chance(0.5):
+        return evolve(op, chat=s.dead()[-1], padding=room)
+    return evolve(op, padding=room + s.pick([1, 1, 2]))
+
+
+def foreign_file(s: Scene) -> ops.OpenForeign:
+    if s.chance(0.25):
+        return ops.OpenForeign(s.pick(["x", "xy", "not a database " * 100]))
+    return ops.OpenForeign(
+        application_id=s.pick([0, 0, 7, APPLICATION_ID, APPLICATION_ID, APPLICATION_ID + 1]),
+        user_version=s.pick([-1, 0, 1, 1, 2, 3, 3]),
+        tables=s.pick([(), ("notes",), ("chats", "messages")]),
+    )
