@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import disk
 from .authority import Authority
-from .errors import InvalidInput, PurgeBlocked
+from .errors import InvalidInput, PurgeBlocked, StorageError
 from .files import Files
 from .ledger import Ledger
 from .transcript import Transcripts
@@ -32,21 +32,14 @@ class Removal(Transcripts, Authority, Ledger, Files):
 
     def purge(self) -> None:
         """Erase deleted text from every file. If any is due, this rewrites the database."""
-        self._settle()
-        self._empty_trash()
-        with self._turn():
-            due = self._run("SELECT token FROM chores WHERE name = 'purge'")
-            if not due:
-                return
-            try:
-                self._erase()
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise
-                raise PurgeBlocked("another connection is using the database") from error
-        with self._writing():
-            # A delete that came in meanwhile has left another token, and its purge is still due.
-            self._run("DELETE FROM chores WHERE token = ?", *due[0])
+        try:
+            self._settle()
+            self._empty_trash()
+            self._erase_if_due()
+        except StorageError as error:
+            if getattr(error.__cause__, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+                raise
+            raise PurgeBlocked("another connection is using the database") from error
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Purge, then copy the database to a new file. The chats' own files are not copied."""
@@ -102,6 +95,16 @@ class Removal(Transcripts, Authority, Ledger, Files):
             self._clear(incarnation)
         self._run("DELETE FROM recall WHERE docid NOT IN (SELECT id FROM messages)")
         self._run("DELETE FROM blobs WHERE id NOT IN (SELECT id FROM messages)")
+
+    def _erase_if_due(self) -> None:
+        with self._turn():
+            due = self._run("SELECT token FROM chores WHERE name = 'purge'")
+            if not due:
+                return
+            self._erase()
+        with self._writing():
+            # A delete that came in meanwhile has left another token, and its purge is still due.
+            self._run("DELETE FROM chores WHERE token = ?", *due[0])
 
     def _erase(self) -> None:
         """Deleted text lingers in the index's segments, in free space, and in the WAL."""

@@ -78,14 +78,24 @@ def all_or_nothing(now: Moment) -> bool:
     now.expect_reads()
     if is_killed:
         _expect_serial_order(now)
-    if now.fault and (error := now.gave_up_with) and error.kind != "StorageError":
-        if not (error.kind == "PurgeBlocked" and now.fault.kind in LOCKS):
-            now.expect("error", "the error that reports the fault", "StorageError", error.kind)
+    if now.fault and now.gave_up_with:
+        named, raised = _errors(now.act, now.fault.kind), now.gave_up_with.kind
+        if raised not in named:
+            now.expect("error", "the error that reports the fault", named[0], raised)
     for attempt in filter(None, now.lock_attempts):
         now.diverge("lock", "a write after the error", None, attempt)
     if now.storage and (damage := now.storage.damage()):
         now.diverge("integrity", "SQLite's integrity checks", [], damage)
     return bool(now.fault.struck if now.fault else now.has_serial_order)
+
+
+def _errors(op: ops.Op, fault: str) -> list[str]:
+    """A purge that is blocked says so. A reset and a close end with a purge."""
+    if fault in LOCKS and isinstance(op, ops.Purge):
+        return ["PurgeBlocked"]
+    if fault in LOCKS and isinstance(op, ops.Reset | ops.Reopen):
+        return ["PurgeBlocked", "StorageError"]
+    return ["StorageError"]
 
 
 @invariant("threads")
