@@ -10,6 +10,7 @@ from .policy import Policy
 
 START = datetime(2026, 3, 1, 23, 0, tzinfo=UTC)
 APPLICATION_ID = 0x53535043
+SCHEMA_1_TABLES = ("chats", "messages", "recall", "grants", "checkpoints", "usage_events")
 
 
 @frozen

@@ -83,7 +83,8 @@ def _is_bad_name(name: str) -> bool:
 
 def _is_bad_message(message: Message) -> bool:
     parts = message.role, message.text, message.data or ""
-    return any(map(_is_bad_text, parts)) or sum(len(p.encode()) for p in parts) > MAX_MESSAGE_BYTES
+    sizes = (len(part if part.isascii() else part.encode()) for part in parts)
+    return any(map(_is_bad_text, parts)) or sum(sizes) > MAX_MESSAGE_BYTES
 
 
 def _is_bad_text(text: str) -> bool:

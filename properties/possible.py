@@ -5,7 +5,7 @@ import re
 
 from sessionspec.model import operations as ops
 from sessionspec.model.reads import COUNTS
-from sessionspec.model.state import APPLICATION_ID, State
+from sessionspec.model.state import APPLICATION_ID, SCHEMA_1_TABLES, State
 from sessionspec.model.step import settle, step
 from sessionspec.model.text import is_bad_input, is_unportable
 
@@ -122,12 +122,15 @@ def _is_json(text: str) -> bool:
 
 
 def _not_foreign(op: ops.OpenForeign) -> str | None:
-    if not (op.text + "".join(op.tables)).isascii() or not all(map(str.isalpha, op.tables)):
-        return "a foreign file's text is ASCII, and its tables' names are letters"
-    if max(map(abs, stamp := (op.application_id, op.user_version))) >= 2**31:
+    stamp = op.application_id, op.user_version
+    if not op.text.isascii() or not all(re.fullmatch("(?!sqlite_)[a-z_]+", t) for t in op.tables):
+        return "a foreign file's text is ASCII, and its tables' names are plain lower case"
+    if max(map(abs, stamp)) >= 2**31:
         return "application_id and user_version have 32 bits"
-    if not op.text and (stamp == (APPLICATION_ID, 2) or (stamp == (0, 0) and not op.tables)):
-        return "that file is not foreign: it is empty, or stamped as the store's own"
+    is_empty = stamp == (0, 0) and not op.tables
+    is_older = stamp == (0, 1) and {*op.tables} >= {*SCHEMA_1_TABLES}
+    if not op.text and (is_empty or is_older or stamp == (APPLICATION_ID, 2)):
+        return "that file is not foreign: it is empty, or passes for the store's own"
     return None
 
 

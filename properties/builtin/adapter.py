@@ -41,13 +41,17 @@ class StoreAdapter:
         s.NewerSchema: model.NEWER.reason,
     }
     # The store's own methods fit these as they are.
-    SAME = """close delete lookup reset rewind snapshot select selection grant
+    SAME = """delete lookup reset rewind snapshot select selection grant
         revoke is_granted declassify purge backup""".split()  # noqa: SIM905
 
     def __init__(self, open_store: Callable[[Callable[[], float]], s.Store]) -> None:
         self.seconds = 0
         self.store = open_store(lambda: self.seconds)
         vars(self).update({name: getattr(self.store, name) for name in self.SAME})
+
+    def close(self) -> None:
+        with self.store:  # Leaving closes it again, which must be harmless.
+            self.store.close()
 
     def set_clock(self, seconds: int) -> None:
         self.seconds = seconds

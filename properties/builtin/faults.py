@@ -30,7 +30,7 @@ FAILS = {
     "failed-write": ("write", "truncate", "mkdir", "replace", "unlink", "rmdir"),
     "failed-sync": ("sync",),
 }
-LOCKS = {"read-lock": "BEGIN", "write-lock": "BEGIN IMMEDIATE"}
+LOCKS = {"read-lock": "BEGIN", "write-lock": "BEGIN EXCLUSIVE"}
 
 
 def photograph(folder: Path) -> Image:

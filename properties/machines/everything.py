@@ -14,6 +14,8 @@ from .scene import Scene
 # Each move, and the capability without which it has no point.
 NEEDS: dict[Move, str] = {
     moves.use: "append",
+    moves.dwell: "append",
+    moves.recall: "search",
     moves.id_returns: "delete",
     moves.compact: "rewrite",
     moves.erase: "purge",
@@ -22,9 +24,11 @@ NEEDS: dict[Move, str] = {
     moves.share_with_older_build: "world",
     hazards.first_open: "world",
     hazards.fault: "faults",
+    hazards.contention: "faults",
     hazards.race: "threads",
 }
 OPENINGS = (moves.use, moves.id_returns, moves.compact, hazards.fault, hazards.race)
+EXTRAS = (moves.dwell, moves.recall, hazards.contention)
 
 
 class Everything(SessionMachine):
@@ -32,6 +36,8 @@ class Everything(SessionMachine):
         """Hypothesis dwells on the same few rules for a while. The opening is spread evenly."""
         if scene.can("world") and scene.chance(0.5):
             yield from hazards.first_open(scene)
+        if scene.chance(0.4):
+            yield from self.feasible(scene.dice, scene.pick(EXTRAS))(scene)
         for move in scene.dice.sample([*OPENINGS, moves.id_returns], 3):
             yield from self.feasible(scene.dice, move)(scene)
 
@@ -50,15 +56,15 @@ class Everything(SessionMachine):
     @rule(dice=DICE)
     def use_chats(self, dice: Random) -> None:
         self.play(dice, moves.begin)
-        self.one_of(dice, moves.use)
+        self.one_of(dice, moves.use, moves.dwell, moves.dwell)
 
     @rule(dice=DICE)
     def change_text(self, dice: Random) -> None:
-        self.one_of(dice, moves.compact, moves.erase, moves.erase)
+        self.one_of(dice, moves.recall, moves.erase, moves.erase)
 
     @rule(dice=DICE)
     def shake_the_store(self, dice: Random) -> None:
-        self.one_of(dice, moves.upheaval, moves.turn_back)
+        self.one_of(dice, moves.upheaval, moves.turn_back, hazards.contention)
 
     @rule(dice=DICE)
     def let_an_older_build_in(self, dice: Random) -> None:

@@ -1,5 +1,7 @@
 """Moves that add a fault or a race to ordinary operations."""
 
+from typing import Final
+
 from sessionspec.model import operations as ops
 
 from ..possible import STRUCK, lacking, malformed
@@ -9,6 +11,8 @@ from .scene import Scene
 from .singles import FURNISHINGS, Single, offered
 
 POINTS_PER_COMMIT = 16  # Roughly.
+AFTERWARDS = 999
+LOCKS: Final = ("read-lock", "read-lock", "write-lock")
 WRITES = (*FURNISHINGS, singles.rewind, singles.rewrite, singles.revoke, singles.fork)
 RIVALS: tuple[tuple[Single, ...], ...] = (
     (singles.append, singles.rewind, singles.rewrite, singles.rewrite),
@@ -23,14 +27,16 @@ RIVALS: tuple[tuple[Single, ...], ...] = (
 def strike(s: Scene, op: ops.Op) -> ops.Op:
     if not (isinstance(op, STRUCK) and s.can("faults")):
         return op
-    if s.chance(0.25 if isinstance(op, ops.Reset | ops.Reopen | ops.Purge) else 0.05):
-        return ops.IoError(op, s.pick(["read-lock", "read-lock", "write-lock"]))
+    if s.chance(0.2 if isinstance(op, ops.Reset | ops.Reopen) else 0.03):
+        return ops.IoError(op, s.pick(LOCKS))
     commits = 4 if isinstance(op, ops.Reset | ops.Reopen | ops.Purge) else s.pick([1, 2])
     at = s.dice.randrange(POINTS_PER_COMMIT * commits)
     touches_files = isinstance(op, ops.Checkpoint | ops.Select | ops.Delete | ops.Reset)
     if beside := touches_files and s.chance(0.5):
         at = s.dice.randrange(s.pick([3, 12]))
-    if s.chance(0.6):
+    if s.chance(0.15):  # Just after the acknowledgement.
+        return ops.Crash(op, "power-loss", AFTERWARDS)
+    if s.chance(0.55):
         return ops.Crash(op, s.pick(["kill", "power-loss"]), at, beside)
     kind = s.pick(["full-disk", "failed-write", "failed-sync"])
     return ops.IoError(op, kind, at // s.pick([1, 2]), beside)  # type: ignore[arg-type]
@@ -43,7 +49,8 @@ def fault(s: Scene) -> Ops:
     yield from furnish(s, chat)
     for turn in sorted(s.dice.sample(range(4), 2) + [0, 1][: s.pick([0, 2])]):
         if turn == 0:
-            yield strike(s, s.pick([*offered(s, WRITES), singles.create])(s, chat))
+            for _ in range(2):  # The second may bring to light what the first left on the disk.
+                yield strike(s, s.pick([*offered(s, WRITES), singles.create])(s, chat))
         if turn == 1:
             yield singles.append(s, chat)
             yield ops.Snapshot(chat)
@@ -54,6 +61,16 @@ def fault(s: Scene) -> Ops:
             yield s.pick([ops.Delete(chat), ops.OldDelete(chat), ops.Rewind(chat)])
             yield strike(s, s.pick([ops.Purge(), ops.Reopen(), ops.Reset()]))
             yield ops.Purge()
+
+
+def contention(s: Scene) -> Ops:
+    """Text is due to be erased while another program holds a lock, and after it has let go."""
+    yield from some_chat(s)
+    yield singles.append(s, chat := s.live_chat())
+    yield ops.Rewind(chat)
+    for op in s.dice.sample([ops.Purge(), ops.Purge(), ops.Reopen(), singles.append(s, chat)], 2):
+        yield ops.IoError(op, s.pick(LOCKS))
+    yield ops.Purge()
 
 
 def _race(s: Scene, lanes: list[list[ops.Op]]) -> ops.Race:

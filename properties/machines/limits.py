@@ -4,7 +4,7 @@ from attrs import evolve
 
 from sessionspec.model import operations as ops
 from sessionspec.model.reads import COUNTS
-from sessionspec.model.state import APPLICATION_ID
+from sessionspec.model.state import APPLICATION_ID, SCHEMA_1_TABLES
 from sessionspec.model.text import MAX_COUNT, MAX_MESSAGE_BYTES, MAX_QUERY_WORDS
 
 from ..notation import with_field
@@ -28,7 +28,7 @@ EDGES: dict[str, tuple[object, ...]] = {  # By the name of the field.
 
 def strained(s: Scene, op: ops.Op) -> ops.Op:
     match op:
-        case ops.Append() if s.chance(0.12):
+        case ops.Append() if s.chance(0.4):
             return _at_the_size_limit(s, op)
         case ops.Append() | ops.Rewrite():
             bad = s.pick([ops.Message(SURROGATE), ops.Message("fine", SURROGATE)])
@@ -59,5 +59,5 @@ def foreign_file(s: Scene) -> ops.OpenForeign:
     return ops.OpenForeign(
         application_id=s.pick([0, 0, 7, APPLICATION_ID, APPLICATION_ID, APPLICATION_ID + 1]),
         user_version=s.pick([-1, 0, 1, 1, 2, 3, 3]),
-        tables=s.pick([(), ("notes",), ("chats", "messages")]),
+        tables=s.pick([(), ("notes",), SCHEMA_1_TABLES[:2], SCHEMA_1_TABLES]),
     )

@@ -16,6 +16,12 @@ from .singles import FURNISHINGS, USES, offered
 
 Ops = Iterator[ops.Op]
 DAY = 86_400
+FAMILIES = (
+    (singles.grant, singles.grant, singles.revoke),
+    (singles.append, singles.rewind, singles.rewrite, singles.rewrite),
+    (singles.record_usage, singles.record_usage, singles.append, singles.rewind),
+    (singles.checkpoint, singles.select, singles.declassify),
+)
 
 
 def some_chat(s: Scene) -> Ops:
@@ -29,6 +35,30 @@ def use(s: Scene) -> Ops:
     kinds = offered(s, USES)
     for single in (*s.some_of(kinds), *s.dice.sample(kinds, len(kinds))):
         yield single(s, s.any_chat())
+
+
+def dwell(s: Scene) -> Ops:
+    """One chat, and a few kinds of operation that undo or build on each other, over and over."""
+    yield from some_chat(s)
+    chat = s.live_chat()
+    for family in s.dice.sample(FAMILIES, 2):
+        kinds = offered(s, family)
+        for left in reversed(range(s.pick([4, 8]))):
+            yield evolve(s.pick(kinds)(s, chat), look=not left or s.chance(0.2))
+
+
+def recall(s: Scene) -> Ops:
+    """Messages that share a few words, each more or less often, and a search for each word."""
+    yield from some_chat(s)
+    chat, vocabulary = s.live_chat(), [s.new_word() for _ in range(3)]
+    texts = [
+        " ".join(s.dice.choices(vocabulary, [8, 2, 1], k=s.pick([1, 2, 2, 3])))
+        for _ in range(s.pick([6, 6, 30]))
+    ]
+    yield ops.Append(chat, tuple(ops.Message(f"{t} {n}") for n, t in enumerate(texts)))
+    for word in vocabulary:
+        yield ops.Search(word, s.pick([None, chat]))
+    yield ops.Rewind(chat, len(texts) - 2)
 
 
 def furnish(s: Scene, chat: str) -> Ops:
@@ -128,6 +158,9 @@ def compact(s: Scene) -> Ops:
         for _ in range(s.pick([0, 1, 1, 1, 2, 3])):
             writes = [singles.append(s, chat), singles.rewind(s, chat), singles.rewrite(s, chat)]
             yield s.pick([*writes, writes[0], ops.OldWrite(writes[0]), ops.Restore()])
+        if s.chance(0.2):  # A change that is taken back.
+            yield (added := singles.append(s, chat))
+            yield ops.Rewind(chat, len(added.messages))
         yield singles.rewrite(s, chat)
         yield ops.Snapshot(chat)
 

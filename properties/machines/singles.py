@@ -151,7 +151,7 @@ def bad_input(s: Scene, chat: str) -> ops.Op:
     """A sound operation, with one argument spoiled or taken to the edge of its limit."""
     sound = [append, rewrite, rewind, search, select, grant, revoke, checkpoint, record_usage]
     choices = [single for single in (*sound, record_usage, fork, create) if _can(s, single)]
-    if s.can("world") and s.chance(0.1):
+    if s.can("world") and s.chance(0.15):
         return limits.foreign_file(s)
     return limits.strained(s, s.pick(choices)(s, chat))
 
