@@ -218,10 +218,15 @@ class Crash(Op):
 
 @frozen
 class IoError(Op):
-    """The disk fails at I/O point `at` of `inner`, or another program holds a lock throughout."""
+    """The disk fails at I/O point `at` of `inner`, or another program holds a lock throughout.
+
+    A brief lock is soon released, and `inner` must wait for it and succeed.
+    """
 
     inner: Op
-    kind: Literal["full-disk", "failed-write", "failed-sync", "read-lock", "write-lock"]
+    kind: Literal[
+        "full-disk", "failed-write", "failed-sync", "read-lock", "write-lock", "brief-lock"
+    ]
     at: int = 0
     beside: bool = False
 

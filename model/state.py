@@ -9,6 +9,7 @@ from .operations import Files, Message, RecordUsage
 from .policy import Policy
 
 START = datetime(2026, 3, 1, 23, 0, tzinfo=UTC)
+CALENDAR = range(-int(START.timestamp()), 253_402_300_800 - int(START.timestamp()))  # 1970-9999.
 APPLICATION_ID = 0x53535043
 SCHEMA_1_TABLES = ("chats", "messages", "recall", "grants", "checkpoints", "usage_events")
 

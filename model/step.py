@@ -9,6 +9,7 @@ from .reads import search
 from .state import (
     APPLICATION_ID,
     BAD_INPUT,
+    CALENDAR,
     CHANGED,
     CONFLICT,
     FOREIGN,
@@ -31,7 +32,7 @@ def step(state: State, op: ops.Op, minted: str = "") -> tuple[State, object]:
     The model does not pick ids. `minted` is the one that the store gave to a new chat.
     A fault or a race is not one step: it allows several outcomes, each made of these steps.
     """
-    if is_bad_input(op):
+    if is_bad_input(op) or (isinstance(op, ops.Create) and state.clock not in CALENDAR):
         return state, BAD_INPUT
     match op:
         case ops.Search():

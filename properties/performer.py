@@ -1,6 +1,7 @@
 """Performs one step on the target, and works out which of the model's states it has led to."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 
 from attrs import define, evolve
 
@@ -73,7 +74,8 @@ class Performer:
         driver, inner, before = self.driver, op.inner, now.before
         assert driver.world
         now.fault = Fault(driver.world.database, op.kind, op.at, op.beside)
-        with now.fault.armed():
+        patience = driver.world.racing(driver.connections.values(), baton=None)
+        with patience if now.fault.is_brief else nullcontext(), now.fault.armed():
             result = driver.perform(inner)
         minted = self._minted(inner, result)
         if isinstance(op, ops.Crash):
@@ -84,7 +86,8 @@ class Performer:
             self._open(now)
         if failed(now.result):
             return
-        gave_up = isinstance(op, ops.IoError) and now.fault.struck and isinstance(result, Raised)
+        may_give_up = isinstance(op, ops.IoError) and now.fault.struck and not now.fault.is_brief
+        gave_up = may_give_up and isinstance(result, Raised)
         if gave_up and isinstance(result, Raised):
             now.gave_up_with = result
             minted = self._minted_unannounced(inner, (c.id for c in before.db.chats.values()))

@@ -5,7 +5,7 @@ import re
 
 from sessionspec.model import operations as ops
 from sessionspec.model.reads import COUNTS
-from sessionspec.model.state import APPLICATION_ID, SCHEMA_1_TABLES, State
+from sessionspec.model.state import APPLICATION_ID, CALENDAR, SCHEMA_1_TABLES, State
 from sessionspec.model.step import settle, step
 from sessionspec.model.text import is_bad_input, is_unportable
 
@@ -18,7 +18,8 @@ FAULT = ops.Crash | ops.IoError
 OLD_WRITES = ops.Append | ops.Grant | ops.Checkpoint | ops.RecordUsage
 RACERS = ops.Create | ops.Spawn | ops.Fork | ops.OnChat | ops.Search | ops.Reopen | ops.Purge
 STRUCK = ops.Birth | ops.OnChat | ops.Reset | ops.Reopen | ops.Purge
-MAX_FILLER, MAX_PADDING, MAX_COPIES, MAX_LANES, MAX_CLOCK = 10_000, 2**26, 1000, 16, 10**9
+MAX_FILLER, MAX_PADDING, MAX_COPIES, MAX_LANES = 10_000, 2**26, 1000, 16
+DECADES = 10**9  # Seconds. Any store's clock may be moved this far.
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -32,7 +33,7 @@ def lacking(target: Target, op: ops.Op) -> str | None:
         if isinstance(part, ops.Append) and target.policy.message_data == "untried":
             if any(message.data for message in part.messages):
                 return "message_data"
-        if target.policy.bad_input == "untried" and is_bad_input(part):
+        if "bad_input" not in target.capabilities and is_bad_input(part):
             return "bad_input"
     return None
 
@@ -50,6 +51,8 @@ def _capability(op: ops.Op) -> str:
         case ops.Create(affiliation=str()):
             return "create_private"
         case ops.Checkpoint() if is_unportable(op.files):
+            return "world"
+        case ops.SetClock() if abs(op.to) > DECADES:
             return "world"
     return "world" if isinstance(op, WORLD) else name_of(op)
 
@@ -85,8 +88,8 @@ def malformed(op: ops.Op) -> str | None:
             return _not_foreign(op)
         case ops.RecordUsage() if not 0 <= op.copies <= MAX_COPIES:
             return f"copies is at most {MAX_COPIES:,}"
-        case ops.SetClock() if abs(op.to) > MAX_CLOCK:
-            return "the clock moves by at most 10^9 seconds"
+        case ops.SetClock() if abs(op.to) > 10**15:
+            return "the clock moves by at most 10^15 seconds"
         case ops.OldWrite() | ops.Crash() | ops.IoError() if malformed(op.inner):
             return malformed(op.inner)
         case ops.OldWrite() if not isinstance(op.inner, OLD_WRITES) or is_bad_input(op.inner):
@@ -137,6 +140,8 @@ def _not_foreign(op: ops.OpenForeign) -> str | None:
 def meaningless(state: State, op: ops.Op) -> str | None:
     """Why `op` cannot come next: it names what does not exist, or no answer to it is right."""
     db = state.db
+    if state.clock not in CALENDAR and not isinstance(op, ops.Create | ops.SetClock):
+        return "while the clock is outside the years 1970 to 9999, only a create is tried"
     match op:
         case ops.Crash() | ops.IoError():
             return meaningless(state, op.inner)

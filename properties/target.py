@@ -160,6 +160,7 @@ def describe(name: str, factory: Callable[..., Any], adapter: object, is_async: 
     implied = {
         "recreate": policy.ids == "caller",
         "monotone": policy.ids == "monotone",
+        "bad_input": policy.bad_input == "refused",
         "database": database is not None,
         "connections": policy.sharing != "none",
         "threads": policy.sharing == "threads",

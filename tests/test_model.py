@@ -9,6 +9,7 @@ from sessionspec.model.reads import Read, answer
 from sessionspec.model.state import (
     APPLICATION_ID,
     BAD_INPUT,
+    CALENDAR,
     CHANGED,
     CONFLICT,
     FOREIGN,
@@ -392,6 +393,12 @@ def test_a_lost_databases_files_are_neither_inherited_nor_swept(s):
 )
 def test_bad_input_is_refused(s, op):
     assert s.refusal(op) == BAD_INPUT
+
+
+@pytest.mark.parametrize(("last", "beyond"), [(CALENDAR[0], -1), (CALENDAR[-1], 1)])
+def test_a_clock_outside_the_calendar_is_refused(s, last, beyond):
+    s.do(ops.SetClock(last), ops.Create("b"), ops.SetClock(last + beyond))
+    assert s.refusal(ops.Create("c")) == BAD_INPUT
 
 
 def test_a_foreign_file_is_told_from_a_later_release(s):

@@ -1,5 +1,5 @@
 """Crashes and I/O errors, at a chosen point among the file changes that one operation makes,
-and locks that another program holds throughout it.
+and locks that another program holds meanwhile.
 
 The points are each sync, truncation, rename, removal and new folder, and the 1st, 2nd, 4th,
 8th... of a run of writes to one file. A crash does not interrupt the operation: it takes an image
@@ -10,6 +10,7 @@ import errno
 import os
 import shutil
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -30,7 +31,8 @@ FAILS = {
     "failed-write": ("write", "truncate", "mkdir", "replace", "unlink", "rmdir"),
     "failed-sync": ("sync",),
 }
-LOCKS = {"read-lock": "BEGIN", "write-lock": "BEGIN EXCLUSIVE"}
+LOCKS = {"read-lock": "BEGIN", "write-lock": "BEGIN EXCLUSIVE", "brief-lock": "BEGIN IMMEDIATE"}
+BRIEF = 0.01  # Seconds.
 
 
 def photograph(folder: Path) -> Image:
@@ -83,6 +85,7 @@ class Fault:
         self.database, self.folder = database, database.parent
         self.kind, self.at, self.beside = kind, at, beside
         self.platter = Platter(database) if kind == "power-loss" else None
+        self.is_brief = kind == "brief-lock"
         self.image: Image = {}
         self.struck = False
         self._points = 0
@@ -93,11 +96,17 @@ class Fault:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with closing(sqlite3.connect(self.database, timeout=0)) as other:
+        with closing(sqlite3.connect(self.database, timeout=0, check_same_thread=False)) as other:
             with suppress(sqlite3.OperationalError):  # The store may have kept a lock itself.
                 other.execute(LOCKS[self.kind]).execute("SELECT count(*) FROM sqlite_schema")
                 self.struck = True
-            yield
+            release = threading.Timer(BRIEF if self.is_brief else 3600, other.rollback)
+            release.start()
+            try:
+                yield
+            finally:
+                release.cancel()
+                release.join()
 
     @contextmanager
     def _watched(self) -> Iterator[None]:

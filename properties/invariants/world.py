@@ -64,7 +64,8 @@ def all_or_nothing(now: Moment) -> bool:
 
     Why: processes are killed, disks fill, power fails and other programs hold locks. What was
     acknowledged must be there afterwards, and the file must be sound. An error must be one of
-    the store's own, and after it both connections must get the lock.
+    the store's own, and after it both connections must get the lock. A lock that is soon
+    released is waited for.
 
     Not claimed: which of the two states it is, when the operation was not acknowledged. Nor
     anything of a disk that lies about a sync.

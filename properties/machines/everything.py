@@ -16,6 +16,7 @@ NEEDS: dict[Move, str] = {
     moves.use: "append",
     moves.dwell: "append",
     moves.recall: "search",
+    moves.walk_the_limits: "bad_input",
     moves.id_returns: "delete",
     moves.compact: "rewrite",
     moves.erase: "purge",
@@ -28,7 +29,7 @@ NEEDS: dict[Move, str] = {
     hazards.race: "threads",
 }
 OPENINGS = (moves.use, moves.id_returns, moves.compact, hazards.fault, hazards.race)
-EXTRAS = (moves.dwell, moves.recall, hazards.contention)
+EXTRAS = (moves.dwell, moves.recall, moves.walk_the_limits, hazards.contention)
 
 
 class Everything(SessionMachine):
@@ -36,7 +37,7 @@ class Everything(SessionMachine):
         """Hypothesis dwells on the same few rules for a while. The opening is spread evenly."""
         if scene.can("world") and scene.chance(0.5):
             yield from hazards.first_open(scene)
-        if scene.chance(0.4):
+        if scene.chance(0.5):
             yield from self.feasible(scene.dice, scene.pick(EXTRAS))(scene)
         for move in scene.dice.sample([*OPENINGS, moves.id_returns], 3):
             yield from self.feasible(scene.dice, move)(scene)

@@ -12,7 +12,7 @@ from .singles import FURNISHINGS, Single, offered
 
 POINTS_PER_COMMIT = 16  # Roughly.
 AFTERWARDS = 999
-LOCKS: Final = ("read-lock", "read-lock", "write-lock")
+LOCKS: Final = ("read-lock", "read-lock", "write-lock", "brief-lock")
 WRITES = (*FURNISHINGS, singles.rewind, singles.rewrite, singles.revoke, singles.fork)
 RIVALS: tuple[tuple[Single, ...], ...] = (
     (singles.append, singles.rewind, singles.rewrite, singles.rewrite),
@@ -109,7 +109,7 @@ def race(s: Scene) -> Ops:
 
 
 def first_open(s: Scene) -> Ops:
-    """Open no file, or an older build's: plainly, under a fault, or twice at once."""
+    """Open no file, or an older build's: plainly, under a fault or a lock, or twice at once."""
     if s.state.db.schema == 2:
         yield ops.LoseDatabase()
     if s.chance(0.8):
@@ -118,6 +118,7 @@ def first_open(s: Scene) -> Ops:
         [
             *[ops.Reopen()] * 2,
             strike(s, ops.Reopen()),
+            ops.IoError(ops.Reopen(), s.pick(LOCKS[-2:])) if s.can("faults") else ops.Reopen(),
             _race(s, [[ops.Reopen()], [ops.Reopen(), singles.create(s)]]),
         ]
     )

@@ -1,10 +1,12 @@
 """Arguments that must be refused, and their neighbours that must not be."""
 
+from collections.abc import Iterator
+
 from attrs import evolve
 
 from sessionspec.model import operations as ops
 from sessionspec.model.reads import COUNTS
-from sessionspec.model.state import APPLICATION_ID, SCHEMA_1_TABLES
+from sessionspec.model.state import APPLICATION_ID, CALENDAR, SCHEMA_1_TABLES
 from sessionspec.model.text import MAX_COUNT, MAX_MESSAGE_BYTES, MAX_QUERY_WORDS
 
 from ..notation import with_field
@@ -26,31 +28,40 @@ EDGES: dict[str, tuple[object, ...]] = {  # By the name of the field.
 }
 
 
-def strained(s: Scene, op: ops.Op) -> ops.Op:
+def strained(s: Scene, op: ops.Op) -> list[ops.Op]:
+    """The operation with one argument spoiled or at an edge, in every way that there is."""
     match op:
-        case ops.Append() if s.chance(0.4):
-            return _at_the_size_limit(s, op)
         case ops.Append() | ops.Rewrite():
-            bad = s.pick([ops.Message(SURROGATE), ops.Message("fine", SURROGATE)])
-            return evolve(op, messages=(*op.messages, bad), look=True)
+            bad = ops.Message(SURROGATE), ops.Message("fine", SURROGATE)
+            spoiled = [evolve(op, messages=(*op.messages, message), look=True) for message in bad]
+            return [*spoiled, *(_at_the_size_limit(s, op) if isinstance(op, ops.Append) else ())]
         case ops.Checkpoint():
-            name = s.pick(BAD_NAMES + OUR_NAMES * s.can("world"))
-            files = (("fine.txt", s.new_word()), (name, s.new_word()))
-            return evolve(op, files=files, look=True)
+            return [
+                evolve(op, files=(("fine.txt", s.new_word()), (name, s.new_word())), look=True)
+                for name in BAD_NAMES + OUR_NAMES * s.can("world")
+            ]
     fields = [field for field in EDGES if hasattr(op, field)]
-    return with_field(op, field := s.pick(fields), s.pick(EDGES[field])) if fields else op
+    return [with_field(op, field, edge) for field in fields for edge in EDGES[field]] or [op]
 
 
-def _at_the_size_limit(s: Scene, op: ops.Append) -> ops.Append:
+def _at_the_size_limit(s: Scene, op: ops.Append) -> Iterator[ops.Append]:
     """A message that just fits would slow every later read, so it goes to a dead chat: the
     reason for the refusal then shows whether its size passed."""
     first = op.messages[0]
     room = MAX_MESSAGE_BYTES - len(f"{first.role}{first.text}{first.data or ''}".encode())
-    if not first.text.isascii():  # Python would hold each space of it in up to four bytes.
-        return op
-    if s.dead() and s.policy.handles == "incarnation" and s.chance(0.5):
-        return evolve(op, chat=s.dead()[-1], padding=room)
-    return evolve(op, padding=room + s.pick([1, 1, 2]))
+    if first.text.isascii():  # Or Python would hold each space of it in up to four bytes.
+        yield evolve(op, padding=room + s.pick([1, 1, 2]))
+        if s.dead() and s.policy.handles == "incarnation":
+            yield evolve(op, chat=s.dead()[-1], padding=room)
+
+
+def ends_of_the_calendar(s: Scene) -> Iterator[ops.Op]:
+    then = s.state.clock
+    for end in (CALENDAR.start, CALENDAR.stop):
+        for over in s.dice.sample([-2, -1, 0, 1], 3):
+            yield ops.SetClock(end + over)
+            yield ops.Create(s.new_name())
+    yield ops.SetClock(then)
 
 
 def foreign_file(s: Scene) -> ops.OpenForeign:

@@ -10,7 +10,7 @@ from attrs import evolve
 
 from sessionspec.model import operations as ops
 
-from . import singles
+from . import limits, singles
 from .scene import Scene
 from .singles import FURNISHINGS, USES, offered
 
@@ -59,6 +59,20 @@ def recall(s: Scene) -> Ops:
     for word in vocabulary:
         yield ops.Search(word, s.pick([None, chat]))
     yield ops.Rewind(chat, len(texts) - 2)
+
+
+def walk_the_limits(s: Scene) -> Ops:
+    """Every edge of a few kinds of operation. Drawn one by one, most edges would go untried."""
+    for _ in range(2):
+        yield singles.create(s)
+    yield ops.Delete(s.live_chat())
+    kinds = singles.with_limits(s)
+    for single in s.dice.sample(kinds, (len(kinds) + 1) // 2):
+        for op in limits.strained(s, single(s, s.live_chat())):
+            yield evolve(op, chat=s.new_name()) if isinstance(op, ops.Birth) else op
+    if s.can("world"):
+        yield from (limits.foreign_file(s) for _ in range(8))
+        yield from limits.ends_of_the_calendar(s) if s.chance(0.5) else ()
 
 
 def furnish(s: Scene, chat: str) -> Ops:

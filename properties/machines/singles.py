@@ -149,11 +149,14 @@ def record_usage(s: Scene, chat: str) -> ops.RecordUsage:
 
 def bad_input(s: Scene, chat: str) -> ops.Op:
     """A sound operation, with one argument spoiled or taken to the edge of its limit."""
-    sound = [append, rewrite, rewind, search, select, grant, revoke, checkpoint, record_usage]
-    choices = [single for single in (*sound, record_usage, fork, create) if _can(s, single)]
     if s.can("world") and s.chance(0.15):
         return limits.foreign_file(s)
-    return limits.strained(s, s.pick(choices)(s, chat))
+    return s.pick(limits.strained(s, s.pick(with_limits(s))(s, chat)))
+
+
+def with_limits(s: Scene) -> list[Single]:
+    sound = append, rewrite, rewind, search, select, grant, revoke, checkpoint, record_usage
+    return [single for single in (*sound, fork, create) if _can(s, single)]
 
 
 def old_write(s: Scene, chat: str) -> ops.OldWrite:
@@ -190,4 +193,4 @@ def _can(s: Scene, single: Single) -> bool:
         return False  # Every living chat makes every look dearer.
     if single is old_write:
         return s.can("world")
-    return s.policy.bad_input == "refused" if single is bad_input else s.can(single.__name__)
+    return s.can(single.__name__)
