@@ -151,7 +151,7 @@ class RecordUsage(OnChat):
     cache_read: int = 0
     cache_write: int = 0
     model: str = "small"
-    purpose: Literal["turn", "compaction", "evaluation"] = "turn"
+    purpose: str = "turn"
     copies: int = 0
 
 
@@ -179,7 +179,10 @@ class OldDelete(OnChat): ...
 
 
 @frozen
-class Backup(Op): ...
+class Backup(Op):
+    """One that goes `over` the latest backup's file must be refused."""
+
+    over: bool = False
 
 
 @frozen

@@ -13,6 +13,7 @@ from .operations import Message
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 MAX_QUERY_WORDS = 1000
 MAX_COUNT = 10**12
+PURPOSES = ("turn", "compaction", "evaluation")
 LETTERS = bytes(ord("a") + byte % 26 for byte in range(256))
 
 
@@ -60,6 +61,10 @@ def is_bad_input(op: ops.Op) -> bool:
             return _is_bad_text(op.extension + op.affiliation)
         case ops.Checkpoint():
             return any(_is_bad_name(name) for name, _ in op.files) or is_unportable(op.files)
+        case ops.Backup():
+            return op.over
+        case ops.RecordUsage() if op.purpose not in PURPOSES:
+            return True
         case ops.RecordUsage():
             counts = op.input, op.output, op.cache_read, op.cache_write
             return any(map(_is_bad_count, counts)) or _is_bad_text(op.request + op.model)

@@ -206,7 +206,8 @@ class Driver:
     def _move_database(self, op: ops.Op) -> None:
         assert self.world
         if isinstance(op, ops.Backup):
-            self.world.backup.unlink(missing_ok=True)
+            if not op.over:
+                self.world.backup.unlink(missing_ok=True)
             self._call(op.via, "backup", self.world.backup)
             return
         self.close(0)

@@ -7,7 +7,7 @@ from sessionspec.model import operations as ops
 from sessionspec.model.reads import COUNTS
 from sessionspec.model.state import APPLICATION_ID, CALENDAR, SCHEMA_1_TABLES, State
 from sessionspec.model.step import settle, step
-from sessionspec.model.text import is_bad_input, is_unportable
+from sessionspec.model.text import PURPOSES, is_bad_input, is_unportable
 
 from .notation import name_of, parts
 from .target import Target
@@ -51,6 +51,8 @@ def _capability(op: ops.Op) -> str:
         case ops.Create(affiliation=str()):
             return "create_private"
         case ops.Checkpoint() if is_unportable(op.files):
+            return "world"
+        case ops.RecordUsage() if op.purpose not in PURPOSES:
             return "world"
         case ops.SetClock() if abs(op.to) > DECADES:
             return "world"
@@ -158,7 +160,7 @@ def meaningless(state: State, op: ops.Op) -> str | None:
             return f"the id of {op.source} is in use"
         case ops.Rewrite() if op.source not in state.snapshots:
             return f"no snapshot of {op.source} was taken"
-        case ops.Restore() if state.backup is None:
+        case ops.Restore() | ops.Backup(over=True) if state.backup is None:
             return "no backup was taken"
         case ops.OldCreate() | ops.OldDelete():
             return _meaningless_to_older_build(state, op)

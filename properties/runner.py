@@ -146,7 +146,7 @@ class Run:
         # One that returns in spite of an error of the disk, or of a lock, must have done its job.
         op = now.act if isinstance(now.op, ops.IoError) and not now.gave_up_with else now.op
         closed = isinstance(op, ops.Reopen) and now.before.db.schema == 2
-        return closed or isinstance(op, ops.Purge | ops.Reset | ops.Backup)
+        return closed or (isinstance(op, ops.Purge | ops.Reset | ops.Backup) and not now.refused)
 
     def _judge(self, now: Moment) -> None:
         self.notes.append(now.after.ids[now.born] if now.born else "refused" * now.refused)

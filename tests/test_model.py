@@ -383,6 +383,8 @@ def test_a_lost_databases_files_are_neither_inherited_nor_swept(s):
         spend("a", -1),
         spend("a", MAX_COUNT + 1),
         spend("a", 1, NOT_TEXT),
+        ops.RecordUsage("a", "r", purpose="lunch"),
+        ops.Backup(over=True),
         ops.Create("b", NOT_TEXT),
         ops.Create("b", prefix="my chats"),
         ops.Fork("b", "a", keep=-1),

@@ -24,6 +24,7 @@ EDGES: dict[str, tuple[object, ...]] = {  # By the name of the field.
     "count": (-1, MAX_COUNT + 1),  # An adapter may rewind one message at a time.
     **dict.fromkeys(("value", "extension", "affiliation", "request", "model"), (SURROGATE,)),
     "query": (SURROGATE, *("tea " * (MAX_QUERY_WORDS + over) for over in (0, 1, 2))),
+    "purpose": ("", "Turn"),
     "prefix": ("", "a b", "é", SURROGATE, "p" * 64, "p" * 65),
 }
 

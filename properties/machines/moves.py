@@ -188,6 +188,8 @@ def turn_back(s: Scene) -> Ops:
     yield from s.pick([furnish, kill, kill])(s, chat)
     yield (birth := singles.create(s))
     yield from furnish(s, birth.chat)
+    if s.chance(0.5):
+        yield ops.Backup(over=True)
     yield ops.Restore(look=True)
     yield from bring_back(s, birth.chat)
 

@@ -6,7 +6,7 @@ from attrs import evolve
 
 from sessionspec.model import operations as ops
 from sessionspec.model.reads import COUNTS
-from sessionspec.model.text import MAX_COUNT
+from sessionspec.model.text import MAX_COUNT, PURPOSES
 
 from ..looking import COMMON_WORD, SCOPES
 from ..notation import with_field
@@ -135,7 +135,7 @@ def record_usage(s: Scene, chat: str) -> ops.RecordUsage:
         "r-" + s.new_word()[:6],
         **{count: s.pick(sizes) for count in COUNTS},  # type: ignore[arg-type]
         model=s.pick(["small", "small", "large"]),
-        purpose=s.pick(["turn", "turn", "compaction", "evaluation"]),
+        purpose=s.pick(["turn", *PURPOSES]),
         copies=s.pick([0, 0, 1, 3]),
     )
     booked = [b.request for living in s.state.db.chats.values() for b in living.bookings]
