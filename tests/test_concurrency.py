@@ -1,5 +1,8 @@
 """The search for a serial order, on histories built by hand and on real processes."""
 
+import threading
+import time
+from contextlib import nullcontext
 from functools import partial
 
 import pytest
@@ -178,6 +181,47 @@ def test_what_a_crowd_complains_of(monkeypatch, second, complaint):
     monkeypatch.setattr(crowd, "in_processes", lambda *_, **__: lanes)
     found = crowd.crowd(STORE, 8, "wal")
     assert (found and found.seen) == complaint
+
+
+def shared_store(lock):
+    folders = {}
+
+    class Shared:
+        policy = {"sharing": "threads"}  # noqa: RUF012
+
+        def __init__(self, folder):
+            self.held = folders.setdefault(folder, {})
+
+        def create(self, id):
+            self.held[id] = []
+            return id
+
+        def append(self, chat, messages):
+            with lock:
+                earlier = self.held[chat]
+                time.sleep(0.002)  # Lets the other lane in, if the lock does.
+                self.held[chat] = earlier + messages
+
+        def read(self, chat):
+            return self.held[chat]
+
+        def delete(self, chat):
+            with lock:
+                del self.held[chat]
+
+    return load_target(Shared)
+
+
+def test_free_threads_find_a_lost_update_in_an_adapter():
+    result = check(shared_store(nullcontext()), seed=0, examples=15)
+    assert {finding.violation.invariant for finding in result.findings} == {"linearizable"}
+
+
+def test_who_wins_a_free_race_does_not_change_what_the_seed_does():
+    first, second = (check(shared_store(threading.Lock()), seed=0, examples=10) for _ in range(2))
+    assert first.findings == []
+    assert first.tally.operations["race"]
+    assert first.tally.operations == second.tally.operations
 
 
 def test_a_crowd_gives_way_to_an_interrupt():

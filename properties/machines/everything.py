@@ -26,9 +26,9 @@ NEEDS: dict[Move, str] = {
     hazards.first_open: "world",
     hazards.fault: "faults",
     hazards.contention: "faults",
-    hazards.race: "threads",
+    hazards.steered_races: "world",
 }
-OPENINGS = (moves.use, moves.id_returns, moves.compact, hazards.fault, hazards.race)
+OPENINGS = (moves.use, moves.id_returns, moves.compact, hazards.fault, hazards.steered_races)
 EXTRAS = (moves.dwell, moves.recall, moves.walk_the_limits, hazards.contention)
 
 
@@ -41,6 +41,14 @@ class Everything(SessionMachine):
             yield from self.feasible(scene.dice, scene.pick(EXTRAS))(scene)
         for move in scene.dice.sample([*OPENINGS, moves.id_returns], 3):
             yield from self.feasible(scene.dice, move)(scene)
+
+    def teardown(self) -> None:
+        try:
+            if self.run and self.scene.can("threads"):
+                if self.scene.chance(0.1 if self.scene.can("world") else 0.8):
+                    self.play(self.scene.dice, hazards.free_races)
+        finally:
+            super().teardown()
 
     def feasible(self, dice: Random, move: Move) -> Move:
         """Where the target lacks what a move needs, the step goes to plainer work."""
@@ -73,4 +81,4 @@ class Everything(SessionMachine):
 
     @rule(dice=DICE)
     def strike_or_race(self, dice: Random) -> None:
-        self.one_of(dice, hazards.fault, hazards.race)
+        self.one_of(dice, hazards.fault, hazards.steered_races)

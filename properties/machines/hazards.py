@@ -73,10 +73,10 @@ def contention(s: Scene) -> Ops:
     yield ops.Purge()
 
 
-def _race(s: Scene, lanes: list[list[ops.Op]]) -> ops.Race:
+def _race(s: Scene, lanes: list[list[ops.Op]], is_free: bool = False) -> ops.Race:
     racers = tuple(tuple(op for op in lane if _may_race(s, op)) for lane in lanes)
     racers = tuple(lane or (singles.create(s),) for lane in racers)
-    if not s.can("world") or s.chance(0.1):
+    if is_free:
         return ops.Race(racers, "threads")
     longest = s.pick([1, 3, 12])
     return ops.Race(racers, turns=tuple(s.dice.randint(1, longest) for _ in range(s.pick([1, 5]))))
@@ -89,23 +89,35 @@ def _may_race(s: Scene, op: ops.Op) -> bool:
     )
 
 
-def race(s: Scene) -> Ops:
+def _contest(s: Scene, chat: str, family: tuple[Single, ...], is_free: bool = False) -> Ops:
     """Two lanes on one chat, with operations that bear on each other."""
+    lanes = [[s.pick(family)(s, chat) for _ in range(s.pick([1, 1, 2]))] for _ in range(2)]
+    if s.chance(0.25) and not isinstance(lanes[0][0], ops.Birth):
+        lanes[1][0] = lanes[0][0]  # A retry that overtakes the first attempt.
+    if any(isinstance(op, ops.Purge | ops.Reopen) for lane in lanes for op in lane):
+        yield from (ops.Rewind(chat), singles.append(s, chat))
+        yield from (_race(s, lanes, is_free), ops.Purge())
+    else:
+        yield _race(s, lanes, is_free)
+
+
+def steered_races(s: Scene) -> Ops:
     for family in s.dice.sample(RIVALS, 2):
         yield from some_chat(s)
         chat = s.live_chat()
-        yield singles.append(s, chat)
-        yield ops.Snapshot(chat)
-        lanes = [[s.pick(family)(s, chat) for _ in range(s.pick([1, 1, 2]))] for _ in range(2)]
-        if s.chance(0.25) and not isinstance(lanes[0][0], ops.Birth):
-            lanes[1][0] = lanes[0][0]  # A retry that overtakes the first attempt.
-        if any(isinstance(op, ops.Purge | ops.Reopen) for lane in lanes for op in lane):
-            yield ops.Rewind(chat)
-            yield singles.append(s, chat)
-            yield _race(s, lanes)
-            yield ops.Purge()
-        else:
-            yield _race(s, lanes)
+        yield from (singles.append(s, chat), ops.Snapshot(chat))
+        yield from _contest(s, chat, family)
+
+
+def free_races(s: Scene) -> Ops:
+    """Who wins differs from run to run. So these end a history, and all are drawn before any
+    starts: nothing that a seed decides then depends on the winner."""
+    contests: list[ops.Op] = []
+    for family in s.dice.sample(RIVALS, 2):
+        yield (birth := singles.create(s))
+        yield from (singles.append(s, birth.chat), ops.Snapshot(birth.chat))
+        contests += _contest(s, birth.chat, family, is_free=True)
+    yield from contests
 
 
 def first_open(s: Scene) -> Ops:
