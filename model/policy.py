@@ -22,6 +22,7 @@ class Policy:
     searched: Literal["everything", "own-user-messages"] = "everything"
     # The rest widen what the suite tries.
     repeated_request: Literal["untried", "ignored"] = "untried"
+    undone_change: Literal["untried", "stale"] = "untried"
     bad_input: Literal["untried", "refused"] = "untried"
     message_data: Literal["untried", "kept"] = "untried"
     queries: Literal["plain", "words", "ranked-words"] = "plain"

@@ -14,6 +14,7 @@ MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 MAX_QUERY_WORDS = 1000
 MAX_COUNT = 10**12
 PURPOSES = ("turn", "compaction", "evaluation")
+FILLER_WORD = "elsewhere"
 LETTERS = bytes(ord("a") + byte % 26 for byte in range(256))
 
 
@@ -26,7 +27,7 @@ def planted_word(seed: str) -> str:
 def batch(op: ops.Append) -> tuple[Message, ...]:
     first, *rest = op.messages
     filler = (
-        Message(planted_word(f"{first.text}{n}") + " and so on" * (n * n % 23))
+        Message(planted_word(f"{first.text}{n}") + f" {FILLER_WORD}" * (n * n % 23))
         for n in range(op.filler)
     )
     return (evolve(first, text=first.text.ljust(len(first.text) + op.padding)), *rest, *filler)

@@ -172,10 +172,10 @@ class Driver:
             return self.ids[op.source]
         if self.target.policy.ids != "caller":
             return None
-        # The first id is a prefix of the next ten, to trip a store that matches ids by pattern.
+        # chat_1, chat_10, chat-1, chat_11, ...: they trip a store that matches by prefix or LIKE.
         self.ids[op.chat] = ""
-        earlier = list(self.ids).index(op.chat)
-        return f"chat_{earlier + 9 if earlier else 1}"
+        group, place = divmod(list(self.ids).index(op.chat), 3)
+        return ("chat_{}", "chat_{}0", "chat-{}")[place].format(10 * group + 1)
 
     def _arguments(self, op: ops.OnChat) -> tuple[object, ...]:
         chat = self._handle(op.chat, op.via)

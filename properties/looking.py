@@ -14,6 +14,10 @@ from .target import Target
 
 COMMON_WORD = "minutes"  # In most generated messages.
 SCOPES = (("db", "clinic"), ("db", "vendor"), ("mail", "clinic"))
+NEAR_SCOPES = (  # Each is mistaken for another by a store that folds, joins, sorts or matches keys.
+    *(("DB", "clinic"), ("db", "Clinic"), ("clinic", "db"), ("d_", "clinic"), ("d", "bclinic")),
+    *(("db", "clinic:eu"), ("db:clinic", "eu")),
+)
 OF_STORE = ("chats", "listing", "total_usage", "total_usage_from_events", "deleted_usage", "audit")
 OF_CHAT = ("read", "usage", "usage_from_events", "usage_events", "checkpoints", "selection")
 SHORT = 12  # Ranking a longer chat on every look costs more than it finds.
@@ -23,6 +27,7 @@ SHORT = 12  # Ranking a longer chat on every look costs more than it finds.
 class Look:
     seen: dict[Read, object]
     wrong: dict[Read, object]  # The model's answer to each read that got another.
+    via: int
 
 
 # The reads that would show what each kind of operation leaves with a chat.
@@ -81,7 +86,7 @@ def look(driver: Driver, state: State, via: int, glance: Glance | None = None) -
             expected = [] if isinstance(value, list) else expected
         if not agrees(driver.target, expected, value, unordered=read.what == "search"):
             wrong[read] = expected
-    return Look(seen, wrong)
+    return Look(seen, wrong, via)
 
 
 def agrees(target: Target, expected: object, seen: object, unordered: bool = True) -> bool:
@@ -112,9 +117,10 @@ def _of_chat(state: State, name: str) -> Iterator[Read]:
     length = len(chat.messages) if chat else 0
     for what in (*OF_CHAT, "parent", "is_private"):
         yield Read(what, name)
-    for scope in sorted({*SCOPES, *chat.grants}) if chat else SCOPES[:1]:
+    near = () if not chat or chat.grants.isdisjoint(NEAR_SCOPES) else NEAR_SCOPES
+    for scope in sorted({*SCOPES, *near, *chat.grants}) if chat else SCOPES[:1]:
         yield Read("is_granted", name, scope)
     if length:
-        yield Read("tail", name, (length * 2 // 3,))
+        yield from (Read("tail", name, (count,)) for count in (length * 2 // 3, length + 1))
     if length <= SHORT:
         yield Read("search", name, (COMMON_WORD,))

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from attrs import define, field, frozen
@@ -88,6 +90,15 @@ class Moment:
         return isinstance(self.expected, Refusal) and failed(self.result)
 
     @property
+    def has_lost_a_chat(self) -> bool:
+        """Then every read of it is wrong, and none of those is the fault."""
+        if not self.look or Read("chats") not in self.look.wrong:
+            return False
+        listed = self.look.seen[Read("chats")]
+        ids = (chat.id for chat in self.after.db.chats.values())
+        return isinstance(listed, list) and not set(listed).issuperset(ids)
+
+    @property
     def is_undecided(self) -> bool:
         return bool(self.calls) and self.has_serial_order is None and not failed(self.result)
 
@@ -127,22 +138,24 @@ class Moment:
             if look is self.look and self.is_only_misread(read):
                 continue
             if (not whats or read.what in whats) and (of is None or read.chat in of):
-                self.diverge(read.what, question(read), expected, look.seen[read])
+                self.diverge(read.what, question(read, look.via), expected, look.seen[read])
 
 
-def question(read: Read) -> str:
-    return f"{read.what}({', '.join([*filter(None, [read.chat]), *map(show, read.args)])})"
+def question(read: Read, via: int = 0) -> str:
+    arguments = [read.chat, *map(show, read.args), "via=1" if via else None]
+    return f"{read.what}({', '.join(filter(None, arguments))})"
 
 
 def _contrast(expected: object, seen: object) -> tuple[str, str]:
-    """Both as text. Long lists are shown from the first item in which they differ."""
-    if isinstance(expected, list) and isinstance(seen, list):
-        same = next(
-            (n for n, (a, b) in enumerate(zip(expected, seen, strict=False)) if a != b), None
-        )
-        same = min(len(expected), len(seen)) if same is None else same
-        if same and len(show(expected[:same])) > 80:
-            return f"{same} items, then {show(expected[same:])}", f"those, then {show(seen[same:])}"
+    """Both as text. What is long is shown from the first place in which they differ."""
+    if isinstance(expected, list | tuple | str) and isinstance(seen, type(expected)):
+        same = sum(takewhile(bool, map(eq, expected, seen)))
+        unit = "characters" if isinstance(expected, str) else "items"
+        if show(expected[same:]) == show(seen[same:]) and expected != seen:
+            return _contrast(expected[same], seen[same])  # They differ deep within one item.
+        if len(show(expected[:same])) > 80:
+            rests = (show(rest) if rest else "no more" for rest in (expected[same:], seen[same:]))
+            return f"{same:,} {unit}, then {next(rests)}", f"those, then {next(rests)}"
     is_result = isinstance(expected, Refusal) or failed(seen)
     return _told(expected, is_result), _told(seen, is_result)
 

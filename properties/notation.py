@@ -136,7 +136,7 @@ def _argument(field: "attrs.Attribute[Any]", value: Any) -> str:
         case "lanes":
             return " | ".join("; ".join(map(call, lane)) for lane in value)
         case "messages":
-            return ", ".join(map(_message, value))
+            return ", ".join(map(_message, value)) or "[]"
         case "files":
             return show(dict(value), 80)
     named = field.default is not attrs.NOTHING or field.name == "at"

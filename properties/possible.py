@@ -20,6 +20,7 @@ RACERS = ops.Create | ops.Spawn | ops.Fork | ops.OnChat | ops.Search | ops.Reope
 STRUCK = ops.Birth | ops.OnChat | ops.Reset | ops.Reopen | ops.Purge
 MAX_FILLER, MAX_PADDING, MAX_COPIES, MAX_LANES = 10_000, 2**26, 1000, 16
 DECADES = 10**9  # Seconds. Any store's clock may be moved this far.
+UNDONE = "the policy does not say whether writes that add up to no change make a snapshot stale"
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -160,6 +161,11 @@ def meaningless(state: State, op: ops.Op) -> str | None:
             return f"the id of {op.source} is in use"
         case ops.Rewrite() if op.source not in state.snapshots:
             return f"no snapshot of {op.source} was taken"
+        case ops.Rewind() | ops.Rewrite() if _leaves_snapshot_in_doubt(state, op):
+            return UNDONE
+        case ops.Checkpoint() if op.chat in db.chats and op.files in db.chats[op.chat].checkpoints:
+            if (op.chat, op.files) not in state.files:
+                return "the model cannot tell a checkpoint from an equal one whose files are gone"
         case ops.Restore() | ops.Backup(over=True) if state.backup is None:
             return "no backup was taken"
         case ops.OldCreate() | ops.OldDelete():
@@ -174,6 +180,19 @@ def meaningless(state: State, op: ops.Op) -> str | None:
     if isinstance(op, ops.RecordUsage) and (reason := _meaningless_usage(state, op)):
         return reason
     return _meaningless_by_policy(state, op)
+
+
+def _leaves_snapshot_in_doubt(state: State, op: ops.Rewind | ops.Rewrite) -> bool:
+    """One store counts writes and another compares messages. Neither loses anything."""
+    name = state.holder(state.ids[op.chat]) or ""
+    if state.policy.undone_change != "untried" or name not in state.snapshots:
+        return False
+    then, chat = state.snapshots[name], state.db.chats[name]
+    if then.messages != chat.messages:
+        return False
+    if isinstance(op, ops.Rewind):
+        return not (op.count and chat.messages)
+    return op.messages == chat.messages or then.edits != chat.edits
 
 
 def _meaningless_usage(state: State, op: ops.RecordUsage) -> str | None:
@@ -244,6 +263,9 @@ def _meaningless_race(state: State, race: ops.Race) -> str | None:
     born = [op.chat for lane in race.lanes for op in lane if isinstance(op, ops.Birth)]
     if len(set(born)) < len(born):
         return "two chats of a race have one name"
+    kinds = {type(op) for lane in race.lanes for op in lane}
+    if state.policy.undone_change == "untried" and kinds >= {ops.Rewind, ops.Rewrite}:
+        return UNDONE
     for lane in race.lanes:
         alone = settle(state)
         for op in lane:

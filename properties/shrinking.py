@@ -72,7 +72,8 @@ def shrink(target: Target, violation: Violation, stop: Callable[[], bool]) -> Vi
         runs: Iterator[Candidates] = (
             partial(_without_run, length) for length in (64, 32, 16, 8, 4, 2, 1)
         )
-        for candidates in (*runs, _without_chat, _simpler_at, _merged_chat, _without_pair):
+        plainer = _merged_append, _simpler_at, _merged_chat
+        for candidates in (*runs, _without_chat, *plainer, _without_pair):
             exhaust(candidates)
         improves(best.trace, target.journals[0])
         if (plain := _without_hazard(target, best)) is not best:
@@ -154,6 +155,19 @@ def _merged_chat(trace: Trace, position: int) -> Iterator[Trace]:
                 yield tuple(op for op in trace[:position] if op != ops.Delete(earlier)) + rest
 
 
+def _merged_append(trace: Trace, position: int) -> Iterator[Trace]:
+    """Where only the number of messages matters, one append with filler does for many."""
+    if isinstance(op := trace[position], ops.Append):
+        for n, earlier in enumerate(trace[:position]):
+            if isinstance(earlier, ops.Append) and earlier.chat == op.chat:
+                merged = evolve(earlier, filler=earlier.filler + len(op.messages) + op.filler)
+                yield (*trace[:n], merged, *trace[n + 1 : position], *trace[position + 1 :])
+                break
+        if op.filler and len(op.messages) > 1:
+            merged = evolve(op, messages=op.messages[:1], filler=op.filler + len(op.messages) - 1)
+            yield (*trace[:position], merged, *trace[position + 1 :])
+
+
 def _simpler_at(trace: Trace, position: int) -> Iterator[Trace]:
     before, op, after = trace[:position], trace[position], trace[position + 1 :]
     for plain in _unwrapped(op):
@@ -231,6 +245,8 @@ def _smaller(name: str, value: Any, position: int) -> Iterator[object]:
             yield from range(min(value, 4))
         case "input" | "output" | "cache_read" | "cache_write", _:
             yield 10
+        case "filler" | "padding" | "count" | "keep", int() if value > 1:  # Down to the threshold.
+            yield from (1, *(value - (value >> n) for n in range(1, value.bit_length())))
         case _, int() if not isinstance(value, bool):
             yield from (smaller for smaller in (1, value // 2) if abs(smaller) < abs(value))
 

@@ -26,6 +26,7 @@ class StoreAdapter:
         "spend_on_delete": "kept",
         "erased_by": "purge-reset-close",
         "repeated_request": "ignored",
+        "undone_change": "stale",
         "bad_input": "refused",
         "message_data": "kept",
         "queries": "ranked-words",

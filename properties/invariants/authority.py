@@ -16,7 +16,8 @@ def grants_stay_in_scope(now: Moment) -> bool:
 
     Broken by: a = create(); grant(a, "db", "clinic"); a is granted "db" for "vendor" too.
     """
-    now.expect_reads("is_granted")
+    if not now.has_lost_a_chat:
+        now.expect_reads("is_granted")
     return bool(now.look) and any(chat.grants for chat in now.after.db.chats.values())
 
 

@@ -44,5 +44,6 @@ def usage_is_conserved(now: Moment) -> bool:
     """
     if isinstance(now.op, ops.RecordUsage):
         now.expect_result()
-    now.expect_reads(*OTHER_WAY, *OTHER_WAY.values(), "deleted_usage")
+    if not now.has_lost_a_chat:
+        now.expect_reads(*OTHER_WAY, *OTHER_WAY.values(), "deleted_usage")
     return bool(now.look) and any(chat.bookings for chat in now.before.db.chats.values())

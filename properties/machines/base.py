@@ -27,7 +27,7 @@ class Conductor(Protocol):
 
     @property
     def salt(self) -> int:
-        """Hypothesis opens many examples with the same draws. This makes them differ."""
+        """Hypothesis opens many examples with the same draws. This count makes them differ."""
 
     def begin(self, journal: str) -> Run: ...
     def apply(self, run: Run, op: ops.Op, final: bool = False) -> None: ...

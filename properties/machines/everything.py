@@ -7,7 +7,7 @@ from hypothesis.stateful import rule
 
 from sessionspec.model import operations as ops
 
-from . import hazards, moves
+from . import bulk, hazards, moves
 from .base import DICE, Move, SessionMachine
 from .scene import Scene
 
@@ -30,6 +30,7 @@ NEEDS: dict[Move, str] = {
 }
 OPENINGS = (moves.use, moves.id_returns, moves.compact, hazards.fault, hazards.steered_races)
 EXTRAS = (moves.dwell, moves.recall, moves.walk_the_limits, hazards.contention)
+BULK_EVERY = 4  # Histories. The bulky moves take turns, so a short search has each of them.
 
 
 class Everything(SessionMachine):
@@ -39,6 +40,9 @@ class Everything(SessionMachine):
             yield from hazards.first_open(scene)
         if scene.chance(0.5):
             yield from self.feasible(scene.dice, scene.pick(EXTRAS))(scene)
+        turn, rest = divmod(self.conductor.salt or scene.dice.getrandbits(32), BULK_EVERY)
+        if rest == BULK_EVERY - 1:
+            yield from bulk.MOVES[turn % len(bulk.MOVES)](scene)
         for move in scene.dice.sample([*OPENINGS, moves.id_returns], 3):
             yield from self.feasible(scene.dice, move)(scene)
 

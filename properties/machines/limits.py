@@ -22,7 +22,8 @@ OUR_NAMES = (  # At limits that only the built-in store has promised.
 EDGES: dict[str, tuple[object, ...]] = {  # By the name of the field.
     **dict.fromkeys(("keep", *COUNTS), (-1, MAX_COUNT, MAX_COUNT + 1)),
     "count": (-1, MAX_COUNT + 1),  # An adapter may rewind one message at a time.
-    **dict.fromkeys(("value", "extension", "affiliation", "request", "model"), (SURROGATE,)),
+    "value": (SURROGATE, "", "long " * 1000),
+    **dict.fromkeys(("extension", "affiliation", "request", "model"), (SURROGATE,)),
     "query": (SURROGATE, *("tea " * (MAX_QUERY_WORDS + over) for over in (0, 1, 2))),
     "purpose": ("", "Turn"),
     "prefix": ("", "a b", "é", SURROGATE, "p" * 64, "p" * 65),
@@ -42,6 +43,7 @@ def strained(s: Scene, op: ops.Op) -> list[ops.Op]:
                 for name in BAD_NAMES + OUR_NAMES * s.can("world")
             ]
     fields = [field for field in EDGES if hasattr(op, field)]
+    op = evolve(op, look=True) if isinstance(op, ops.Select) else op  # The next would hide it.
     return [with_field(op, field, edge) for field in fields for edge in EDGES[field]] or [op]
 
 

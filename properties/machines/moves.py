@@ -12,10 +12,9 @@ from sessionspec.model import operations as ops
 
 from . import limits, singles
 from .scene import Scene
-from .singles import FURNISHINGS, USES, offered
+from .singles import DAY, FURNISHINGS, USES, offered
 
 Ops = Iterator[ops.Op]
-DAY = 86_400
 FAMILIES = (
     (singles.grant, singles.grant, singles.revoke),
     (singles.append, singles.rewind, singles.rewrite, singles.rewrite),
@@ -44,7 +43,12 @@ def dwell(s: Scene) -> Ops:
     for family in s.dice.sample(FAMILIES, 2):
         kinds = offered(s, family)
         for left in reversed(range(s.pick([4, 8]))):
-            yield evolve(s.pick(kinds)(s, chat), look=not left or s.chance(0.2))
+            op = s.pick(kinds)(s, chat)
+            if s.chance(s.odd_rate / 2):  # The very same twice is still two.
+                yield op
+            if s.can("set_clock") and s.chance(s.odd_rate / 2):
+                yield singles.set_clock(s)
+            yield evolve(op, look=not left or s.chance(0.2))
 
 
 def recall(s: Scene) -> Ops:
@@ -195,7 +199,7 @@ def turn_back(s: Scene) -> Ops:
 
 
 def clock(s: Scene) -> Ops:
-    yield ops.SetClock(s.state.clock + s.pick([1, 1, -1, 3600, DAY, -DAY, -s.state.clock]))
+    yield singles.set_clock(s)
 
 
 def upheaval(s: Scene) -> Ops:

@@ -8,7 +8,7 @@ from sessionspec.model import operations as ops
 from sessionspec.model.reads import COUNTS
 from sessionspec.model.text import MAX_COUNT, PURPOSES
 
-from ..looking import COMMON_WORD, SCOPES
+from ..looking import COMMON_WORD, NEAR_SCOPES, SCOPES
 from ..notation import with_field
 from ..storage import planted_in
 from . import limits
@@ -16,15 +16,17 @@ from .scene import Scene
 
 Single = Callable[[Scene, str], ops.Op]
 
+DAY = 86_400
 ODD_TEXTS = (
     *("naïve Café", "before\0after", '"quoted" it\'s', "100% a_b *", "😀 smile", "日本語 Привет"),
     *("<b>bold</b> &amp;", "line\r\nbreak\t", "NOT this OR that", "tea tea tea", "tea", "C:\\new"),
     *("long " * 30, '{"json": null}', "\x1b[31mred", "tea for two and two for tea"),
+    *("cafe\u0301 \ufb01le", "\ufeffmark\u2028break\xa0"),
 )
 QUERIES = (
     *("NAIVE", "cafe", "after", "before\0after", '"quoted', "it's", "100%", "te*", "^tea", "tea"),
     *("tea", "tea two", "😀", "привет", "日本語", "NOT this", "tea OR red", "body:tea", "(", ""),
-    *("-tea", "long", "tea NEAR two", "20260301"),
+    *("-tea", "long", "tea NEAR two", "20260301", "minut", "inutes"),
 )
 DATA = ('{"tool": "grep", "args": ["é", 1.5, null]}', "0", "[]", "false", '"\\u0000"')
 
@@ -75,6 +77,10 @@ def delete(_: Scene, chat: str) -> ops.Delete:
     return ops.Delete(chat)
 
 
+def set_clock(s: Scene, _: str = "") -> ops.SetClock:
+    return ops.SetClock(s.state.clock + s.pick([1, 1, -1, 3600, DAY, -DAY, -s.state.clock]))
+
+
 def append(s: Scene, chat: str) -> ops.Append:
     return ops.Append(chat, messages(s))
 
@@ -116,7 +122,7 @@ def select(s: Scene, chat: str) -> ops.Select:
 
 
 def grant(s: Scene, chat: str) -> ops.Grant:
-    return ops.Grant(chat, *s.pick(SCOPES))
+    return ops.Grant(chat, *s.pick(NEAR_SCOPES if s.chance(s.odd_rate / 2) else SCOPES))
 
 
 def revoke(s: Scene, chat: str) -> ops.Revoke:

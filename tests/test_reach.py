@@ -1,0 +1,164 @@
+"""Faults of other people's stores that need a large or an odd input, and designs that are none."""
+
+import pytest
+from test_adapters import InMemory, search
+
+from sessionspec.model import operations as ops
+from sessionspec.properties.loading import load_target
+from sessionspec.properties.notation import call
+from sessionspec.properties.runner import play
+
+
+class Paged(InMemory):
+    def read(self, chat):
+        return self.held[chat][-1000:]
+
+
+class Cut(InMemory):
+    def append(self, chat, messages):
+        self.held[chat] += [{**m, "text": m["text"][:65_535]} for m in messages]
+
+
+class ListsFifty(InMemory):
+    def chats(self):
+        return list(self.held)[-50:]
+
+
+class DropsRepeats(InMemory):
+    def append(self, chat, messages):
+        if self.held[chat][-len(messages) :] != messages or not messages[0]["text"]:
+            self.held[chat] += messages
+
+
+class SortsByTime(InMemory):
+    def set_clock(self, seconds):
+        self.now = seconds
+
+    def append(self, chat, messages):
+        self.held[chat] += [(self.now, message) for message in messages]
+
+    def read(self, chat):
+        return [message for _, message in sorted(self.held[chat], key=lambda row: row[0])]
+
+
+class JoinsKeys(InMemory):
+    def create(self, id):
+        self.grants = {**getattr(self, "grants", {}), id: set()}
+        return super().create(id)
+
+    def grant(self, chat, *scope):
+        self.grants[chat].add(":".join(scope))
+
+    def is_granted(self, chat, *scope):
+        return ":".join(scope) in self.grants[chat]
+
+
+class DeletesByPattern(InMemory):
+    def delete(self, chat):
+        super().delete(chat)
+        self.held.get(chat.replace("_", "-"), []).clear()
+
+
+def found(adapter):
+    return search(adapter, examples=80).findings[0].violation
+
+
+def test_a_page_size_is_found_and_shrunk_to_the_message():
+    _, append = found(Paged).trace
+    assert len(append.messages) + append.filler == 1001
+
+
+def test_a_long_text_is_shown_from_where_it_differs():
+    violation = found(Cut)
+    assert violation.expected == '65,535 characters, then " "'
+    assert violation.seen == "those, then no more"
+
+
+@pytest.mark.parametrize(
+    ("adapter", "invariant", "steps"),
+    [
+        (ListsFifty, "matches-model", 51),
+        (DropsRepeats, "matches-model", 3),
+        (SortsByTime, "matches-model", 5),
+        (JoinsKeys, "grants-stay-in-scope", 2),
+        (DeletesByPattern, "matches-model", 6),
+    ],
+)
+def test_it_is_found(adapter, invariant, steps):
+    violation = found(adapter)
+    assert violation.invariant == invariant
+    assert len(violation.trace) <= steps
+
+
+class Rewritable(InMemory):
+    def rewind(self, chat, count):
+        self.held[chat] = self.held[chat][: max(len(self.held[chat]) - count, 0)]
+
+    def rewrite(self, chat, snapshot, messages):
+        if snapshot != self.snapshot(chat):
+            raise ValueError("stale")
+        self.held[chat] = list(messages)
+
+
+class ComparesMessages(Rewritable):
+    def create(self, id):
+        self.born = {**getattr(self, "born", {}), id: object()}
+        return super().create(id)
+
+    def snapshot(self, chat):
+        return self.born[chat], list(self.held[chat])
+
+
+class CountsWrites(Rewritable):
+    def wrote(self, chat):
+        self.revision = {**getattr(self, "revision", {}), chat: object()}
+
+    def snapshot(self, chat):
+        return self.revision[chat]
+
+    def create(self, id):
+        self.wrote(id)
+        return super().create(id)
+
+    def append(self, chat, messages):
+        super().append(chat, messages)
+        self.wrote(chat)
+
+    def rewind(self, chat, count):
+        super().rewind(chat, count)
+        self.wrote(chat)
+
+    def rewrite(self, chat, snapshot, messages):
+        super().rewrite(chat, snapshot, messages)
+        self.wrote(chat)
+
+
+@pytest.mark.parametrize("adapter", [ComparesMessages, CountsWrites])
+def test_either_way_of_guarding_a_rewrite_passes_unless_the_policy_promises_more(adapter):
+    result = search(adapter, examples=60)
+    assert result.findings == []
+    assert result.tally.exercised["rewrite-loses-nothing"]
+    strict = type("Strict", (adapter,), {"policy": {"undone_change": "stale"}})
+    assert search(strict, examples=60).findings
+
+
+def test_a_lost_chat_is_not_blamed_on_its_usage():
+    class DeletesAll(InMemory):
+        def delete(self, chat):
+            self.held.clear()
+
+        def chats(self):
+            return list(self.held)
+
+        def record_usage(self, chat, request): ...
+
+        def usage(self, chat):
+            return {"input": 0 * len(self.held[chat])}
+
+    history = [ops.Create("a"), ops.Create("b"), ops.Delete("a")]
+    [violation] = play(load_target(DeletesAll), history, "default")
+    assert violation.invariant == "matches-model"
+
+
+def test_a_rewrite_to_nothing_says_so():
+    assert call(ops.Rewrite("a", "a", ())) == "rewrite(a, [])"
