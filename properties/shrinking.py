@@ -75,6 +75,7 @@ def shrink(target: Target, violation: Violation, stop: Callable[[], bool]) -> Vi
         plainer = _merged_append, _simpler_at, _merged_chat
         for candidates in (*runs, _without_chat, *plainer, _without_pair):
             exhaust(candidates)
+        improves(_with_plain_births(best), best.journal)
         improves(best.trace, target.journals[0])
         if (plain := _without_hazard(target, best)) is not best:
             best = plain
@@ -123,6 +124,19 @@ def _big_cuts(trace: Trace) -> Iterator[Trace]:
             used = set().union(*map(_names, trace[-length // 2 :]))
             yield tuple(op for op in trace if not _names(op) or _names(op) & used)
     yield tuple(op for op in trace[:-1] if _names(op)) + trace[-1:]
+
+
+def _with_plain_births(violation: Violation) -> Trace:
+    """An unusual birth may matter only for the id it got. Then ask for a reused id outright."""
+    births = [op for op in violation.trace if isinstance(op, ops.Birth)]
+    if all(isinstance(op, ops.Create | ops.Recreate) for op in births):
+        return violation.trace
+    ids = dict(violation.ids)
+    plain: dict[ops.Op, ops.Op] = {}
+    for n, op in enumerate(births):
+        holders = [old.chat for old in births[:n] if ids.get(old.chat) == ids.get(op.chat)]
+        plain[op] = ops.Recreate(op.chat, holders[-1]) if holders else ops.Create(op.chat)
+    return tuple(plain.get(op, op) for op in violation.trace)
 
 
 def _without_chat(trace: Trace, position: int) -> Iterator[Trace]:
