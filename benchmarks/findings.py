@@ -45,7 +45,7 @@ def table(results: dict[str, Any]) -> list[list[str]]:
         verdicts = [result["invariants"][invariant] for result in results.values()]
         if set(verdicts) != {"not-applicable"}:
             rows.append([f"`{invariant}`", *(WORDS.get(verdict, verdict) for verdict in verdicts)])
-    for title, key in (("Histories", "examples"), ("Operations", "steps"), ("Seconds", "seconds")):
+    for title, key in (("Histories", "examples"), ("Operations", "steps")):
         rows.append([title, *(f"{result[key]:,.0f}" for result in results.values())])
     return rows
 
