@@ -85,7 +85,7 @@ class SetClock(Op):
 
 @frozen
 class Append(OnChat):
-    """One batch: `messages`, then `filler` generated ones. `padding` spaces end the first."""
+    """One batch: `messages`, then `filler` generated ones. `padding` spaces open the first."""
 
     messages: tuple[Message, ...]
     filler: int = 0

@@ -47,6 +47,7 @@ class Chat:
     spawner: str | None = None  # What makes it a run.
     parent: str | None = None  # Its spawner, while that lives.
     messages: tuple[Message, ...] = ()
+    dropped: tuple[Message, ...] = ()  # By a rewind or a rewrite. A store may keep them for undo.
     edits: int = 0
     grants: frozenset[tuple[str, str]] = frozenset()
     checkpoints: tuple[Files, ...] = ()

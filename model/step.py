@@ -100,10 +100,10 @@ def _on_chat(state: State, op: ops.OnChat) -> State | Refusal:
         case ops.OldDelete():
             return _bury(state, name)
         case ops.Append():
-            chat = _edit(chat, chat.messages + batch(op))
+            chat = _edit(chat, keep=len(chat.messages), added=batch(op))
         case ops.Rewind():
             if op.count:
-                chat = _edit(chat, chat.messages[: -op.count])
+                chat = _edit(chat, keep=-op.count)
             if state.policy.usage_on_rewind == "refunded":
                 chat = evolve(chat, bookings=tuple(b for b in chat.bookings if b.turn <= chat.turn))
         case ops.Snapshot():
@@ -112,7 +112,7 @@ def _on_chat(state: State, op: ops.OnChat) -> State | Refusal:
             then = state.snapshots[op.source]
             if (op.source, then.edits, then.messages) != (name, chat.edits, chat.messages):
                 return CHANGED
-            chat = _edit(chat, op.messages)
+            chat = _edit(chat, keep=0, added=op.messages)
         case ops.Checkpoint():
             state = evolve(state, files=state.files | {(name, op.files)})
             chat = evolve(chat, checkpoints=(*chat.checkpoints, op.files))
@@ -133,8 +133,13 @@ def _on_chat(state: State, op: ops.OnChat) -> State | Refusal:
     return state.with_chat(name, chat)
 
 
-def _edit(chat: Chat, messages: tuple[ops.Message, ...]) -> Chat:
-    return evolve(chat, messages=messages, edits=chat.edits + bool(chat.messages or messages))
+def _edit(chat: Chat, keep: int, added: tuple[ops.Message, ...] = ()) -> Chat:
+    return evolve(
+        chat,
+        messages=chat.messages[:keep] + added,
+        dropped=chat.dropped + chat.messages[keep:],
+        edits=chat.edits + bool(chat.messages or added),
+    )
 
 
 def _record_usage(state: State, op: ops.RecordUsage) -> State | Refusal:

@@ -30,7 +30,7 @@ def batch(op: ops.Append) -> tuple[Message, ...]:
         Message(planted_word(f"{first.text}{n}") + f" {FILLER_WORD}" * (n * n % 23))
         for n in range(op.filler)
     )
-    return (evolve(first, text=first.text.ljust(len(first.text) + op.padding)), *rest, *filler)
+    return (evolve(first, text=first.text.rjust(len(first.text) + op.padding)), *rest, *filler)
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,6 @@
 """One step of a history, as the invariants see it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sized
 from functools import cached_property
 from itertools import takewhile
 from operator import eq
@@ -156,8 +156,14 @@ def _contrast(expected: object, seen: object) -> tuple[str, str]:
         if len(show(expected[:same])) > 80:
             rests = (show(rest) if rest else "no more" for rest in (expected[same:], seen[same:]))
             return f"{same:,} {unit}, then {next(rests)}", f"those, then {next(rests)}"
+        if len(expected) != len(seen) and max(len(show(expected)), len(show(seen))) > 160:
+            return _with_length(expected), _with_length(seen)
     is_result = isinstance(expected, Refusal) or failed(seen)
     return _told(expected, is_result), _told(seen, is_result)
+
+
+def _with_length(value: Sized) -> str:
+    return f"{show(value, 120)} (length {len(value):,})"
 
 
 def _told(value: object, is_result: bool) -> str:

@@ -145,4 +145,4 @@ def _argument(field: "attrs.Attribute[Any]", value: Any) -> str:
 
 def _message(message: ops.Message) -> str:
     role = "" if message.role == "user" else f"{message.role}: "
-    return role + show(message.text, 60) + (f" + {message.data}" if message.data else "")
+    return role + show(message.text, 60) + (f" with data {message.data}" if message.data else "")

@@ -185,11 +185,13 @@ def meaningless(state: State, op: ops.Op) -> str | None:
 def _leaves_snapshot_in_doubt(state: State, op: ops.Rewind | ops.Rewrite) -> bool:
     """One store counts writes and another compares messages. Neither loses anything."""
     name = state.holder(state.ids[op.chat]) or ""
-    if state.policy.undone_change != "untried" or name not in state.snapshots:
+    if name not in state.snapshots:
         return False
     then, chat = state.snapshots[name], state.db.chats[name]
     if then.messages != chat.messages:
         return False
+    if state.policy.undone_change == "stale":  # Is putting the same messages back a change?
+        return isinstance(op, ops.Rewrite) and bool(op.messages) and op.messages == chat.messages
     if isinstance(op, ops.Rewind):
         return not (op.count and chat.messages)
     return op.messages == chat.messages or then.edits != chat.edits

@@ -159,7 +159,7 @@ def test_messages_are_read_in_order_whole_or_the_last_few(s):
 
 def test_a_batch_is_its_messages_then_distinct_filler():
     first, second, *filler = batch(evolve(say("a", "x", "y"), filler=30, padding=2))
-    assert (first.text, second.text) == ("x  ", "y")
+    assert (first.text, second.text) == ("  x", "y")
     assert len({words(message.text)[0] for message in filler}) == len(filler) == 30
 
 

@@ -57,5 +57,6 @@ def audit_never_shields(now: Moment) -> bool:
     db = now.after.db
     audited = {now.after.ids[name] for name in db.audit}
     now.expect_reads("audit")
-    now.expect_reads("is_private", of=[n for n, chat in db.chats.items() if chat.id in audited])
+    if not now.has_lost_a_chat:
+        now.expect_reads("is_private", of=[n for n, c in db.chats.items() if c.id in audited])
     return bool(now.look) and any(name not in db.chats for name in db.audit)

@@ -102,7 +102,8 @@ def nothing_left_behind(now: Moment) -> bool:
     is read from the storage itself, with no knowledge of the schema.
 
     Not claimed: anything about tables kept by design, such as an audit ledger, or about bytes in
-    free pages (see text-is-erased). What an older build deleted may stay until the next open.
+    free pages (see text-is-erased). What an older build deleted may stay until the next open, and
+    text that a fork shared may stay while any chat that ever had it lives.
 
     Broken by: a = create(); grant(a, "db", "clinic"); delete(a); the grants table names a.
     """
@@ -121,5 +122,6 @@ def nothing_left_behind(now: Moment) -> bool:
 
 def _planted(chats: Collection[Chat], sample: int | None = None) -> set[str]:
     texts = [message.text for chat in chats for message in chat.messages[:sample]]
+    texts += [message.text for chat in chats for message in chat.dropped[:sample]]
     texts += [text for chat in chats for files in chat.checkpoints for _, text in files]
     return planted_in(texts)

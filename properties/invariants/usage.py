@@ -26,7 +26,9 @@ def usage_sums_agree(now: Moment) -> bool:
         other = Read(OTHER_WAY.get(read.what, ""), read.chat)
         events = now.look.seen.get(other)
         if isinstance(totals, dict) and isinstance(events, dict) and events != totals:
-            now.diverge(read.what, f"{question(other)} beside {question(read)}", totals, events)
+            odd, sound = (read, other) if read in now.look.wrong else (other, read)
+            asked = f"{question(odd)} beside {question(sound)}"
+            now.diverge(read.what, asked, now.look.seen[sound], now.look.seen[odd])
     return any(chat.bookings for chat in now.after.db.chats.values())
 
 

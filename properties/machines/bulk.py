@@ -10,6 +10,7 @@ from attrs import evolve
 from sessionspec.model import operations as ops
 from sessionspec.model.text import FILLER_WORD
 
+from ..looking import COMMON_WORD
 from . import singles
 from .moves import Ops, bring_back, kill
 from .scene import Scene
@@ -36,6 +37,7 @@ def long_chat(length: int, s: Scene) -> Ops:
 def long_message(length: int, s: Scene) -> Ops:
     yield (birth := singles.create(s))
     yield evolve(singles.append(s, birth.chat), padding=length, look=True)
+    yield ops.Search(COMMON_WORD, birth.chat)
     yield (copy := ops.Fork(s.new_name(), birth.chat))
     yield from _replace(s, birth.chat)
     yield ops.Delete(copy.chat)

@@ -18,6 +18,7 @@ NEEDS: dict[Move, str] = {
     moves.recall: "search",
     moves.walk_the_limits: "bad_input",
     moves.id_returns: "delete",
+    moves.lookalike: "delete",
     moves.compact: "rewrite",
     moves.erase: "purge",
     moves.upheaval: "close",
@@ -29,7 +30,7 @@ NEEDS: dict[Move, str] = {
     hazards.steered_races: "world",
 }
 OPENINGS = (moves.use, moves.id_returns, moves.compact, hazards.fault, hazards.steered_races)
-EXTRAS = (moves.dwell, moves.recall, moves.walk_the_limits, hazards.contention)
+EXTRAS = (moves.dwell, moves.recall, moves.walk_the_limits, moves.lookalike, hazards.contention)
 BULK_EVERY = 4  # Histories. The bulky moves take turns, so a short search has each of them.
 
 
@@ -64,7 +65,7 @@ class Everything(SessionMachine):
 
     @rule(dice=DICE)
     def bring_an_id_back(self, dice: Random) -> None:
-        self.one_of(dice, moves.id_returns)
+        self.one_of(dice, *[moves.id_returns] * 4, moves.lookalike)
 
     @rule(dice=DICE)
     def use_chats(self, dice: Random) -> None:

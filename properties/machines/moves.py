@@ -41,11 +41,11 @@ def dwell(s: Scene) -> Ops:
     yield from some_chat(s)
     chat = s.live_chat()
     for family in s.dice.sample(FAMILIES, 2):
-        kinds = offered(s, family)
+        kinds, done = offered(s, family), []
         for left in reversed(range(s.pick([4, 8]))):
-            op = s.pick(kinds)(s, chat)
-            if s.chance(s.odd_rate / 2):  # The very same twice is still two.
-                yield op
+            done.append(op := s.pick(kinds)(s, chat))
+            if s.chance(s.odd_rate / 2):  # The very same again, at once or later, still counts.
+                yield s.pick([op, *done[-3:]])
             if s.can("set_clock") and s.chance(s.odd_rate / 2):
                 yield singles.set_clock(s)
             yield evolve(op, look=not left or s.chance(0.2))
@@ -162,6 +162,26 @@ def id_returns(s: Scene) -> Ops:
         yield from furnish(s, s.living()[-1])
     if s.chance(s.dead_rate * 3):
         yield from use_dead_handle(s, chat)
+
+
+def lookalike(s: Scene) -> Ops:
+    """A chat's successor takes the same steps with other content, so that counts and revision
+    numbers match. Nothing that was cached or handed out for the first may fit the second."""
+    kinds, length = s.dice.choices(offered(s, FURNISHINGS), k=s.pick([0, 1, 2])), s.pick([1, 2])
+
+    def life(chat: str) -> Ops:
+        yield from (single(s, chat) for single in kinds)
+        said = tuple(ops.Message(singles.text(s)) for _ in range(length))
+        yield ops.Append(chat, said, look=True)
+
+    yield (first := singles.create(s))
+    yield from life(first.chat)
+    yield ops.Snapshot(first.chat)
+    yield from kill(s, first.chat)
+    yield from (evolve(op, look=False) for op in bring_back(s, first.chat))
+    for second in s.living()[-1:]:
+        yield from life(second)
+        yield ops.Rewrite(second, first.chat, singles.messages(s))
 
 
 def compact(s: Scene) -> Ops:

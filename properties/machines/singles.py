@@ -28,6 +28,7 @@ QUERIES = (
     *("tea", "tea two", "😀", "привет", "日本語", "NOT this", "tea OR red", "body:tea", "(", ""),
     *("-tea", "long", "tea NEAR two", "20260301", "minut", "inutes"),
 )
+LITERALS = ("007", "1e3", "1.50", "null", "true", "[]", '{"text": "x"}', '"quoted"')
 DATA = ('{"tool": "grep", "args": ["é", 1.5, null]}', "0", "[]", "false", '"\\u0000"')
 
 
@@ -35,6 +36,8 @@ def text(s: Scene) -> str:
     plain = f"{COMMON_WORD} {s.new_word()}"
     if not s.chance(s.odd_rate):
         return plain
+    if s.chance(0.1):
+        return s.pick(LITERALS)
     odd = s.pick(ODD_TEXTS)
     return s.pick([f"{odd} {plain}", f"{plain} {odd}", f"{plain} {odd}", f" {plain} {odd}\n", ""])
 
@@ -98,7 +101,20 @@ def rewrite(s: Scene, chat: str) -> ops.Op:
     if chat not in taken and not (taken and s.chance(0.3)):
         return ops.Snapshot(chat)
     source = chat if chat in taken and s.chance(0.9) else s.pick(taken)
-    return ops.Rewrite(chat, source, () if s.chance(0.1) else messages(s))
+    return ops.Rewrite(chat, source, _revised(s, s.state.snapshots[source].messages[-4:]))
+
+
+def _revised(s: Scene, old: tuple[ops.Message, ...]) -> tuple[ops.Message, ...]:
+    """A summary alone or beside what it keeps, or the same messages with one detail changed."""
+    new = messages(s)
+    if not old or s.chance(0.5):
+        return () if s.chance(0.2) else new
+    n = s.dice.randrange(len(old))
+    role = "assistant" if old[n].role == "user" else "user"
+    data = s.pick(DATA) if s.policy.message_data == "kept" else None
+    edits = evolve(old[n], role=role), evolve(old[n], data=data), evolve(old[n], text=new[0].text)
+    edited = [(*old[:n], edit, *old[n + 1 :]) for edit in edits]
+    return s.pick([old[: n + 1] + new, new + old[n:], old[::-1], *edited])
 
 
 def search(s: Scene, chat: str) -> ops.Search:
@@ -118,6 +134,8 @@ def checkpoint(s: Scene, chat: str) -> ops.Checkpoint:
 
 
 def select(s: Scene, chat: str) -> ops.Select:
+    if s.chance(s.odd_rate / 3):  # Text that looks like a number. A title may have to be unique.
+        return ops.Select(chat, f"0{s.dice.getrandbits(40)}")
     return ops.Select(chat, s.new_word() + (s.pick(ODD_TEXTS[:8]) if s.chance(s.odd_rate) else ""))
 
 
