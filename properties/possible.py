@@ -229,6 +229,9 @@ def _meaningless_by_policy(state: State, op: ops.Op) -> str | None:
         return None
     if all(name in state.db.chats for name in chats_named(op)):
         return None
+    if isinstance(op, ops.Rewrite) and op.chat in state.db.chats:  # With a dead chat's snapshot.
+        loses_nothing = state.snapshots[op.source].messages == state.db.chats[op.chat].messages
+        return UNDONE if loses_nothing else None
     promised = isinstance(op, ops.Append | ops.RecordUsage | ops.Delete | ops.Rewind | ops.Revoke)
     if state.policy.late_write != "afresh":
         promised |= isinstance(op, ops.Grant | ops.Checkpoint | ops.Select)

@@ -1,9 +1,12 @@
 """Faults of other people's stores that need a large or an odd input, and designs that are none."""
 
+import sqlite3
+
 import pytest
 from test_adapters import InMemory, search
 
 from sessionspec.model import operations as ops
+from sessionspec.model.text import planted_word
 from sessionspec.properties.loading import load_target
 from sessionspec.properties.notation import call
 from sessionspec.properties.runner import play
@@ -70,7 +73,7 @@ def test_a_page_size_is_found_and_shrunk_to_the_message():
 
 def test_a_long_text_is_shown_from_where_it_differs():
     violation = found(Cut)
-    assert violation.expected == '65,535 characters, then " "'
+    assert violation.expected == '65,535 characters, then "o"'
     assert violation.seen == "those, then no more"
 
 
@@ -162,3 +165,60 @@ def test_a_lost_chat_is_not_blamed_on_its_usage():
 
 def test_a_rewrite_to_nothing_says_so():
     assert call(ops.Rewrite("a", "a", ())) == "rewrite(a, [])"
+
+
+class NumbersRevisions(Rewritable):
+    """The count starts again for the id's next holder."""
+
+    def create(self, id):
+        self.revision = {**getattr(self, "revision", {}), id: 0}
+        return super().create(id)
+
+    def snapshot(self, chat):
+        return chat, self.revision[chat]
+
+    def append(self, chat, messages):
+        super().append(chat, messages)
+        self.revision[chat] += 1
+
+    def rewind(self, chat, count):
+        super().rewind(chat, count)
+        self.revision[chat] += 1
+
+    def rewrite(self, chat, snapshot, messages):
+        super().rewrite(chat, snapshot, messages)
+        self.revision[chat] += 1
+
+
+def test_a_dead_chats_snapshot_must_not_fit_its_successor():
+    violation = found(NumbersRevisions)
+    assert violation.invariant == "rewrite-loses-nothing"
+    assert call(violation.trace[-1]) == 'rewrite(b, a, "hello")'
+
+
+class KeepsUndo(InMemory):
+    database = "undo.db"
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.db = sqlite3.connect(folder / self.database, isolation_level=None)
+        self.db.execute("CREATE TABLE undo (owner, text)")
+
+    def fork(self, chat, keep, id):
+        self.held[id] = self.held[chat][:keep]
+        return id
+
+    def rewind(self, chat, count):
+        for _ in range(count):
+            row = chat[::-1], self.held[chat].pop()["text"]
+            self.db.execute("INSERT INTO undo VALUES (?, ?)", row)
+
+
+def test_text_kept_for_undo_may_outlive_a_fork_but_not_its_own_chat():
+    said = ops.Append("a", (ops.Message(planted_word("undo")),))
+    history = [ops.Create("a"), said, ops.Fork("b", "a"), ops.Rewind("a", 1), ops.Delete("b")]
+    assert play(load_target(KeepsUndo), history, "default") == []
+    [violation] = play(
+        load_target(KeepsUndo), [*history[:2], history[3], ops.Delete("a")], "default"
+    )
+    assert violation.invariant == "nothing-left-behind"

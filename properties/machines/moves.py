@@ -44,11 +44,13 @@ def dwell(s: Scene) -> Ops:
         kinds, done = offered(s, family), []
         for left in reversed(range(s.pick([4, 8]))):
             done.append(op := s.pick(kinds)(s, chat))
-            if s.chance(s.odd_rate / 2):  # The very same again, at once or later, still counts.
-                yield s.pick([op, *done[-3:]])
+            if s.chance(s.odd_rate / 2):  # The very same twice is still two.
+                yield op
             if s.can("set_clock") and s.chance(s.odd_rate / 2):
                 yield singles.set_clock(s)
             yield evolve(op, look=not left or s.chance(0.2))
+        if s.chance(s.odd_rate):  # So is all of it over again.
+            yield from (evolve(op, look=op is done[-1]) for op in done)
 
 
 def recall(s: Scene) -> Ops:
