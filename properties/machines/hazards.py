@@ -74,8 +74,7 @@ def contention(s: Scene) -> Ops:
 
 
 def _race(s: Scene, lanes: list[list[ops.Op]], is_free: bool = False) -> ops.Race:
-    racers = tuple(tuple(op for op in lane if _may_race(s, op)) for lane in lanes)
-    racers = tuple(lane or (singles.create(s),) for lane in racers)
+    racers = tuple(map(tuple, lanes))
     if is_free:
         return ops.Race(racers, "threads")
     longest = s.pick([1, 3, 12])
@@ -89,9 +88,15 @@ def _may_race(s: Scene, op: ops.Op) -> bool:
     )
 
 
+def _racer(s: Scene, chat: str, family: tuple[Single, ...]) -> ops.Op:
+    """One of the family that this target can race, or else an append."""
+    drawn = (single(s, chat) for single in (*s.dice.sample(family, len(family)), singles.append))
+    return next(op for op in drawn if _may_race(s, op))
+
+
 def _contest(s: Scene, chat: str, family: tuple[Single, ...], is_free: bool = False) -> Ops:
     """Two lanes on one chat, with operations that bear on each other."""
-    lanes = [[s.pick(family)(s, chat) for _ in range(s.pick([1, 1, 2]))] for _ in range(2)]
+    lanes = [[_racer(s, chat, family) for _ in range(s.pick([1, 1, 2]))] for _ in range(2)]
     if s.chance(0.25) and not isinstance(lanes[0][0], ops.Birth):
         lanes[1][0] = lanes[0][0]  # A retry that overtakes the first attempt.
     if any(isinstance(op, ops.Purge | ops.Reopen) for lane in lanes for op in lane):
