@@ -247,7 +247,7 @@ def older_build(s: Scene) -> Ops:
         for single in s.some_of(singles.OLD_WRITES) if s.chance(0.8) else ():
             yield ops.OldWrite(single(s, s.any_chat() if s.chance(0.2) else chat))
         if s.chance(0.4):
-            yield ops.OldDelete(chat)
+            yield ops.OldDelete(s.pick([chat, *s.living()[-2:]]))
             yield from clock(s) if s.chance(0.4) else ()
 
 
