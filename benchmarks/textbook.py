@@ -9,7 +9,7 @@ from attrs import evolve
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, multiple, rule
 
 from sessionspec.model import operations as ops
-from sessionspec.properties.machines import singles
+from sessionspec.properties.machines import limits, singles
 from sessionspec.properties.machines.base import DICE, Conductor
 from sessionspec.properties.machines.scene import Scene
 
@@ -47,6 +47,7 @@ WITHOUT_A_CHAT = [
     *map(plain, (ops.Reopen, ops.Purge, ops.Reset, ops.ForgetIds)),
     *map(plain, (ops.Backup, ops.Restore, ops.LoseDatabase)),
     singles.create,
+    lambda s, _: limits.foreign_file(s),
     lambda s, _: ops.OldCreate(s.new_name(), singles.affiliation(s)),
     lambda s, _: ops.SetClock(s.state.clock + s.pick([1, -1, 86_400, -86_400])),
 ]
@@ -60,6 +61,8 @@ WITH_A_CHAT = [
 
 
 class Textbook(RuleBasedStateMachine):
+    PACE = 1
+
     def __init__(self, conductor: Conductor) -> None:
         super().__init__()
         self.conductor, self.run = conductor, None
