@@ -69,7 +69,6 @@ class Textbook(RuleBasedStateMachine):
 
     @initialize(dice=DICE)
     def begin(self, dice: Random) -> None:
-        dice.seed(dice.getrandbits(64) + self.conductor.salt)
         self.run = self.conductor.begin(dice.choice(self.conductor.target.journals))
         self.scene = Scene(self.run, dice)
         self.scene.odd_rate = 0.3

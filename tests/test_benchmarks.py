@@ -9,7 +9,7 @@ from sessionspec.properties.search import Search
 
 
 @pytest.mark.parametrize(
-    ("target", "is_faulty"), [("store", False), ("mutant:reuse-newest-id", True)]
+    ("target", "is_faulty"), [("store", False), ("mutant:grant-survives-delete", True)]
 )
 def test_the_textbook_machine_fails_only_a_faulty_store(target, is_faulty, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parent.parent / "benchmarks")
