@@ -41,7 +41,7 @@ def blame(target: Target, violations: list[Violation], glanced: bool) -> list[Vi
 
 
 def shrink(target: Target, violation: Violation, stop: Callable[[], bool]) -> Violation:
-    best = _without_hazard(target, violation)
+    best = violation
     tried = {(best.trace, best.journal)}
 
     def improves(trace: Trace, journal: str) -> bool:
@@ -64,6 +64,8 @@ def shrink(target: Target, violation: Violation, stop: Callable[[], bool]) -> Vi
             ):
                 pass
 
+    improves(_without_looks(best.trace), best.journal)  # First, for looks are most of the cost.
+    best = _without_hazard(target, best)
     while any(improves(trace, best.journal) for trace in _big_cuts(best.trace)):
         pass
     previous = None
@@ -115,9 +117,13 @@ def _unwrapped(op: ops.Op) -> Iterator[Trace]:
             yield tuple(racer for lane in lanes for racer in lane)
 
 
+def _without_looks(trace: Trace) -> Trace:
+    return tuple(evolve(op, look=False) for op in trace)
+
+
 def _big_cuts(trace: Trace) -> Iterator[Trace]:
     """What went wrong most often began shortly before, and needs no earlier look."""
-    yield tuple(evolve(op, look=False) for op in trace)
+    yield _without_looks(trace)
     for length in (4, 8, 16, 32, 64):
         if length < len(trace):
             yield trace[-length:]
