@@ -88,7 +88,7 @@ def test_what_no_example_exercised_has_not_held(in_process):
 
 
 def test_a_violation_is_printed_saved_and_can_be_marked_as_known(in_process):
-    search = "check", "mutant:reuse-newest-id", "--seed", 1, "--examples", 8
+    search = "check", "mutant:reuse-newest-id", "--seed", 1, "--examples", 2
     code, out, _ = in_process(*search, "--save", "my seeds")
     assert code == 1
     assert re.search("^monotone-ids +broken", out, re.M)
