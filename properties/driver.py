@@ -42,6 +42,7 @@ class Driver:
         self.ids: dict[str, str] = {}
         self.snapshots: dict[str, Any] = {}
         self.clock = 0
+        self.upgrading: set[str] = set()  # Chats that get their incarnations during this race.
         self._attached: dict[int, dict[str, Any]] = {}
 
     def attempt(self, action: Callable[..., object], *args: object) -> object:
@@ -85,12 +86,15 @@ class Driver:
 
     def look_up(self, name: str, chat_id: str) -> None:
         """Take the handle of a chat whose creation returned none."""
-        self.ids[name], self.handles[name] = chat_id, self._call(0, "lookup", chat_id)
+        self.ids[name] = chat_id
+        self.handles[name] = self._call(0, "lookup", chat_id) or self.handles.get(name)
 
     def _call(self, via: int, method: str, *args: object) -> Any:
         return self.target.call(getattr(self.connections[via], method), *args)
 
     def _handle(self, name: str, via: int) -> Any:
+        if name in self.upgrading:  # Another lane may have deleted it by now.
+            return self._call(via, "lookup", self.ids[name]) or self.handles[name]
         if "attach" not in self.target.capabilities:
             return self.handles[name]
         if name not in self._attached[via]:

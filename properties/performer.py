@@ -106,7 +106,9 @@ class Performer:
 
     def _race(self, now: Moment, race: ops.Race) -> None:
         in_processes = race.by == "processes"
+        self.driver.upgrading = {*now.before.db.chats} if now.before.db.schema == 1 else set()
         now.calls = (races.in_processes if in_processes else races.in_threads)(self.driver, race)
+        self.driver.upgrading = set()
         reopened = in_processes or len(self.driver.connections) < 2
         if reopened or now.before.db.schema != 2:
             self._open(now)

@@ -61,7 +61,8 @@ def in_processes(driver: Driver, race: ops.Race, is_long: bool = False) -> list[
     context: Any = multiprocessing.get_context("forkserver" if has_room else "spawn")
     context.set_forkserver_preload([__name__])
     barrier = context.Barrier(len(race.lanes))
-    memory = {name: getattr(driver, name) for name in ("handles", "ids", "snapshots", "clock")}
+    shared = "handles", "ids", "snapshots", "clock", "upgrading"
+    memory = {name: getattr(driver, name) for name in shared}
     calls: dict[Any, list[Call]] = {}
     children = []
     try:

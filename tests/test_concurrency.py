@@ -127,6 +127,16 @@ def test_processes_race_for_the_first_open_and_then_at_work(journal):
     assert len(run.state.db.chats["a"].messages) == 2
 
 
+@pytest.mark.parametrize("by", ["processes", "threads", "steering"])
+def test_lanes_that_race_for_the_upgrade_can_use_the_older_builds_chats(by):
+    lanes = (ops.Reopen(), say("x"), say("y", "b")), (ops.Reopen(), ops.Delete("b"), say("z"))
+    history = [ops.OldCreate("a"), ops.OldCreate("b"), ops.Race(lanes, by), say("late", "b")]
+    with Run(STORE, "rollback") as run:
+        run.play(history)
+    assert (run.trace, run.violations) == (history, [])
+    assert [(name, len(chat.messages)) for name, chat in run.state.db.chats.items()] == [("a", 2)]
+
+
 @both_journals
 def test_sigkill_loses_no_acknowledged_write(journal):
     lane, tally = tuple(say(f"message {n}") for n in range(2000)), Tally()
