@@ -12,7 +12,6 @@ import pytest
 from sessionspec.model.policy import Policy
 from sessionspec.properties import regressions, verify
 from sessionspec.properties.check import check
-from sessionspec.properties.cli import main
 from sessionspec.properties.loading import load_target
 from sessionspec.properties.notation import name_of
 from sessionspec.properties.target import METHODS
@@ -90,18 +89,12 @@ def counts_from_zero(self, _):
 
 
 @pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
+def command(monkeypatch, in_process):
     """Runs `sessionspec check` on an adapter, and gives its exit code, output and errors."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [*sys.path])
 
     def run(adapter, *options):
         monkeypatch.setattr(sys.modules[__name__], "Mine", adapter, raising=False)
-        arguments = ["check", f"{__name__}:Mine", "--seed", "0", "--examples", "20", *options]
-        monkeypatch.setattr(sys, "argv", ["sessionspec", *arguments])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
+        return in_process("check", f"{__name__}:Mine", "--seed", 0, "--examples", 20, *options)
 
     return run
 

@@ -29,22 +29,6 @@ class Store(Chats):
 
 
 @pytest.fixture
-def in_process(monkeypatch, capsys, tmp_path):
-    """The command, without the cost of a new process. Gives its exit code, output and errors."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [*sys.path])
-    monkeypatch.setenv("HYPOTHESIS_STORAGE_DIRECTORY", str(tmp_path))
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["sessionspec", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code or 0, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
 def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("scratch")
 

@@ -5,13 +5,14 @@ import os
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 from attrs import evolve, fields
 
 from sessionspec.model import operations as ops
-from sessionspec.properties import cli, seeds
+from sessionspec.properties import seeds
 from sessionspec.properties.loading import load_target
 from sessionspec.properties.notation import KINDS, name_of
 from sessionspec.properties.replay import save_once
@@ -72,19 +73,8 @@ def seed(tmp_path):
 
 
 @pytest.fixture
-def replay(monkeypatch, capsys, tmp_path):
-    """The command, run in this process. Gives its exit code, its output and its errors."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [*sys.path])
-    monkeypatch.setenv("HYPOTHESIS_STORAGE_DIRECTORY", str(tmp_path))
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["sessionspec", "replay", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+def replay(in_process):
+    return partial(in_process, "replay")
 
 
 def test_every_operation_survives_a_round_trip_on_a_line_of_its_own(tmp_path):
