@@ -45,7 +45,9 @@ class Chats:
 
     def delete(self, chat: str) -> None:
         with self.db.pipeline(transaction=True) as both:
-            both.srem(self.living, chat).delete(self.messages_key(chat)).execute()
+            both.srem(self.living, chat)
+            both.delete(self.messages_key(chat))
+            both.execute()
 
     def close(self) -> None:
         self.db.close()
