@@ -1,0 +1,1 @@
+"""Faults injected into a child process from outside, at its system calls."""
