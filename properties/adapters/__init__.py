@@ -19,10 +19,21 @@ OPENAI = ("openai-agents>=0.18.2", "greenlet")
 SHIPPED = {
     "openai-agents": Shipped("openai_agents", "Basic", OPENAI),
     "openai-agents-advanced": Shipped("openai_agents", "Advanced", OPENAI),
+    "openai-agents-async": Shipped("openai_agents", "AsyncSqlite", (*OPENAI, "aiosqlite")),
+    "openai-agents-sqlalchemy": Shipped(
+        "openai_agents", "SqlAlchemy", (*OPENAI, "sqlalchemy>=2", "aiosqlite")
+    ),
+    "openai-agents-redis": Shipped("openai_agents", "Redis", (*OPENAI, "redis>=7")),
     "adk-sqlite": Shipped("adk", "Sqlite", ("google-adk>=1.19", "aiosqlite", "greenlet")),
     "adk-database": Shipped(
         "adk", "Database", ("google-adk>=1.13", "sqlalchemy>=2", "aiosqlite", "greenlet")
     ),
+    "adk-postgres": Shipped(
+        "adk", "Postgres", ("google-adk>=1.19", "sqlalchemy>=2", "psycopg[binary]>=3.1", "greenlet")
+    ),
+    "agno": Shipped("agno", "Sqlite", ("agno>=2.5", "sqlalchemy>=2", "greenlet")),
+    "strands": Shipped("strands", "Files", ("strands-agents>=1.4",)),
+    "claude-agent-sdk": Shipped("claude_sdk", "InMemory", ("claude-agent-sdk>=0.1.66",)),
     "langgraph": Shipped("langgraph", "Saver", ("langgraph-checkpoint-sqlite>=2.0.11",)),
     "hermes": Shipped("hermes", "Hermes", ("hermes-agent>=0.19",)),
 }

@@ -1,54 +1,93 @@
-"""Google ADK's SqliteSessionService and DatabaseSessionService. A Session object is a handle.
+"""Google ADK's session services. A Session object is a handle, and a user is an owner.
 
-Both connections use the one object, as ADK refuses a copy that has missed a write.
+To check a service of your own, subclass `SessionService` and set `self.service`.
 """
 
+import time
+import zlib
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar
+from uuid import uuid4
 
 from google.adk.events import Event, EventActions
 from google.adk.sessions.base_session_service import GetSessionConfig
 from google.genai.types import Content, Part
 
+from .servers import PostgresSchema
+
 Data = dict[str, Any]
 OWNER = {"app_name": "app", "user_id": "user"}
+# The key, in a session's first state, of a value that tells it from others that have had its id.
+INCARNATION = "incarnation"
+HAS_CLOCK = bool(find_spec("google.adk.platform") and find_spec("google.adk.platform.time"))
 
 
-class Service:
+class SessionService:
+    """Any BaseSessionService that persists."""
+
     service: Any
-    database = "sessions.db"
+    seconds: float | None = None
     # SessionNotFoundError and StaleSessionError are ValueErrors. Releases from before the first
     # name no error for a missing session, so there any exception is a refusal.
-    refusals = (ValueError,) if find_spec("google.adk.errors.session_not_found_error") else ()
-    policy: ClassVar = {
+    refusals = (
+        (ValueError,)
+        if find_spec("google.adk.errors") and find_spec("google.adk.errors.session_not_found_error")
+        else ()
+    )
+    field_scopes: ClassVar = {"topic": "chat", "user:profile": "owner", "app:config": "app"}
+    policy: ClassVar[Data] = {
         # append_event raises SessionNotFoundError.
         "late_write": "refused",
-        # append_event refuses a Session older than the stored one. The other calls take an id.
+        # append_event's docstring: it raises for a Session that "has been superseded by a newer
+        # stored revision". The other calls take an id.
         "handles": "writes",
-        # Event.custom_metadata is for any JSON.
+        # Event.custom_metadata and Session.state are for any JSON.
         "message_data": "kept",
-        # A service keeps nothing of a session in memory.
-        "sharing": "connections",
+        "field_values": "json",
+        # ADK's server gives one service to all its requests, and is deployed as several instances.
+        "sharing": ["connections", "tasks"],
     }
 
+    if HAS_CLOCK:
+
+        def set_clock(self, seconds: float) -> None:
+            self.seconds = seconds
+
     async def create(self, chat_id: str) -> Any:
-        return await self.service.create_session(**OWNER, session_id=chat_id)
+        return await self.create_for(OWNER["user_id"], chat_id)
+
+    async def create_for(self, owner: str, chat_id: str | None) -> Any:
+        self._install_clock()
+        return await self.service.create_session(
+            app_name=OWNER["app_name"],
+            user_id=owner,
+            session_id=chat_id,
+            state={INCARNATION: uuid4().hex},
+        )
+
+    async def attach(self, chat: Any) -> Any:
+        """Another worker has a copy of its own, from get_session."""
+        return await self._reloaded(chat) or chat
 
     async def delete(self, chat: Any) -> None:
-        await self.service.delete_session(**OWNER, session_id=chat.id)
+        await self.service.delete_session(**_key(chat))
 
     async def chats(self) -> list[str]:
-        return [session.id for session in (await self.service.list_sessions(**OWNER)).sessions]
+        return await self.chats_of(OWNER["user_id"])
+
+    async def chats_of(self, owner: str) -> list[str]:
+        listed = await self.service.list_sessions(app_name=OWNER["app_name"], user_id=owner)
+        return [session.id for session in listed.sessions]
 
     async def append(self, chat: Any, messages: list[Data]) -> None:
         for message in messages:
-            event = Event(
+            await self._append_event(
+                chat,
                 author=message["role"],
                 content=Content(parts=[Part(text=message["text"])]),
                 custom_metadata={"data": message["data"]} if "data" in message else None,
             )
-            await self.service.append_event(chat, event)
 
     async def read(self, chat: Any) -> list[Data]:
         session = await self.get(chat)
@@ -58,27 +97,70 @@ class Service:
         """An event that only changes state is no message, so the window widens by those in it."""
         window = count
         while True:
-            events = (await self.get(chat, GetSessionConfig(num_recent_events=window))).events
+            session = await self.get(chat, GetSessionConfig(num_recent_events=window))
+            events = session.events if session else []
             messages = _messages(events)
             if len(messages) >= count or len(events) < window:
                 return messages
             window += count - len(messages)
 
+    async def set_field(self, chat: Any, name: str, value: Any) -> None:
+        actions = EventActions(state_delta={name: value})
+        await self._append_event(chat, author="user", actions=actions)
+
+    async def get_field(self, chat: Any, name: str) -> Any:
+        session = await self.get(chat, GetSessionConfig(num_recent_events=1))
+        return session.state.get(name) if session else None
+
     async def select(self, chat: Any, value: str) -> None:
-        actions = EventActions(state_delta={"selection": value})
-        await self.service.append_event(chat, Event(author="user", actions=actions))
+        await self.set_field(chat, "selection", value)
 
     async def selection(self, chat: Any) -> Any:
-        return (await self.get(chat)).state.get("selection")
+        return await self.get_field(chat, "selection")
 
     async def get(self, chat: Any, config: Any = None) -> Any:
-        return await self.service.get_session(**OWNER, session_id=chat.id, config=config)
+        return await self.service.get_session(**_key(chat), config=config)
 
     async def close(self) -> None:
         if hasattr(self.service, "close"):
             await self.service.close()
         elif hasattr(self.service, "db_engine") and (closing := self.service.db_engine.dispose()):
             await closing
+
+    async def _append_event(self, chat: Any, **fields: Any) -> None:
+        """Reloads and tries again, as ADK's error asks, only if the copy did miss an event."""
+        self._install_clock()
+        while True:
+            known = list(chat.events)
+            try:
+                await self.service.append_event(chat, Event(id=_event_id(len(known)), **fields))
+                return
+            except ValueError:
+                stored = await self._reloaded(chat)
+                if not stored or {e.id for e in stored.events} <= {e.id for e in known}:
+                    raise
+                chat.__setstate__(stored.__getstate__())
+
+    async def _reloaded(self, chat: Any) -> Any:
+        """The stored session, unless it is gone or its id has passed to another."""
+        stored = await self.get(chat)
+        incarnation = chat.state.get(INCARNATION)
+        if stored and incarnation and stored.state.get(INCARNATION) == incarnation:
+            return stored
+        return None
+
+    def _install_clock(self) -> None:
+        """The provider is a context variable, so each task has to set it."""
+        if HAS_CLOCK:
+            from google.adk.platform.time import set_time_provider
+
+            set_time_provider(lambda: time.time() if self.seconds is None else self.seconds)
+
+
+class Service(SessionService):
+    """A service whose storage is this SQLite file."""
+
+    database = "sessions.db"
 
 
 class Sqlite(Service):
@@ -99,6 +181,37 @@ class Database(Service):
 
         driver = "sqlite" if hasattr(module, "create_engine") else "sqlite+aiosqlite"
         self.service = module.DatabaseSessionService(f"{driver}:///{folder / self.database}")
+
+
+class Postgres(SessionService):
+    """DatabaseSessionService on the server at SESSIONSPEC_POSTGRES_URL."""
+
+    sources = Database.sources
+    # It takes row locks there, for writers in other processes.
+    policy: ClassVar = SessionService.policy | {"sharing": ["tasks", "processes"]}
+
+    def __init__(self, folder: Path) -> None:
+        import sqlalchemy  # noqa: F401  Without it, ADK fails later and less clearly.
+        from google.adk.sessions.database_session_service import DatabaseSessionService
+
+        self.schema = PostgresSchema(folder)
+        address = self.schema.url.partition("://")[2]
+        self.service = DatabaseSessionService(f"postgresql+psycopg://{address}")
+
+    def dump_storage(self) -> dict[str, list[str]]:
+        return self.schema.dump()
+
+    def destroy_storage(self) -> None:
+        self.schema.drop()
+
+
+def _key(chat: Any) -> Data:
+    return {"app_name": chat.app_name, "user_id": chat.user_id, "session_id": chat.id}
+
+
+def _event_id(position: int) -> str:
+    """A UUID like ADK's own, but which sorts the same way in every replay of a history."""
+    return f"{zlib.crc32(str(position).encode()):08x}{str(uuid4())[8:]}"
 
 
 def _messages(events: list[Any]) -> list[Data]:

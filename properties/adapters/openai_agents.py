@@ -1,5 +1,10 @@
-"""The OpenAI Agents SDK's SQLiteSession and AdvancedSQLiteSession. A session object is a handle."""
+"""The OpenAI Agents SDK's sessions. A session object is a handle.
 
+To check a Session of your own, subclass `Sessions` and define `session`.
+"""
+
+import inspect
+from abc import ABC, abstractmethod
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, ClassVar
@@ -7,40 +12,44 @@ from typing import Any, ClassVar
 from agents import SQLiteSession, set_tracing_disabled
 from agents.usage import Usage
 
+from .servers import RedisPrefix
+
 Data = dict[str, Any]
+
+# The SDK's own sessions: release 0.20.0 has "make session mutations atomic".
+ATOMIC: Data = {"batch": "atomic"}
 
 set_tracing_disabled(True)
 
 
-class Basic:
-    database = "sessions.db"
-    sources: tuple[str, ...] = ("agents.memory.sqlite_session",)
-    policy: ClassVar = {
-        # There is no create: add_items inserts the session's row if it is missing.
+class _SessionProtocol(ABC):
+    """The four calls of the Session protocol, which says nothing of closing."""
+
+    compound = ("rewind",)
+    policy: ClassVar[Data] = {
+        # The protocol has no create: a session is its id, and add_items starts it.
         "late_write": "afresh",
-        # An item is stored whole, as JSON.
+        # get_items returns the items that add_items was given, and the Runner sends them on.
         "message_data": "kept",
-        # Sessions on one file share a lock: see SQLiteSession._acquire_file_lock.
-        "sharing": "connections",
+        # The manual has several sessions on one database, and several agents on one session.
+        "sharing": ["connections", "tasks"],
     }
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder / self.database
+        self.folder = folder
         self.sessions: list[Any] = []
 
+    @abstractmethod
     def session(self, chat_id: str) -> Any:
-        return SQLiteSession(chat_id, self.path)
+        """A new Session object for that id."""
 
     def create(self, chat_id: str) -> Any:
-        self.sessions.append(self.session(chat_id))
-        return self.sessions[-1]
+        session = self.session(chat_id)
+        self.sessions.append(session)
+        return session
 
     def attach(self, chat: Any) -> Any:
         return self.create(chat.session_id)
-
-    def close(self) -> None:
-        for session in self.sessions:
-            session.close()
 
     async def append(self, chat: Any, messages: list[Data]) -> None:
         await chat.add_items([_renamed(message, "text", "content") for message in messages])
@@ -59,6 +68,33 @@ class Basic:
         await chat.clear_session()
 
 
+class Sessions(_SessionProtocol):
+    """Any Session that persists. Keep its files in `self.folder`."""
+
+    async def close(self) -> None:
+        for session in self.sessions:
+            if hasattr(session, "close") and inspect.isawaitable(closing := session.close()):
+                await closing
+
+
+class Basic(_SessionProtocol):
+    database = "sessions.db"
+    sources: tuple[str, ...] = ("agents.memory.sqlite_session",)
+    # The SDK's tests share a file between threads and between processes.
+    policy: ClassVar = Sessions.policy | ATOMIC | {"sharing": ["tasks", "threads", "processes"]}
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.path = folder / self.database
+
+    def session(self, chat_id: str) -> Any:
+        return SQLiteSession(chat_id, self.path)
+
+    def close(self) -> None:
+        for session in self.sessions:
+            session.close()
+
+
 class Advanced(Basic):
     sources = (*Basic.sources, "agents.extensions.memory.advanced_sqlite_session")
     # clear_session's docstring: "branch IDs remain reserved so a stale session instance cannot
@@ -69,8 +105,6 @@ class Advanced(Basic):
         "late_usage": "ignored",
         # pop_item's docstring: when a turn is emptied, "its turn_usage row is removed as well".
         "usage_on_rewind": "refunded",
-        # store_run_usage is an INSERT OR REPLACE of the current turn's row.
-        "usage_in_turn": "replaced",
         # find_turns_by_content's docstring: "Text to search for in user messages".
         "searched": "own-user-messages",
     }
@@ -97,6 +131,68 @@ class Advanced(Basic):
 
     async def usage_from_events(self, chat: Any) -> Data:
         return _sum(await chat.get_turn_usage())
+
+
+class AsyncSqlite(Sessions):
+    database = "sessions.db"
+    sources = ("agents.extensions.memory.async_sqlite_session",)
+    policy: ClassVar = Sessions.policy | ATOMIC
+
+    def session(self, chat_id: str) -> Any:
+        from agents.extensions.memory.async_sqlite_session import AsyncSQLiteSession
+
+        return AsyncSQLiteSession(chat_id, self.folder / self.database)
+
+
+class SqlAlchemy(Sessions):
+    """On a SQLite file, with one engine for all of an instance's sessions."""
+
+    database = "sessions.db"
+    sources = ("agents.extensions.memory.sqlalchemy_session",)
+    policy: ClassVar = Sessions.policy | ATOMIC
+
+    def __init__(self, folder: Path) -> None:
+        from sqlalchemy.ext.asyncio import create_async_engine
+
+        super().__init__(folder)
+        self.engine = create_async_engine(f"sqlite+aiosqlite:///{folder / self.database}")
+
+    def session(self, chat_id: str) -> Any:
+        from agents.extensions.memory.sqlalchemy_session import SQLAlchemySession
+
+        return SQLAlchemySession(chat_id, engine=self.engine, create_tables=True)
+
+    async def close(self) -> None:
+        await self.engine.dispose()
+
+
+class Redis(Sessions):
+    """On the server at SESSIONSPEC_REDIS_URL, with one client for all of an instance's sessions."""
+
+    sources = ("agents.extensions.memory.redis_session",)
+    # The manual: "for shared session memory across multiple workers or services".
+    policy: ClassVar = Sessions.policy | ATOMIC | {"sharing": ["tasks", "processes"]}
+
+    def __init__(self, folder: Path) -> None:
+        from redis.asyncio import from_url
+
+        super().__init__(folder)
+        self.keys = RedisPrefix(folder)
+        self.client = from_url(self.keys.url)
+
+    def session(self, chat_id: str) -> Any:
+        from agents.extensions.memory.redis_session import RedisSession
+
+        return RedisSession(chat_id, redis_client=self.client, key_prefix=f"{self.keys.prefix}s")
+
+    def dump_storage(self) -> dict[str, list[str]]:
+        return self.keys.dump()
+
+    def destroy_storage(self) -> None:
+        self.keys.drop()
+
+    async def close(self) -> None:
+        await self.client.aclose()
 
 
 def _renamed(item: Data, old: str, new: str) -> Data:

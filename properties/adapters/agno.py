@@ -1,0 +1,173 @@
+"""Agno's databases, called in the order in which an Agent calls them. A user is an owner.
+
+To check a BaseDb of your own, subclass `Db` and set `self.db`.
+"""
+
+import inspect
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+from uuid import uuid4
+
+from agno.db.base import SessionType
+from agno.models.message import Message
+from agno.run.agent import RunOutput
+from agno.run.base import RunStatus
+from agno.session import AgentSession
+
+Data = dict[str, Any]
+AGENT = "agent"
+DEFAULT_USER = "user"
+
+
+class Chat(NamedTuple):
+    id: str
+    user: str
+
+
+class Refused(Exception):
+    """The database refused a write by returning nothing."""
+
+
+class Db:
+    """Any synchronous BaseDb that persists."""
+
+    db: Any
+    field_scopes: ClassVar = {"topic": "chat"}
+    policy: ClassVar[Data] = {
+        # An Agent starts a run by reading its session, and makes a new one if there is none.
+        "late_write": "afresh",
+        # Message.provider_data and session_state are for any JSON.
+        "message_data": "kept",
+        "field_values": "json",
+        # AgentOS serves concurrent requests, from any number of workers, on one database.
+        "sharing": "threads",
+    }
+
+    def create(self, chat_id: str) -> Chat:
+        return self.create_for(DEFAULT_USER, chat_id)
+
+    def create_for(self, owner: str, chat_id: str) -> Chat:
+        """Saves by the bulk call, as an import does. Every other write uses the single one."""
+        chat = Chat(chat_id, owner)
+        if self._stored(chat) is None:
+            _accepted(self.db.upsert_sessions([_new_session(chat)]))
+        return chat
+
+    def append(self, chat: Chat, messages: list[Data]) -> None:
+        """One run: the session is read, saved with the run in it, and then the run is saved."""
+        session = self._stored(chat) or _new_session(chat)
+        run = RunOutput(
+            run_id=str(uuid4()),
+            agent_id=AGENT,
+            session_id=chat.id,
+            user_id=chat.user,
+            status=RunStatus.completed,
+            messages=[_to_agno(message) for message in messages],
+        )
+        session.upsert_run(run)
+        _accepted(self.db.upsert_session(session))
+        # Before 3.0, and in a database that was not ported to it, runs are saved with the session.
+        if hasattr(self.db, "upsert_run"):
+            with suppress(NotImplementedError):
+                self.db.upsert_run(run, chat.id, chat.user, run_index=len(session.runs) - 1)
+
+    def read(self, chat: Chat) -> list[Data]:
+        session = self._stored(chat)
+        runs = session.runs if session and session.runs else []
+        return [_from_agno(message) for run in runs for message in run.messages or []]
+
+    def delete(self, chat: Chat) -> None:
+        self.db.delete_session(chat.id, **_as_user(self.db.delete_session, chat))
+
+    def chats(self) -> list[str]:
+        rows, _ = self.db.get_sessions(SessionType.AGENT, deserialize=False)
+        return [row["session_id"] for row in rows]
+
+    def chats_of(self, owner: str) -> list[str]:
+        rows, _ = self.db.get_sessions(SessionType.AGENT, user_id=owner, deserialize=False)
+        return [row["session_id"] for row in rows]
+
+    def page_chats(self, cursor: int | None, size: int) -> tuple[list[str], int | None]:
+        """In the default order of AgentOS's list of sessions."""
+        page = cursor or 1
+        rows, total = self.db.get_sessions(
+            SessionType.AGENT,
+            limit=size,
+            page=page,
+            sort_by="created_at",
+            sort_order="desc",
+            deserialize=False,
+        )
+        return [row["session_id"] for row in rows], page + 1 if page * size < total else None
+
+    def select(self, chat: Chat, value: str) -> None:
+        rename = self.db.rename_session
+        _accepted(rename(chat.id, SessionType.AGENT, value, **_as_user(rename, chat)))
+
+    def selection(self, chat: Chat) -> Any:
+        return self._session_data(chat).get("session_name")
+
+    def set_field(self, chat: Chat, name: str, value: Any) -> None:
+        """As Agent.update_session_state does."""
+        session = _accepted(self._stored(chat))
+        session.session_data = session.session_data or {}
+        session.session_data.setdefault("session_state", {})[name] = value
+        _accepted(self.db.upsert_session(session))
+
+    def get_field(self, chat: Chat, name: str) -> Any:
+        return self._session_data(chat).get("session_state", {}).get(name)
+
+    def close(self) -> None:
+        if hasattr(self.db, "close"):
+            self.db.close()
+        elif hasattr(self.db, "db_engine"):
+            self.db.db_engine.dispose()
+
+    def _stored(self, chat: Chat) -> Any:
+        return self.db.get_session(chat.id, SessionType.AGENT, user_id=chat.user)
+
+    def _session_data(self, chat: Chat) -> Data:
+        session = self._stored(chat)
+        return session.session_data if session and session.session_data else {}
+
+
+class Sqlite(Db):
+    database = "sessions.db"
+    sources = ("agno.db.sqlite.sqlite",)
+
+    def __init__(self, folder: Path) -> None:
+        from agno.db.sqlite import SqliteDb
+
+        self.db = SqliteDb(db_file=str(folder / self.database))
+
+
+def _new_session(chat: Chat) -> Any:
+    return AgentSession(
+        session_id=chat.id,
+        agent_id=AGENT,
+        user_id=chat.user,
+        session_data={},
+        created_at=int(time.time()),
+    )
+
+
+def _accepted(result: Any) -> Any:
+    if not result:
+        raise Refused("there is no such session, or it is another user's")
+    return result
+
+
+def _as_user(method: Any, chat: Chat) -> Data:
+    """Before 2.5, a session was deleted and renamed by its id alone."""
+    return {"user_id": chat.user} if "user_id" in inspect.signature(method).parameters else {}
+
+
+def _to_agno(message: Data) -> Any:
+    extra = {"data": message["data"]} if "data" in message else None
+    return Message(role=message["role"], content=message["text"], provider_data=extra)
+
+
+def _from_agno(message: Any) -> Data:
+    return {"role": message.role, "text": message.content, **(message.provider_data or {})}
