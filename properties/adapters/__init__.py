@@ -16,6 +16,7 @@ class Shipped(NamedTuple):
 
 
 OPENAI = ("openai-agents>=0.18.2", "greenlet")
+LANGGRAPH = ("langgraph-checkpoint-sqlite>=2.0.11", "langgraph>=0.4")
 SHIPPED = {
     "openai-agents": Shipped("openai_agents", "Basic", OPENAI),
     "openai-agents-advanced": Shipped("openai_agents", "Advanced", OPENAI),
@@ -34,7 +35,16 @@ SHIPPED = {
     "agno": Shipped("agno", "Sqlite", ("agno>=2.5", "sqlalchemy>=2", "greenlet")),
     "strands": Shipped("strands", "Files", ("strands-agents>=1.4",)),
     "claude-agent-sdk": Shipped("claude_sdk", "InMemory", ("claude-agent-sdk>=0.1.66",)),
-    "langgraph": Shipped("langgraph", "Saver", ("langgraph-checkpoint-sqlite>=2.0.11",)),
+    "langgraph": Shipped("langgraph_savers", "Sqlite", LANGGRAPH),
+    "langgraph-async": Shipped("langgraph_savers", "AsyncSqlite", LANGGRAPH),
+    "langgraph-postgres": Shipped(
+        "langgraph_savers",
+        "Postgres",
+        ("langgraph-checkpoint-postgres>=2.0.25", "langgraph>=0.4", "psycopg[binary]>=3.2"),
+    ),
+    "langchain-file": Shipped("langchain", "File", ("langchain-community>=0.3",)),
+    "langchain-sql": Shipped("langchain", "Sql", ("langchain-community>=0.3", "greenlet")),
+    "llamaindex": Shipped("llamaindex", "Sql", ("llama-index-core>=0.12.49", "greenlet")),
     "hermes": Shipped("hermes", "Hermes", ("hermes-agent>=0.19",)),
 }
 

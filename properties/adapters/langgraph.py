@@ -1,4 +1,7 @@
-"""LangGraph's SqliteSaver. A thread's id is a handle.
+"""LangGraph's SqliteSaver, called directly. A thread's id is a handle.
+
+This needs no graph, and so cannot see what a running one does: the `langgraph` targets are in
+langgraph_savers, and the base for a saver of your own is in langgraph_graph.
 
 Each message is one step of a graph: a checkpoint of the transcript so far, and a pending write
 of the message. The selection is a checkpoint in a namespace of its own, as a subgraph's is.
@@ -61,8 +64,10 @@ class Saver:
 
     def put(self, config: Data, values: Data) -> Any:
         parent = self.saver.get_tuple(config)
-        checkpoint = {**empty_checkpoint(), "channel_values": values}
-        return self.saver.put(parent.config if parent else config, checkpoint, {}, {})
+        earlier = parent.checkpoint["channel_versions"] if parent else {}
+        versions = {name: self.saver.get_next_version(earlier.get(name), None) for name in values}
+        checkpoint = {**empty_checkpoint(), "channel_values": values, "channel_versions": versions}
+        return self.saver.put(parent.config if parent else config, checkpoint, {}, versions)
 
 
 def _config(chat: str, namespace: str = "") -> Data:

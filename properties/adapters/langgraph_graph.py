@@ -1,0 +1,271 @@
+"""Any of LangGraph's checkpoint savers, under a real graph. A thread's id is a handle.
+
+An append is one run of the graph: its input is the batch, but for a final assistant message, which
+the node gives as its reply. The selection is set by a subgraph, whose checkpoints have a namespace
+of their own. To check your own saver:
+
+    class Mine(Graph):
+        def connect(self, folder):
+            return MySaver.from_conn_string(str(folder / "checkpoints.db"))
+"""
+
+import inspect
+import os
+from contextlib import AsyncExitStack, ExitStack
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, TypedDict
+
+from langchain_core.messages import RemoveMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.message import add_messages
+
+from .langchain_messages import Data, from_langchain, to_langchain
+
+
+class Conversation(TypedDict, total=False):
+    messages: Annotated[list[Any], add_messages]
+    selection: str
+
+
+class Settings(TypedDict, total=False):
+    selection: str
+
+
+class _Graphs:
+    compound = ("rewind", "fork", "branch", "redo", "revise")
+    policy: ClassVar[Data] = {
+        # There is no create: a thread is whatever has been run under its id.
+        "late_write": "afresh",
+        # A message's additional_kwargs are part of the state, which a saver must give back.
+        "message_data": "kept",
+    }
+
+    saver: Any
+    graph: Any
+
+    @staticmethod
+    def extensions() -> list[Any]:
+        from .langgraph_history import history
+
+        return [history]
+
+    def connect(self, folder: Path) -> Any:
+        """A saver that is ready for use, or a context manager that gives one."""
+        raise NotImplementedError(f"{type(self).__name__} must define connect(folder)")
+
+    def state_schema(self) -> type:
+        """The graph's state, which has the keys of Conversation."""
+        return Conversation
+
+    def create(self, chat_id: str) -> str:
+        return chat_id
+
+    def _compile(self, saver: Any) -> None:
+        # Otherwise the user's settings would send every run to LangSmith.
+        for prefix in ("LANGSMITH", "LANGCHAIN"):
+            os.environ[f"{prefix}_TRACING_V2"] = "false"
+            os.environ.pop(f"{prefix}_TRACING", None)
+
+        settings = StateGraph(Settings)
+        settings.add_node("choose", _choose)
+        settings.add_edge(START, "choose")
+        settings.add_edge("choose", END)
+
+        graph = StateGraph(self.state_schema())
+        graph.add_node("reply", _reply)
+        graph.add_node("settings", settings.compile())
+        graph.add_conditional_edges(START, _route, ["reply", "settings"])
+        graph.add_edge("reply", END)
+        graph.add_edge("settings", END)
+        self.saver, self.graph = saver, graph.compile(checkpointer=saver)
+
+
+class Graph(_Graphs):
+    """Runs the graph with `invoke`. For a saver that is only in memory, set `close` to None."""
+
+    def __init__(self, folder: Path) -> None:
+        self._exits = ExitStack()
+        saver = self.connect(folder)
+        if not isinstance(saver, BaseCheckpointSaver):
+            saver = self._exits.enter_context(saver)
+        self._compile(saver)
+        if not _implements(saver, "delete_thread"):
+            vars(self)["delete"] = None
+
+    def close(self) -> None:
+        self._exits.close()
+
+    def append(self, chat: str, messages: list[Data]) -> None:
+        self.graph.invoke(*_turn(chat, messages))
+
+    def read(self, chat: str) -> list[Data]:
+        return from_langchain(_messages(self.graph.get_state(_thread(chat))))
+
+    def delete(self, chat: str) -> None:
+        self.saver.delete_thread(chat)
+
+    def rewind(self, chat: str, count: int) -> None:
+        if removals := _removals(self.graph.get_state(_thread(chat)), count):
+            self._update(_thread(chat), removals)
+
+    def fork(self, chat: str, keep: int | None, chat_id: str) -> str:
+        self._update(_thread(chat_id), _messages(self.graph.get_state(_thread(chat)))[:keep])
+        return chat_id
+
+    def select(self, chat: str, value: str) -> None:
+        self.graph.invoke({"selection": value}, _thread(chat, route="settings"))
+
+    def selection(self, chat: str) -> Any:
+        return self.graph.get_state(_thread(chat)).values.get("selection")
+
+    def bookmark(self, chat: str, name: str, text: str) -> None:
+        self.graph.invoke({"messages": _said(text)}, _bookmarking(chat, name))
+
+    def bookmarked(self, chat: str) -> dict[str, list[str]]:
+        from .langgraph_history import NAMES
+
+        found = {name: self._find(chat, name) for name in NAMES}
+        return {name: _texts(self.graph.get_state(at)) for name, at in found.items() if at}
+
+    def branch(self, chat: str, name: str, text: str) -> None:
+        self.graph.invoke({"messages": _said(text)}, self._find(chat, name))
+
+    def redo(self, chat: str, name: str, text: str) -> None:
+        self.graph.invoke({"messages": _said(text)}, self._find(chat, name, "input"))
+
+    def revise(self, chat: str, name: str, text: str) -> None:
+        self._update(self._find(chat, name), _said(text))
+
+    def _find(self, chat: str, name: str, source: str = "loop") -> Any:
+        states = list(self.graph.get_state_history(_thread(chat), **_newest_with(name, source)))
+        return states[0].config if states else None
+
+    def _update(self, config: Data, messages: list[Any]) -> None:
+        self.graph.update_state(config, {"messages": messages}, as_node="reply")
+
+
+class AsyncGraph(_Graphs):
+    """Runs the graph with `ainvoke`. `connect` may be async, or give an async context manager."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._exits = AsyncExitStack()
+        if not hasattr(BaseCheckpointSaver, "adelete_thread"):
+            vars(self)["delete"] = None
+
+    async def open(self) -> None:
+        saver = self.connect(self._folder)
+        if inspect.isawaitable(saver):
+            saver = await saver
+        if not isinstance(saver, BaseCheckpointSaver):
+            saver = await self._exits.enter_async_context(saver)
+        self._compile(saver)
+
+    async def close(self) -> None:
+        await self._exits.aclose()
+
+    async def append(self, chat: str, messages: list[Data]) -> None:
+        await self.graph.ainvoke(*_turn(chat, messages))
+
+    async def read(self, chat: str) -> list[Data]:
+        return from_langchain(_messages(await self.graph.aget_state(_thread(chat))))
+
+    async def delete(self, chat: str) -> None:
+        await self.saver.adelete_thread(chat)
+
+    async def rewind(self, chat: str, count: int) -> None:
+        if removals := _removals(await self.graph.aget_state(_thread(chat)), count):
+            await self._update(_thread(chat), removals)
+
+    async def fork(self, chat: str, keep: int | None, chat_id: str) -> str:
+        source = await self.graph.aget_state(_thread(chat))
+        await self._update(_thread(chat_id), _messages(source)[:keep])
+        return chat_id
+
+    async def select(self, chat: str, value: str) -> None:
+        await self.graph.ainvoke({"selection": value}, _thread(chat, route="settings"))
+
+    async def selection(self, chat: str) -> Any:
+        return (await self.graph.aget_state(_thread(chat))).values.get("selection")
+
+    async def bookmark(self, chat: str, name: str, text: str) -> None:
+        await self.graph.ainvoke({"messages": _said(text)}, _bookmarking(chat, name))
+
+    async def bookmarked(self, chat: str) -> dict[str, list[str]]:
+        from .langgraph_history import NAMES
+
+        found = {name: await self._find(chat, name) for name in NAMES}
+        return {name: _texts(await self.graph.aget_state(at)) for name, at in found.items() if at}
+
+    async def branch(self, chat: str, name: str, text: str) -> None:
+        await self.graph.ainvoke({"messages": _said(text)}, await self._find(chat, name))
+
+    async def redo(self, chat: str, name: str, text: str) -> None:
+        await self.graph.ainvoke({"messages": _said(text)}, await self._find(chat, name, "input"))
+
+    async def revise(self, chat: str, name: str, text: str) -> None:
+        await self._update(await self._find(chat, name), _said(text))
+
+    async def _find(self, chat: str, name: str, source: str = "loop") -> Any:
+        history = self.graph.aget_state_history(_thread(chat), **_newest_with(name, source))
+        states = [state async for state in history]
+        return states[0].config if states else None
+
+    async def _update(self, config: Data, messages: list[Any]) -> None:
+        await self.graph.aupdate_state(config, {"messages": messages}, as_node="reply")
+
+
+# LangGraph would take any other annotation of `state` for the node's own schema.
+def _route(state: Any, config: RunnableConfig) -> str:
+    return str(config["configurable"].get("route", "reply"))
+
+
+def _reply(state: Any, config: RunnableConfig) -> Any:
+    return {"messages": config["configurable"].get("reply", [])}
+
+
+def _choose(state: Any) -> Any:
+    return {"selection": state["selection"]}
+
+
+def _thread(chat: str, **for_nodes: Any) -> Data:
+    return {"configurable": {"thread_id": chat, **for_nodes}}
+
+
+def _turn(chat: str, messages: list[Data]) -> tuple[Data, Data]:
+    """The input and the config of the run that adds these messages."""
+    said = to_langchain(messages)
+    reply = [said.pop()] if said and said[-1].type == "ai" else []
+    return {"messages": said}, _thread(chat, reply=reply)
+
+
+def _said(text: str) -> list[Any]:
+    return to_langchain([{"role": "user", "text": text}])
+
+
+def _messages(state: Any) -> list[Any]:
+    return list(state.values.get("messages", []))
+
+
+def _texts(state: Any) -> list[str]:
+    return [message.content for message in _messages(state)]
+
+
+def _removals(state: Any, count: int) -> list[Any]:
+    return [RemoveMessage(id=message.id) for message in _messages(state)[::-1][:count]]
+
+
+def _bookmarking(chat: str, name: str) -> Data:
+    """A run's metadata is saved with each of its checkpoints."""
+    return {**_thread(chat), "metadata": {"bookmark": name}}
+
+
+def _newest_with(bookmark: str, source: str) -> Data:
+    """The source of a run's first checkpoint is "input", and that of its others is "loop"."""
+    return {"filter": {"bookmark": bookmark, "source": source}, "limit": 1}
+
+
+def _implements(saver: Any, method: str) -> bool:
+    return getattr(type(saver), method, None) is not getattr(BaseCheckpointSaver, method, None)
