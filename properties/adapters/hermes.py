@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sqlite3
 import time
 import uuid
@@ -18,10 +17,14 @@ NEEDS = {"compact": "archive_and_compact", "reset": "delete_sessions"}
 NEEDS |= {"export_chat": "import_sessions", "import_chat": "import_sessions"}
 
 
+class NoSession(LookupError):
+    """SessionDB has said so by what it returned."""
+
+
 class Hermes:
     database = "state.db"
     sources = ("hermes_state",)
-    refusals = (sqlite3.IntegrityError,)
+    refusals = (sqlite3.IntegrityError, NoSession)
     compound = ("rewind", "fork", "reset", "search", "expire", "dump_request", "usage")
     policy: ClassVar = {
         # The default: a message needs its session, and is refused by a foreign key without it.
@@ -113,13 +116,12 @@ class Hermes:
 
     def export_chat(self, chat: str) -> Any:
         if (dump := self.db.export_session(chat)) is None:
-            raise LookupError(f"no session {chat!r}")
+            raise NoSession(chat)
         return dump
 
     def import_chat(self, dump: Data, chat_id: str) -> str:
-        """Under a new id, a copy is of the transcript alone: the rest belongs to the original."""
-        copy = {"id": chat_id, "source": dump["source"], "messages": dump["messages"]}
-        result = self.db.import_sessions([copy])
+        """The copy goes without the title, which only one session may have."""
+        result = self.db.import_sessions([{**dump, "id": chat_id, "title": None}])
         if not result["imported"]:
             raise ValueError(f"not imported: {result}")
         return chat_id
@@ -184,7 +186,7 @@ class Hermes:
 
     def set_title(self, chat: str, title: str) -> None:
         if not self.db.set_session_title(chat, title):
-            raise LookupError(f"no session {chat!r}")
+            raise NoSession(chat)
 
     def title(self, chat: str) -> Any:
         return self.db.get_session_title(chat)
@@ -192,9 +194,6 @@ class Hermes:
     def dump_request(self, chat: str) -> None:
         """Leaves a file as the agent does when a request fails, for delete_session to remove."""
         self.sessions_dir.mkdir(exist_ok=True)
-        # The agent changes an id that is not safe as a file name. Those are not tried here.
-        if not re.fullmatch(r"[\w-]{1,96}", chat, re.ASCII):
-            raise ValueError(f"{chat!r} is not a file name")
         path = self.sessions_dir / f"request_dump_{chat}_{uuid.uuid4().hex}.json"
         path.write_text(json.dumps({"session_id": chat}))
 
