@@ -47,7 +47,7 @@ class Authority(Database):
                 self._run(
                     """WITH RECURSIVE line AS (
                         SELECT id, incarnation, parent, is_run FROM chats WHERE id = ?
-                        UNION ALL SELECT chats.id, chats.incarnation, chats.parent, chats.is_run
+                        UNION SELECT chats.id, chats.incarnation, chats.parent, chats.is_run
                         FROM line JOIN chats ON chats.incarnation = line.parent)
                     SELECT 1 FROM line CROSS JOIN grants ON grants.incarnation = line.incarnation
                     WHERE NOT is_run AND extension = ? AND affiliation = ?""",

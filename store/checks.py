@@ -1,8 +1,8 @@
 """Argument checks. They run before anything is written."""
 
-import json
+import os
 from collections.abc import Collection
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from .errors import InvalidInput
 
@@ -24,20 +24,21 @@ def instance(what: str, value: object, kind: type) -> None:
         raise InvalidInput(f"{what} must be a {kind.__name__}, not {type(value).__name__}")
 
 
-def count(what: str, value: int) -> None:
-    if type(value) is not int or not 0 <= value <= MAX_COUNT:
-        raise InvalidInput(f"{what} must be an integer from 0 to 10^12, not {value!r}")
+def count(what: str, value: int, least: int = 0) -> None:
+    if type(value) is not int or not least <= value <= MAX_COUNT:
+        shown = "one so large" if isinstance(value, int) and abs(value) > 10**100 else repr(value)
+        raise InvalidInput(f"{what} must be an integer from {least} to 10^12, not {shown}")
 
 
-def json_text(what: str, value: object) -> str:
-    """Encode a value, provided that it would read back equal."""
+def path(what: str, value: str | os.PathLike[str]) -> Path:
+    """Refuse what this system cannot take for a path."""
     try:
-        encoded = json.dumps(value, ensure_ascii=False, allow_nan=False)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InvalidInput(f"{what} is not JSON: {error}") from None
-    if json.loads(encoded) != value:
-        raise InvalidInput(f"{what} is not JSON: it has a tuple, or a key that is not a string")
-    return encoded
+        encoded = os.fsencode(value)
+    except (TypeError, UnicodeEncodeError) as error:
+        raise InvalidInput(f"{what} is not a path on this system: {error}") from None
+    if b"\0" in encoded:
+        raise InvalidInput(f"{what} has a NUL")
+    return Path(os.fsdecode(encoded))
 
 
 def file_names(names: Collection[str]) -> None:

@@ -1,27 +1,59 @@
 """One SQLite connection, and transactions on it."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from . import checks
-from .errors import ChatGone, InvalidInput, StorageError
+from .errors import ChatGone, InvalidInput, StorageError, StoreError
 from .values import Handle
 
+DATABASE = "sessions.db"
 YEAR_10000 = 253_402_300_800
+
+# What Python raises when a damaged file yields bad UTF-8, bad JSON, a wrong type or a wild size.
+DAMAGE = (ValueError, TypeError, AttributeError, LookupError, OverflowError, MemoryError)
+
+
+def error_code(error: BaseException | None) -> int | None:
+    """SQLite's result code. Errors that the sqlite3 module raises by itself have none."""
+    return getattr(error, "sqlite_errorcode", None)
 
 
 class Database:
     """The base of the store's parts. Every statement goes through `_run`."""
 
-    _db: sqlite3.Connection
+    _connection: sqlite3.Connection | None = None  # None from a fork until the next use.
+    _pid: int  # The process that opened the connection.
     _lock: threading.RLock
     _folder: Path
     _clock: Callable[[], float]
     _timeout: float
+
+    @property
+    def _db(self) -> sqlite3.Connection:
+        return self._connection or self._reconnect()
+
+    def _reconnect(self) -> sqlite3.Connection:
+        raise NotImplementedError
+
+    def _disconnect(self) -> None:
+        """Close the connection until its next use: or for good, if that cuts a transaction."""
+        if (connection := self._connection) and not self._is_inherited():
+            with suppress(sqlite3.ProgrammingError):  # It is closed already.
+                if not connection.in_transaction:
+                    self._connection = None
+                connection.close()
+
+    def _is_inherited(self) -> bool:
+        return self._connection is not None and self._pid != os.getpid()
+
+    def __del__(self) -> None:
+        self._disconnect()  # Left to the garbage collector, it could cross a fork.
 
     def _connect(self, uri: str) -> sqlite3.Connection:
         return sqlite3.connect(
@@ -33,22 +65,34 @@ class Database:
 
     def _now(self) -> int:
         now = self._clock()
-        if not 0 <= now < YEAR_10000:
+        try:
+            is_sound = 0 <= now < YEAR_10000
+        except TypeError:
+            is_sound = False
+        if not is_sound:
             raise InvalidInput(f"the clock must give seconds since the epoch, not {now!r}")
         return int(now)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
         """Keep other threads off the connection, and give failures the store's own error."""
+        if self._is_inherited():
+            raise StorageError("the store crossed a fork that ran none of Python's fork hooks")
         with self._lock:
             try:
                 yield
-            except (sqlite3.Error, OSError) as error:
+            except StoreError:
+                raise
+            except (sqlite3.Error, OSError, RecursionError) as error:
                 raise StorageError(str(error)) from error
+            except DAMAGE as error:
+                cause = f"{type(error).__name__}: {error}"
+                raise StorageError(f"the store's files may be damaged ({cause})") from error
 
     @contextmanager
     def _transaction(self, begin: str, *chats: Handle) -> Iterator[None]:
         with self._turn():
+            db = self._db
             try:
                 self._run(begin)
                 for chat in chats:
@@ -56,7 +100,7 @@ class Database:
                 yield
                 self._commit()
             finally:
-                self._db.rollback()  # Does nothing once the transaction has ended.
+                db.rollback()  # Does nothing once the transaction has ended.
 
     def _commit(self) -> None:
         try:
@@ -64,7 +108,7 @@ class Database:
         except sqlite3.OperationalError as error:
             # A commit whose sync failed looks undone, yet lies whole in the WAL, where recovery
             # from a crash would find it. The next write goes over it, so make one now.
-            if error.sqlite_errorcode == sqlite3.SQLITE_IOERR_FSYNC:
+            if error_code(error) == sqlite3.SQLITE_IOERR_FSYNC:
                 self._db.rollback()
                 self._note_purge()
             raise

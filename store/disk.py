@@ -1,16 +1,33 @@
 """File changes that survive a power loss."""
 
+import errno
+import fcntl
 import os
 import shutil
 from pathlib import Path
+
+
+def real(path: Path) -> Path:
+    """The path with its links followed. `Path.resolve` may raise RuntimeError on a loop."""
+    return Path(os.path.realpath(path))
 
 
 def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if hasattr(fcntl, "F_FULLFSYNC"):  # On macOS, fsync leaves data in the drive's cache.
+            _flush_drive(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)
+
+
+def _flush_drive(descriptor: int, command: int) -> None:
+    try:
+        fcntl.fcntl(descriptor, command)
+    except OSError as error:
+        if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):  # Not on this volume.
+            raise
 
 
 def write(root: Path, path: Path, content: bytes) -> None:

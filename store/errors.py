@@ -42,4 +42,4 @@ class PurgeBlocked(StoreError):
 
 
 class StorageError(StoreError):
-    """SQLite or the disk failed. The operation happened wholly or not at all."""
+    """SQLite or the disk failed, or a file is damaged. The call happened wholly or not at all."""

@@ -5,32 +5,49 @@ under the write lock, so a delete cannot pass between the check of a handle and 
 """
 
 import json
+import os
+import re
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from . import checks, disk
 from .database import Database
-from .errors import CheckpointMissing, InvalidInput
+from .errors import CheckpointMissing, InvalidInput, StorageError, StoreError
 from .values import Handle
+
+
+def _on_disk(name: str) -> str:
+    """The path that is this name in UTF-8, whatever the locale."""
+    return os.fsdecode(name.encode())
 
 
 class Files(Database):
     def checkpoint(self, chat: Handle, files: Mapping[str, bytes]) -> str:
         """Save files by their relative paths, and return the checkpoint's key."""
+        checks.instance("the files", files, Mapping)
         checks.file_names(files)
         if not all(isinstance(content, bytes) for content in files.values()):
             raise InvalidInput("the content of a checkpoint's file must be bytes")
-        with self._writing(chat):
-            key = f"{self._home(chat.incarnation)}/{secrets.token_hex(8)}"
-            for name, content in files.items():
-                disk.write(self._folder, self._folder / key / name, content)
-            self._run(
-                """INSERT INTO checkpoints (chat_id, incarnation, folder, names, at)
-                VALUES (?, ?, ?, ?, ?)""",
-                *(chat.id, chat.incarnation, key, json.dumps(list(files)), self._now()),
-            )
-            return key
+        key = None
+        try:
+            with self._writing(chat):
+                key = f"{self._home(chat.incarnation)}/{secrets.token_hex(8)}"
+                for name, content in files.items():
+                    disk.write(self._folder, self._folder / key / _on_disk(name), content)
+                self._run(
+                    """INSERT INTO checkpoints (chat_id, incarnation, folder, names, at)
+                    VALUES (?, ?, ?, ?, ?)""",
+                    *(chat.id, chat.incarnation, key, json.dumps(list(files)), self._now()),
+                )
+        except BaseException:
+            with suppress(StoreError), self._turn():
+                # A commit that reported a failure may have happened all the same.
+                if key and key not in self._checkpoints(chat.incarnation):
+                    disk.remove(self._folder / key)
+            raise
+        return key
 
     def checkpoints(self, chat: Handle) -> list[str]:
         """The keys of the chat's checkpoints, oldest first."""
@@ -38,12 +55,17 @@ class Files(Database):
             return list(self._checkpoints(chat.incarnation))
 
     def read_checkpoint(self, chat: Handle, key: str) -> dict[str, bytes]:
+        checks.instance("the key", key, str)
         with self._reading(chat):
+            names = self._checkpoints(chat.incarnation).get(key)
+            if names is None:
+                raise CheckpointMissing(f"chat {chat.id} has no checkpoint {key!r}")
+            if not self._may_hold(chat.incarnation, key):
+                raise StorageError(f"the checkpoint {key!r} is outside its chat's folders")
             try:
-                names = json.loads(self._checkpoints(chat.incarnation)[key])
-                return {name: (self._folder / key / name).read_bytes() for name in names}
-            except KeyError:
-                raise CheckpointMissing(f"chat {chat.id} has no checkpoint {key!r}") from None
+                return {
+                    name: self._saved_file(key, name).read_bytes() for name in json.loads(names)
+                }
             except FileNotFoundError as error:
                 raise CheckpointMissing(f"the checkpoint's file {error.filename} is gone") from None
 
@@ -64,7 +86,30 @@ class Files(Database):
                 return None
 
     def _home(self, incarnation: str) -> str:
-        return f"chats/{incarnation}"
+        # A row edited by hand could have a path for an incarnation.
+        return "chats/" + (re.sub("[^0-9A-Za-z-]", "_", incarnation) or "_")
+
+    def _is_inside(self, folder: str) -> bool:
+        """Paths come from the database, which another program may have written."""
+        roots = {self._folder, disk.real(self._folder / "chats")}  # It may be a link.
+        return "\0" not in folder and not roots.isdisjoint(disk.real(self._folder / folder).parents)
+
+    def _may_hold(self, incarnation: str, folder: str) -> bool:
+        """Whether a checkpoint is in its chat's home or, as an older build's are, in no chat's."""
+        parts = folder.split("/")
+        if len(parts) < 2 or {"", ".", ".."} & set(parts) or not self._is_inside(folder):
+            return False
+        return parts[0] != "chats" or folder.startswith(f"{self._home(incarnation)}/")
+
+    def _saved_file(self, key: str, name: str) -> Path:
+        folder = disk.real(self._folder / key)
+        path = folder / _on_disk(name)
+        with suppress(UnicodeEncodeError):  # An earlier release used the locale's encoding.
+            if not path.exists() and (folder / name).exists():
+                path = folder / name
+        if folder not in disk.real(path).parents:
+            raise StorageError(f"the checkpoint's file {name!r} is outside its folder")
+        return path
 
     def _selection_file(self, chat: Handle) -> Path:
         return self._folder / self._home(chat.incarnation) / "selection"
@@ -76,7 +121,8 @@ class Files(Database):
     def _trash_files(self, incarnation: str) -> None:
         """Note a dead chat's folders, to be removed once its delete has committed."""
         # An older build's checkpoints lie outside the chat's home.
-        for folder in (self._home(incarnation), *self._checkpoints(incarnation)):
+        saved = [key for key in self._checkpoints(incarnation) if self._may_hold(incarnation, key)]
+        for folder in (self._home(incarnation), *saved):
             if (self._folder / folder).exists():
                 self._run("REPLACE INTO trash VALUES (?)", folder)
         self._run("DELETE FROM checkpoints WHERE incarnation = ?", incarnation)
@@ -85,9 +131,7 @@ class Files(Database):
         with self._turn():
             if not self._run("SELECT 1 FROM trash LIMIT 1"):
                 return
-        roots = {self._folder, (self._folder / "chats").resolve()}  # It may be a link.
         with self._writing():
             for (folder,) in self._run("DELETE FROM trash RETURNING folder"):
-                # The path comes from the database, which another program may have written.
-                if roots.intersection((self._folder / folder).resolve().parents):
+                if self._is_inside(folder):
                     disk.remove(self._folder / folder)

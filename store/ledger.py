@@ -1,6 +1,6 @@
 """Token usage, kept both as events and as running totals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from . import checks
 from .database import Database
@@ -18,6 +18,8 @@ def _counts(tokens: Tokens) -> tuple[int, ...]:
 
 
 def _check(request: Request, stamp_on: Sequence[str]) -> list[str]:
+    checks.instance("the request", request, Request)
+    checks.instance("the tokens", request.tokens, Tokens)
     checks.text("the request id", request.id)
     checks.text("the model", request.model)
     if request.purpose not in ("turn", "compaction", "evaluation"):
@@ -26,6 +28,8 @@ def _check(request: Request, stamp_on: Sequence[str]) -> list[str]:
         checks.count("a token count", count)
     if isinstance(stamp_on, str):
         raise InvalidInput("stamp_on is a list of names, not one string")
+    if not isinstance(stamp_on, Iterable):
+        raise InvalidInput(f"stamp_on is a list of names, not {type(stamp_on).__name__}")
     names = list(stamp_on)
     for name in names:
         checks.text("a name in stamp_on", name)

@@ -4,30 +4,43 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import suppress
 
-from . import disk
+from . import checks, disk
 from .authority import Authority
+from .database import DATABASE, error_code
 from .errors import InvalidInput, PurgeBlocked, StorageError
+from .fields import Fields
 from .files import Files
 from .ledger import Ledger
+from .recall import Recall
 from .transcript import Transcripts
 from .values import Handle
 
 
-class Removal(Transcripts, Authority, Ledger, Files):
+class Removal(Transcripts, Authority, Ledger, Files, Fields, Recall):
     def delete(self, chat: Handle) -> None:
         """Delete a chat and all it owns. Its text stays in the file's bytes until a purge."""
         with self._writing(chat):
             self._delete(chat)
         self._empty_trash()
 
+    def delete_owner(self, owner: str) -> None:
+        """Delete an owner's chats and fields, all or none."""
+        checks.text("the owner", owner)
+        with self._writing():
+            for chat in self.chats_of(owner):
+                self._delete(chat)
+            self._drop_fields("scope = 'owner' AND holder = ?", owner)
+        self._empty_trash()
+
     def reset(self) -> None:
-        """Delete every chat, then purge. The marks, the audit ledger and the spend stay."""
+        """Delete every chat and owner, then purge. Marks, audit, spend and app fields stay."""
         with self._writing():
             self._survey()
             for chat in self.chats():
                 self._delete(chat)
+            self._drop_fields("scope != 'app'")
         self.purge()
 
     def purge(self) -> None:
@@ -37,27 +50,38 @@ class Removal(Transcripts, Authority, Ledger, Files):
             self._empty_trash()
             self._erase_if_due()
         except StorageError as error:
-            if getattr(error.__cause__, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY:
+            if error_code(error.__cause__) != sqlite3.SQLITE_BUSY:
                 raise
             raise PurgeBlocked("another connection is using the database") from error
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Purge, then copy the database to a new file. The chats' own files are not copied."""
-        path = Path(path).absolute()
-        if path.exists():
-            raise InvalidInput(f"{path} exists, and a backup overwrites nothing")
+        path = checks.path("the backup's path", path)
+        with self._turn():
+            path = path.absolute()
+            journals = [self._folder / f"{DATABASE}-{end}" for end in ("journal", "wal", "shm")]
+            if os.path.lexists(path):
+                raise InvalidInput(f"{path} exists, and a backup overwrites nothing")
+            if disk.real(path) in journals:
+                raise InvalidInput(f"{path} is where SQLite keeps its journal")
         self.purge()
         with self._turn():
-            self._run("VACUUM INTO ?", str(path))
-            disk.sync(path)
-            disk.sync(path.parent)
+            path.touch(0o644, exist_ok=False)  # So the file is ours to remove.
+            try:
+                self._run("VACUUM INTO ?", path.as_uri())  # A URI can spell any bytes.
+                disk.sync(path)
+                disk.sync(path.parent)
+            except BaseException:
+                with suppress(OSError):
+                    path.unlink()
+                raise
 
     def _delete(self, chat: Handle) -> None:
         self._raise_marks("SELECT ? AS id", chat.id)  # An older build may have minted it.
         self._run(
             "DELETE FROM recall WHERE docid IN (SELECT id FROM messages WHERE chat_id = ?)", chat.id
         )
-        self._run("DELETE FROM chats WHERE id = ?", chat.id)  # Messages and blobs cascade.
+        self._run("DELETE FROM chats WHERE id = ?", chat.id)  # Messages, blobs and fields too.
         self._clear(chat.incarnation)
 
     def _clear(self, incarnation: str) -> None:
@@ -73,7 +97,7 @@ class Removal(Transcripts, Authority, Ledger, Files):
         """Finish what an older build or a crash left undone. It is cheap if nothing was."""
         with self._turn():
             due = self._run(
-                "SELECT 1 FROM retired UNION ALL SELECT 1 FROM chores WHERE name = 'survey' LIMIT 1"
+                "SELECT 1 FROM retired UNION ALL SELECT 1 FROM chores WHERE name != 'purge' LIMIT 1"
             )
         if due:
             with self._writing():
@@ -83,6 +107,7 @@ class Removal(Transcripts, Authority, Ledger, Files):
         self._mark_named_ids()  # First, because the sweep destroys the evidence.
         self._sweep()
         self._backfill_tiers()
+        self._reindex()
         self._run("DELETE FROM chores WHERE name = 'survey'")
 
     def _mark_named_ids(self) -> None:
@@ -104,7 +129,7 @@ class Removal(Transcripts, Authority, Ledger, Files):
             self._erase()
         with self._writing():
             # A delete that came in meanwhile has left another token, and its purge is still due.
-            self._run("DELETE FROM chores WHERE token = ?", *due[0])
+            self._run("DELETE FROM chores WHERE name = 'purge' AND token = ?", *due[0])
 
     def _erase(self) -> None:
         """Deleted text lingers in the index's segments, in free space, and in the WAL."""

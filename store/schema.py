@@ -1,10 +1,10 @@
-"""The layout of the database, and the way to it from schema 1.
+"""The layout of the database, and the ways to it from schemas 1 and 2.
 
 A schema-1 build knows nothing of incarnations and may go on using an upgraded file. So its
 tables and columns remain, and triggers, which run in its connections too, stamp what it writes.
 """
 
-VERSION = 2
+VERSION = 3
 APPLICATION_ID = 0x53535043
 
 COUNTS = """input INTEGER NOT NULL DEFAULT 0, output INTEGER NOT NULL DEFAULT 0,
@@ -13,13 +13,36 @@ COUNTS = """input INTEGER NOT NULL DEFAULT 0, output INTEGER NOT NULL DEFAULT 0,
 REFUSE_ORPHAN = """SELECT RAISE(ABORT, 'no such chat')
     WHERE NOT EXISTS (SELECT 1 FROM chats WHERE id = NEW.chat_id);"""
 
+SINCE_3 = (
+    "CREATE INDEX chats_by_owner ON chats (owner) WHERE owner IS NOT NULL",
+    # The holder is a chat's incarnation, an owner, or '' in the scopes 'unowned' and 'app'.
+    """CREATE TABLE fields (
+        scope TEXT, holder TEXT, name TEXT, value TEXT NOT NULL,
+        PRIMARY KEY (scope, holder, name)) STRICT""",
+    """CREATE TRIGGER retire_chat AFTER DELETE ON chats BEGIN
+        INSERT INTO retired VALUES (OLD.id, OLD.incarnation);
+        DELETE FROM fields WHERE scope = 'chat' AND holder = OLD.incarnation; END""",
+    """CREATE TRIGGER stamp_chat AFTER INSERT ON chats WHEN NEW.incarnation IS NULL BEGIN
+        UPDATE chats SET
+            (parent, owner) = (SELECT incarnation, owner FROM chats WHERE id = NEW.parent_id),
+            incarnation = lower(hex(randomblob(16))), is_run = NEW.parent_id IS NOT NULL
+        WHERE id = NEW.id;
+        REPLACE INTO chores VALUES ('survey', NULL); END""",
+    # An older build does not set `split`, and indexes text without splitting it at symbols.
+    """CREATE TRIGGER note_unsplit AFTER INSERT ON messages WHEN NEW.split IS NULL BEGIN
+        INSERT OR IGNORE INTO chores VALUES ('reindex', NEW.id); END""",
+    f"PRAGMA user_version = {VERSION}",
+)
+
+# An upgraded file's schema must equal this to the letter, so `owner` and `split` stand where
+# ALTER TABLE puts them.
 CREATE = (
     f"""CREATE TABLE chats (
         id TEXT PRIMARY KEY, created_at INTEGER NOT NULL, parent_id TEXT, affiliation TEXT,
         private INTEGER NOT NULL DEFAULT 0, {COUNTS},
         incarnation TEXT UNIQUE, parent TEXT, is_run INTEGER, revision INTEGER NOT NULL DEFAULT 0,
         stem TEXT AS (rtrim(id, '0123456789')),
-        number INTEGER AS (CAST(substr(id, length(stem) + 1) AS INTEGER))) STRICT""",
+        number INTEGER AS (CAST(substr(id, length(stem) + 1) AS INTEGER)), owner TEXT) STRICT""",
     "CREATE INDEX chats_by_number ON chats (stem, number)",
     "CREATE INDEX chats_by_parent ON chats (parent) WHERE parent IS NOT NULL",
     # A stem is an id less its number: the prefix and the underscore.
@@ -28,7 +51,7 @@ CREATE = (
     """CREATE TABLE messages (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         chat_id TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
-        role TEXT NOT NULL, text TEXT NOT NULL, data TEXT) STRICT""",
+        role TEXT NOT NULL, text TEXT NOT NULL, data TEXT, split INTEGER) STRICT""",
     "CREATE INDEX messages_by_chat ON messages (chat_id)",
     """CREATE TABLE blobs (
         id INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE,
@@ -53,17 +76,11 @@ CREATE = (
     """CREATE TABLE audit (
         id INTEGER PRIMARY KEY, chat_id TEXT NOT NULL, incarnation TEXT NOT NULL,
         at INTEGER NOT NULL) STRICT""",
-    # Work that is due: dead chats to sweep, folders to remove, a survey or a purge.
+    # Work that is due: dead chats to sweep, folders to remove, a survey, a purge, or a
+    # reindexing of the messages from the id in `token` on.
     "CREATE TABLE retired (chat_id TEXT NOT NULL, incarnation TEXT NOT NULL) STRICT",
     "CREATE TABLE trash (folder TEXT PRIMARY KEY) STRICT, WITHOUT ROWID",
     "CREATE TABLE chores (name TEXT PRIMARY KEY, token INTEGER) STRICT, WITHOUT ROWID",
-    """CREATE TRIGGER retire_chat AFTER DELETE ON chats BEGIN
-        INSERT INTO retired VALUES (OLD.id, OLD.incarnation); END""",
-    """CREATE TRIGGER stamp_chat AFTER INSERT ON chats WHEN NEW.incarnation IS NULL BEGIN
-        UPDATE chats SET parent = (SELECT incarnation FROM chats WHERE id = NEW.parent_id),
-            incarnation = lower(hex(randomblob(16))), is_run = NEW.parent_id IS NOT NULL
-        WHERE id = NEW.id;
-        REPLACE INTO chores VALUES ('survey', NULL); END""",
     f"CREATE TRIGGER guard_messages BEFORE INSERT ON messages BEGIN {REFUSE_ORPHAN} END",
     *(
         f"""CREATE TRIGGER stamp_{table} AFTER INSERT ON {table} WHEN NEW.incarnation IS NULL BEGIN
@@ -73,7 +90,16 @@ CREATE = (
         for table in ("grants", "checkpoints", "usage_events")
     ),
     f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {VERSION}",
+    *SINCE_3,
+)
+
+FROM_2 = (
+    "ALTER TABLE chats ADD COLUMN owner TEXT",
+    "ALTER TABLE messages ADD COLUMN split INTEGER",
+    "DROP TRIGGER retire_chat",
+    "DROP TRIGGER stamp_chat",
+    *SINCE_3,
+    "REPLACE INTO chores VALUES ('reindex', 0)",
 )
 
 SCHEMA_1_TABLES = ("chats", "messages", "recall", "grants", "checkpoints", "usage_events")
@@ -81,7 +107,7 @@ TOKENS = "input + output + cache_read + cache_write"
 
 # Schema 1 cannot say whose a side row is once an id has been reused, so each kind of row is
 # judged on the evidence it has. Rows of dead chats go to the incarnation 'nobody', to be swept.
-UPGRADE = (
+FROM_1 = (
     *(f"ALTER TABLE {table} RENAME TO old_{table}" for table in SCHEMA_1_TABLES),
     *CREATE,
     """INSERT INTO retired SELECT chat_id, 'nobody' FROM (
@@ -95,7 +121,7 @@ UPGRADE = (
         SELECT id, created_at, parent_id, affiliation, private,
             input, output, cache_read, cache_write FROM old_chats ORDER BY rowid""",
     "UPDATE chats SET parent_id = NULL WHERE parent IS NULL",
-    "INSERT INTO messages SELECT id, chat_id, role, text, data FROM old_messages",
+    "INSERT INTO messages SELECT id, chat_id, role, text, data, 1 FROM old_messages",
     "INSERT INTO recall (docid, body, chat_id) SELECT id, searchable(text), chat_id FROM messages",
     """INSERT INTO grants
         SELECT old.id, chat_id, extension, old.affiliation, at, incarnation

@@ -6,21 +6,18 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Self
 
-from sqlite_fts4 import rank_bm25
-
-from . import schema
-from .errors import NewerSchema, NotASessionStore, StorageError
-from .recall import Recall
+from . import checks, disk, forking, ranking, schema
+from .database import DATABASE, error_code
+from .errors import InvalidInput, NewerSchema, NotASessionStore, StorageError
 from .removal import Removal
-from .transcript import searchable
+from .words import searchable
 
-DATABASE = "sessions.db"
+__all__ = ["DATABASE", "Store"]
 
 
-class Store(Removal, Recall):
+class Store(Removal):
     """The chats in one folder. Threads may share a store, and processes may share the folder.
 
     `clock` gives seconds since the epoch. `wal` moves the file, for good, from the rollback
@@ -35,29 +32,35 @@ class Store(Removal, Recall):
         wal: bool = False,
         timeout: float = 30.0,
     ) -> None:
-        self._folder = Path(folder).resolve()
+        folder = checks.path("the folder", folder)
+        if not callable(clock):
+            raise InvalidInput(f"the clock must be a function, not {type(clock).__name__}")
+        if not isinstance(timeout, int | float):
+            raise InvalidInput(f"the timeout must be a number, not {type(timeout).__name__}")
         self._clock = clock
         self._timeout = timeout
         self._lock = threading.RLock()
         self._closed = False
+        forking.watch(self)
         with self._turn():
+            self._folder = disk.real(folder)
             self._folder.mkdir(parents=True, exist_ok=True)
-            self._db = self._connect((self._folder / DATABASE).as_uri())
+            db = self._new_connection()
             try:
                 self._open(wal)
             except BaseException:
-                self._db.close()
+                db.close()
                 raise
 
     def close(self) -> None:
         """Purge, if that is due, and close. The store is closed even if the purge fails."""
-        with self._lock:
+        with self._turn():
             if not self._closed:
-                self._closed = True
                 try:
                     self.purge()
                 finally:
-                    self._db.close()
+                    self._closed = True
+                    self._disconnect()
 
     def __enter__(self) -> Self:
         return self
@@ -65,18 +68,28 @@ class Store(Removal, Recall):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _new_connection(self) -> sqlite3.Connection:
+        self._pid = os.getpid()
+        self._connection = self._connect((self._folder / DATABASE).as_uri())
+        return self._connection
+
+    def _reconnect(self) -> sqlite3.Connection:
+        if self._closed:
+            raise StorageError("the store is closed")
+        (self._folder / DATABASE).stat()  # If the file is gone, do not make an empty one.
+        db = self._new_connection()
+        try:
+            if self._version() != schema.VERSION:
+                raise StorageError("the database was replaced while the store was open")
+            self._configure(wal=False)
+        except BaseException:
+            self._disconnect()
+            raise
+        return db
+
     def _open(self, wal: bool) -> None:
         version = self._version()  # Before anything could alter another program's file.
-        self._db.create_function("rank_bm25", 1, rank_bm25)
-        self._db.create_function("searchable", 1, searchable)
-        self._run("PRAGMA foreign_keys = ON")
-        self._run("PRAGMA synchronous = FULL")
-        self._run("PRAGMA secure_delete = OFF")  # Builds differ, and it is the purge that erases.
-        if wal and not self._patiently(self._enter_wal):
-            raise StorageError("another connection kept the database from switching to WAL")
-        if self._run("PRAGMA journal_mode") != [("wal",)]:
-            # FULL syncs the truncation that commits. It would not sync DELETE's unlink.
-            self._run("PRAGMA journal_mode = TRUNCATE")
+        self._configure(wal)
         if version != schema.VERSION:
             with self._writing():
                 self._upgrade(self._version())  # Read again: another process may have been first.
@@ -84,11 +97,24 @@ class Store(Removal, Recall):
         with suppress(StorageError):  # The trash stays due, and the next purge reports it.
             self._empty_trash()
 
+    def _configure(self, wal: bool) -> None:
+        self._db.create_function("score", 1, ranking.score)
+        self._db.create_function("searchable", 1, searchable)
+        self._run("PRAGMA foreign_keys = ON")
+        self._run("PRAGMA synchronous = FULL")
+        self._run("PRAGMA fullfsync = ON")  # On macOS, fsync leaves data in the drive's cache.
+        self._run("PRAGMA secure_delete = OFF")  # Builds differ, and it is the purge that erases.
+        if wal and not self._patiently(self._enter_wal):
+            raise StorageError("another connection kept the database from switching to WAL")
+        if self._run("PRAGMA journal_mode") != [("wal",)]:
+            # FULL syncs the truncation that commits. It would not sync DELETE's unlink.
+            self._run("PRAGMA journal_mode = TRUNCATE")
+
     def _enter_wal(self) -> bool:
         try:
             self._run("PRAGMA journal_mode = WAL")
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            if error_code(error) != sqlite3.SQLITE_BUSY:
                 raise
             return False
         return True
@@ -105,13 +131,13 @@ class Store(Removal, Recall):
                 FROM pragma_application_id, pragma_user_version"""
             )
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_NOTADB:
+            if error_code(error) != sqlite3.SQLITE_NOTADB:
                 raise
             raise NotASessionStore(f"{path} is not a SQLite database") from None
         if application == schema.APPLICATION_ID and version > schema.VERSION:
             raise NewerSchema(f"{path} has schema {version}; this release reads {schema.VERSION}")
-        if (application, version) == (schema.APPLICATION_ID, schema.VERSION):
-            return schema.VERSION
+        if application == schema.APPLICATION_ID and version >= 2:
+            return int(version)
         if (application, version, names) == (0, 0, None):
             return 0
         if (application, version) == (0, 1) and {*schema.SCHEMA_1_TABLES} <= {*str(names).split()}:
@@ -119,6 +145,6 @@ class Store(Removal, Recall):
         raise NotASessionStore(f"{path} is another program's database")
 
     def _upgrade(self, version: int) -> None:
-        for statement in {0: schema.CREATE, 1: schema.UPGRADE}.get(version, ()):
+        for statement in {0: schema.CREATE, 1: schema.FROM_1, 2: schema.FROM_2}.get(version, ()):
             self._run(statement)
         self._survey()

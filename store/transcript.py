@@ -1,12 +1,12 @@
 """A chat's messages."""
 
-import json
 from collections.abc import Iterable
 
-from . import checks
+from . import checks, json_values
 from .errors import InvalidInput, StaleSnapshot
 from .identity import Identity
 from .values import Handle, Message, Snapshot
+from .words import searchable
 
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 EVERY = -1  # As a LIMIT.
@@ -17,24 +17,23 @@ MESSAGE = "role, coalesce(blobs.text, messages.text), coalesce(blobs.data, messa
 Encoded = tuple[str, str, str | None, int]
 
 
-def searchable(text: str) -> str:
-    """SQLite's tokenizer would stop at a NUL."""
-    return text.replace("\0", " ")
-
-
 def decode(role: str, text: str, data: str | None) -> Message:
-    return Message(role, text, None if data is None else json.loads(data))
+    return Message(role, text, None if data is None else json_values.decode(data))
 
 
 def encode(message: Message) -> Encoded:
     """Role, text, data and their size."""
     checks.instance("a message", message, Message)
-    data = None if message.data is None else checks.json_text("the message's data", message.data)
-    size = checks.text("the role", message.role) + checks.text("the message's text", message.text)
-    size += checks.text("the message's data", data or "")
+    data = None if message.data is None else json_values.encode("the message's data", message.data)
+    size = _size(message.role, message.text, data)
     if size > MAX_MESSAGE_BYTES:
         raise InvalidInput(f"a message may take 32 MiB, and this one takes {size:,} bytes")
     return message.role, message.text, data, size
+
+
+def _size(role: str, text: str, data: str | None) -> int:
+    size = checks.text("the role", role) + checks.text("the message's text", text)
+    return size + checks.text("the message's data", data or "")
 
 
 class Transcripts(Identity):
@@ -53,6 +52,16 @@ class Transcripts(Identity):
         with self._reading(chat):
             return self._messages(chat, EVERY if last is None else last)
 
+    def count(self, chat: Handle) -> int:
+        """How many messages the chat has."""
+        with self._reading(chat):
+            return int(self._run("SELECT count(*) FROM messages WHERE chat_id = ?", chat.id)[0][0])
+
+    def clear(self, chat: Handle) -> None:
+        """Drop every message. The chat keeps all else."""
+        with self._writing(chat):
+            self._drop(chat, EVERY)
+
     def rewind(self, chat: Handle, count: int) -> None:
         """Drop the last `count` messages, or as many as there are."""
         checks.count("count", count)
@@ -60,14 +69,16 @@ class Transcripts(Identity):
             self._drop(chat, count)
 
     def fork(self, chat: Handle, keep: int | None = None) -> Handle:
-        """Start a chat with this one's affiliation and its first `keep` messages, or all."""
+        """Start a chat with this one's affiliation, owner and first `keep` messages, or all."""
         if keep is not None:
             checks.count("keep", keep)
         with self._writing():
             fork_id = self._claim()
             self._require(chat)
-            fork = self._insert(fork_id, self._info(chat).affiliation)
-            self._add(fork, map(encode, self._messages(chat)[:keep]))
+            info = self._info(chat)
+            fork = self._insert(fork_id, info.affiliation, info.owner)
+            # Copied as stored: an earlier release took data that is past today's limits.
+            self._add(fork, ((*row, _size(*row)) for row in self._rows(chat)[:keep]))
             return fork
 
     def snapshot(self, chat: Handle) -> Snapshot:
@@ -88,23 +99,37 @@ class Transcripts(Identity):
 
     def _require_unchanged(self, chat: Handle, snapshot: Snapshot) -> None:
         # The revision alone would not do: a restore winds it back, and an older build ignores it.
-        if self._snapshot(chat) != snapshot:
+        if not self._is_same(self._snapshot(chat), snapshot):
             raise StaleSnapshot(f"chat {chat.id} is not as it was when the snapshot was taken")
 
+    def _is_same(self, now: Snapshot, then: Snapshot) -> bool:
+        return (
+            isinstance(then, Snapshot)
+            and (now.chat, now.revision) == (then.chat, then.revision)
+            and len(now.messages) == len(then.messages)
+            and all(
+                (a.role, a.text) == (b.role, b.text) and json_values.same(a.data, b.data)
+                for a, b in zip(now.messages, then.messages, strict=True)
+            )
+        )
+
     def _messages(self, chat: Handle, last: int = EVERY) -> list[Message]:
+        return [decode(*row) for row in self._rows(chat, last)]
+
+    def _rows(self, chat: Handle, last: int = EVERY) -> list[tuple[str, str, str | None]]:
         rows = self._run(
             f"""SELECT {MESSAGE} FROM messages LEFT JOIN blobs USING (id)
             WHERE chat_id = ? ORDER BY id DESC LIMIT ?""",
             chat.id,
             last,
         )
-        return [decode(*row) for row in reversed(rows)]
+        return rows[::-1]
 
     def _add(self, chat: Handle, rows: Iterable[Encoded]) -> None:
         for role, text, data, size in rows:
             large = size > self._INLINE_BYTES
             self._run(
-                "INSERT INTO messages (chat_id, role, text, data) VALUES (?, ?, ?, ?)",
+                "INSERT INTO messages (chat_id, role, text, data, split) VALUES (?, ?, ?, ?, 1)",
                 chat.id,
                 role,
                 *(("", None) if large else (text, data)),

@@ -20,6 +20,7 @@ class ChatInfo:
     affiliation: str | None
     private: bool
     parent: Handle | None
+    owner: str | None = None
 
 
 @frozen

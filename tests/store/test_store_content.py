@@ -1,11 +1,17 @@
 """Text reads back as it was written, and search finds and ranks it."""
 
+import json
+import math
+import random
 import sqlite3
+import sys
+import unicodedata
 from contextlib import closing
 
 import pytest
+from attrs import evolve
 
-from sessionspec.store import Hit, Message, Request, Store, Tokens
+from sessionspec.store import Hit, Message, Request, StaleSnapshot, Store, Tokens, ranking
 
 SCRIPTS = [
     "İstanbul",
@@ -96,6 +102,114 @@ def test_case_and_accents_are_ignored(store):
 def test_a_run_of_cjk_is_one_word(store):
     chat_of(store, "東京都庁", "東京 都庁")
     assert found(store, "東京") == ["東京 都庁"]
+
+
+def test_every_symbol_separates_words(store):
+    categories = ((chr(code), unicodedata.category(chr(code))) for code in range(0x110000))
+    separators = [char for char, kind in categories if kind[0] in "PSZ" or kind in ("Cc", "Cf")]
+    separators += map(chr, range(0x1F000, 0x1FB00))
+    separators += ["\u2139\ufe0f", "1\ufe0f\u20e3", "❤\ufe0f", "👩🏽\u200d🦰", "🇺🇦"]
+    chat = store.create()
+    for start in range(0, len(separators), 900):
+        batch = list(enumerate(separators[start : start + 900], start))
+        joined = "".join(f"w{number}{separator}" for number, separator in batch)
+        spaced = " ".join(f"w{number}" for number, _ in batch)
+        store.append(chat, Message("user", joined), Message("user", spaced))
+        assert found(store, spaced) == found(store, joined) == [spaced, joined]
+
+
+def test_a_word_beside_an_emoji(store):
+    chat_of(store, "tea🥲", "🥲")
+    assert found(store, "tea") == found(store, "🫠tea") == ["tea🥲"]
+    assert found(store, "🥲") == []
+
+
+@pytest.mark.parametrize("empty", [0, 1, 5000], ids=["all have it", "most", "average length 0"])
+def test_a_common_word_is_ranked(store, empty):
+    rng = random.Random(empty)
+    shapes = [(rng.randint(1, 5), rng.randint(5, 9)) for _ in range(60)]
+    texts = [f"{'cat ' * cats}{'x ' * (size - cats)}n{n}" for n, (cats, size) in enumerate(shapes)]
+    chat_of(store, *texts, *[""] * empty)
+    order = [texts.index(text) for text in found(store, "cat", limit=100)]
+    assert len(order) == len(texts)
+    for place, ahead in enumerate(order):
+        for behind in order[place + 1 :]:
+            if shapes[ahead] == shapes[behind]:
+                assert ahead > behind
+            else:
+                assert shapes[ahead][0] > shapes[behind][0] or shapes[ahead][1] < shapes[behind][1]
+
+
+def test_the_order_is_that_of_the_documented_formula(store):
+    rng = random.Random(0)
+    documents = [rng.choices("abcx", [8, 3, 1, 8], k=rng.randint(1, 30)) for _ in range(200)]
+    chat_of(store, *map(" ".join, documents))
+    average = round(sum(map(len, documents)) / len(documents))
+    weights = {w: math.log(201.5 / (sum(w in d for d in documents) + 0.5)) for w in "abc"}
+
+    def score(words):
+        damping = 1.2 * (0.25 + 0.75 * len(words) / average)
+        return sum(weights[w] * words.count(w) / (words.count(w) + damping) for w in "abc")
+
+    scores = [score(text.split()) for text in found(store, "a b c", limit=200)]
+    matches = [words for words in documents if {*"abc"} <= {*words}]
+    assert scores == pytest.approx(sorted(map(score, matches), reverse=True))
+
+
+def test_scoring_is_linear_in_the_querys_words(store):
+    def lines_run(size):
+        query, lines = " ".join(f"s{size}w{number}" for number in range(size)), []
+        chat_of(store, query)
+        ranking._word_score.cache_clear()
+
+        def trace(*_):
+            lines.append(None)
+            return trace
+
+        before = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            assert found(store, query) == [query]
+        finally:
+            sys.settrace(before)
+        return len(lines)
+
+    assert lines_run(1000) <= 10 * lines_run(100)
+
+
+@pytest.mark.parametrize(
+    ("then", "now"), [(0, False), (1, 1.0), (0.0, -0.0), ({"a": [1]}, {"a": [True]}), (None, 0)]
+)
+def test_a_snapshot_tells_types_apart(store, then, now):
+    chat = store.create()
+    store.append(chat, Message("tool", "", now))
+    snapshot = store.snapshot(chat)
+    with pytest.raises(StaleSnapshot):  # As after a restore, which winds the revision back.
+        store.rewrite(chat, evolve(snapshot, messages=(Message("tool", "", then),)))
+    store.rewrite(chat, snapshot)
+
+
+def test_deep_data_works_from_a_deep_stack(store, tmp_path):
+    def from_deep_stack(call, *args):
+        def descend(levels):
+            return descend(levels - 1) if levels else call(*args)
+
+        frame, depth = sys._getframe(), 0
+        while frame := frame.f_back:
+            depth += 1
+        return descend(sys.getrecursionlimit() - depth - 60)
+
+    chat, deepest = store.create(), json.loads("[" * 100 + "]" * 100)
+    from_deep_stack(store.append, chat, Message("tool", "deep", deepest))
+    from_deep_stack(store.set_field, chat, "deep", deepest)
+    assert from_deep_stack(store.get_field, chat, "deep") == deepest
+    older = "[" * 900 + "]" * 900  # The last release took this.
+    with closing(sqlite3.connect(tmp_path / "sessions.db")) as db, db:
+        db.execute("UPDATE messages SET data = ?", [older])
+    assert json.dumps(from_deep_stack(store.read, chat)[0].data) == older
+    assert json.dumps(from_deep_stack(store.search_all, "deep")[0].message.data) == older
+    from_deep_stack(store.rewrite, chat, store.snapshot(chat))
+    assert store.count(chat) == 0
 
 
 def test_a_query_is_never_syntax(store):

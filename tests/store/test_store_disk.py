@@ -78,8 +78,8 @@ def test_another_programs_database(tmp_path, pragma, wal):
 def test_a_newer_schema(tmp_path, wal):
     Store(tmp_path).close()
     with connect(tmp_path) as db:
-        db.execute("PRAGMA user_version = 3")
-    assert_refused_untouched(tmp_path, NewerSchema, "schema 3", wal)
+        db.execute("PRAGMA user_version = 4")
+    assert_refused_untouched(tmp_path, NewerSchema, "schema 4", wal)
 
 
 def test_a_folder_name_is_not_read_as_a_uri(tmp_path):

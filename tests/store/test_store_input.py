@@ -1,5 +1,7 @@
 """Bad input gets a named error and changes nothing; input at a limit is accepted."""
 
+import json
+
 import pytest
 
 from sessionspec.store import (
@@ -53,6 +55,13 @@ def refused(tmp_path):
 
 TEXT_ARGUMENTS = {
     "create": lambda s, c, x: s.create(affiliation=x),
+    "owner": lambda s, c, x: s.create(owner=x),
+    "chats_of": lambda s, c, x: s.chats_of(x),
+    "delete_owner": lambda s, c, x: s.delete_owner(x),
+    "search owner": lambda s, c, x: s.search_all("hello", owner=x),
+    "set_field": lambda s, c, x: s.set_field(c, x, 1),
+    "get_field": lambda s, c, x: s.get_field(c, x),
+    "cursor": lambda s, c, x: s.page(x, 1),
     "lookup": lambda s, c, x: s.lookup(x),
     "role": lambda s, c, x: s.append(c, GOOD, Message(x, "")),
     "text": lambda s, c, x: s.append(c, GOOD, Message("user", x)),
@@ -93,6 +102,7 @@ def test_other_counts(store, chat, refused, count):
     refused(InvalidInput, "count must", store.rewind, chat, count)
     refused(InvalidInput, "keep must", store.fork, chat, count)
     refused(InvalidInput, "limit must", store.search, chat, "hello", count)
+    refused(InvalidInput, "size must", store.page, None, count)
 
 
 def test_data_must_read_back_equal(store, chat, refused):
@@ -100,8 +110,34 @@ def test_data_must_read_back_equal(store, chat, refused):
     loop.append(loop)
     for data in (b"", {1}, (1,), {1: 2}, float("nan"), [float("inf")], loop):
         refused(InvalidInput, "not JSON", store.append, chat, GOOD, Message("user", "", data))
+        refused(InvalidInput, "not JSON", store.set_field, chat, "name", data)
     for data in ([LONE], {LONE: 1}):
         refused(InvalidInput, "surrogate", store.append, chat, GOOD, Message("user", "", data))
+
+
+@pytest.mark.parametrize("wrap", [lambda x: [0, x], lambda x: {"a": x}], ids=["list", "dict"])
+def test_json_may_nest_exactly_100_deep(store, chat, refused, wrap):
+    value = "[{"
+    for depth in range(1, 5001):
+        value = wrap(value)
+        if depth == 100:
+            store.append(chat, Message("user", "", value), Message("user", "", [[]] * 500))
+            store.set_field(chat, "name", value)
+            assert json.dumps(store.get_field(chat, "name")) == json.dumps(value)
+        if depth in (101, 900, 5000):
+            refused(InvalidInput, "100 levels", store.append, chat, Message("user", "", value))
+            refused(InvalidInput, "100 levels", store.set_field, chat, "name", value)
+
+
+def test_bad_fields_owners_and_pages(store, chat, refused):
+    for scope in ("user", "unowned", None, []):
+        refused(InvalidInput, "a scope is", store.set_field, chat, "name", 1, scope=scope)
+        refused(InvalidInput, "a scope is", store.get_field, chat, "name", scope=scope)
+    refused(InvalidInput, "surrogate", store.set_field, chat, "name", [LONE])
+    refused(InvalidInput, "32 MiB", store.set_field, chat, "name", " " * (32 * MIB - 1))
+    refused(InvalidInput, "not NoneType", store.delete_owner, None)
+    refused(InvalidInput, "from 1 to", store.page, None, 0)
+    refused(InvalidInput, "so large", store.page, None, 10**5000)
 
 
 def test_a_message_of_exactly_32_mib_is_accepted(store, chat):
@@ -169,6 +205,10 @@ def uses_of_a_handle(store, chat):
         *((method,) for method in (store.read, store.snapshot, store.declassify, store.usage)),
         *((method,) for method in (store.usage_events, store.checkpoints, store.selection)),
         *((method, *scope) for method in (store.grant, store.revoke, store.is_granted)),
+        (store.clear,),
+        (store.count,),
+        (store.set_field, "name", 1),
+        (store.get_field, "name"),
         (store.append, GOOD),
         (store.rewind, 1),
         (store.rewrite, store.snapshot(chat)),
@@ -208,6 +248,31 @@ def test_what_is_not_a_handle(store, chat, refused):
 def test_arguments_of_the_wrong_type(store, chat, refused):
     refused(InvalidInput, "Message, not list", store.append, chat, [GOOD])
     refused(InvalidInput, "must be a string", store.create, prefix=2026)
+    refused(InvalidInput, "Mapping, not list", store.checkpoint, chat, ["a"])
+    refused(InvalidInput, "the key", store.read_checkpoint, chat, [])
+    refused(InvalidInput, "Request, not dict", store.record_usage, chat, {})
+    refused(InvalidInput, "Tokens, not int", store.record_usage, chat, Request("r", "m", 1))
+    refused(InvalidInput, "stamp_on", store.record_usage, chat, Request("r", "m", Tokens()), 1)
+    refused(StaleSnapshot, "snapshot", store.rewrite, chat, None)
+
+
+def test_bad_settings(refused, tmp_path):
+    refused(InvalidInput, "clock", Store, tmp_path / "a", clock=0)
+    refused(InvalidInput, "timeout", Store, tmp_path / "a", timeout="1")
+    with Store(tmp_path / "a", clock=lambda: "noon") as store:
+        refused(InvalidInput, "clock", store.create)
+
+
+def test_odd_paths(store, refused, tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    for call in (Store, store.backup):
+        for path in (None, 7, f"{tmp_path}/a\0", tmp_path / LONE):
+            refused(InvalidInput, "path|NUL", call, path)
+        for path in ("a" * 300, "loop/a", "store/sessions.db/a"):
+            refused(StorageError, "Errno", call, tmp_path / path)
+    refused(StorageError, "No such file", store.backup, tmp_path / "missing" / "a")
+    refused(InvalidInput, "overwrites nothing", store.backup, tmp_path / "loop")
+    refused(InvalidInput, "its journal", store.backup, tmp_path / "store" / "sessions.db-wal")
 
 
 @pytest.mark.parametrize("name", ["é" * 128, "/".join(["a" * 200] * 30)], ids=["long", "deep"])
