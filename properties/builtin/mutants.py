@@ -1,13 +1,15 @@
 """The built-in store with one thing changed: faults that the suite must find by search."""
 
+import json
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any, ClassVar
 
 from attrs import frozen
+from sqlite_fts4 import rank_bm25
 
 from sessionspec.store import (
     ChatGone,
@@ -19,7 +21,8 @@ from sessionspec.store import (
     Snapshot,
     disk,
 )
-from sessionspec.store.transcript import EVERY, encode
+from sessionspec.store.fields import ONE_FIELD, Scope
+from sessionspec.store.transcript import EVERY, Encoded, encode
 
 from .world import Rigged
 
@@ -268,6 +271,41 @@ class ForkCopiesUsage(Faulty):
         return fork
 
 
+@mutant("no-inheritance")
+class FieldsKeyedById(Faulty):
+    """A chat's fields are stored under its id, and so pass to the id's next holder."""
+
+    def _holder(self, chat: Handle, scope: Scope) -> tuple[str, str]:
+        return ("chat", chat.id) if scope == "chat" else super()._holder(chat, scope)
+
+
+# Owners.
+
+
+@mutant("owners-kept-apart")
+class OwnerMatchedLoosely(Faulty):
+    """An owner's chats are found with LIKE, which ignores case and takes any longer name."""
+
+    swaps: ClassVar = {r"(?<=FROM chats WHERE )owner = \?": "owner LIKE ? || '%'"}
+
+
+@mutant("owners-kept-apart")
+class OwnerFieldsShared(Faulty):
+    """An owner's field is read by its name alone, so another owner's value can come back."""
+
+    swaps: ClassVar = {
+        r"(?<=^SELECT value FROM fields WHERE )scope = \? AND holder = \?": """scope = ?1
+            AND (holder = ?2 OR scope = 'owner')"""
+    }
+
+
+@mutant("owners-kept-apart")
+class FieldsSurviveOwner(Faulty):
+    """Deleting an owner leaves the owner's fields."""
+
+    swaps: ClassVar = {r"^DELETE FROM fields WHERE scope = 'owner' AND holder = \?": NEVER}
+
+
 # Runs, grants and tiers.
 
 
@@ -347,6 +385,62 @@ class QueryIsSyntax(Faulty):
     def _expression(self, query: str) -> str:
         super()._expression(query)
         return query
+
+
+@mutant("matches-model")
+class EmojiJoinsWords(Faulty):
+    """The tokenizer takes a recent emoji for a letter, so the word beside it is not found."""
+
+    def _add(self, chat: Handle, rows: Iterable[Encoded]) -> None:
+        for row in rows:
+            super()._add(chat, [row])
+            unsplit = "UPDATE recall SET body = ? WHERE docid = (SELECT max(id) FROM messages)"
+            self._run(unsplit, row[1].replace("\0", " "))
+
+    def _expression(self, query: str) -> str:
+        super()._expression(query)
+        words = self._run("SELECT token FROM words WHERE input = ?", query.replace("\0", " "))
+        return " ".join(f'"{word}"' for (word,) in dict.fromkeys(words))
+
+
+@mutant("matches-model")
+class CommonWordsScoreZero(Faulty):
+    """A word that half the messages have weighs nothing, so its matches are not ranked."""
+
+    def _configure(self, wal: bool) -> None:
+        super()._configure(wal)
+        self._db.create_function("score", 1, rank_bm25)
+
+
+@mutant("matches-model")
+class FieldIsMerged(Faulty):
+    """A dict is merged into the field's old dict, so keys that it lacks stay."""
+
+    def _put_field(self, key: tuple[str, str, str], encoded: str | None) -> None:
+        for (stored,) in self._run(f"SELECT value FROM fields WHERE {ONE_FIELD}", *key):
+            old, new = json.loads(stored), json.loads(encoded or "null")
+            if isinstance(old, dict) and isinstance(new, dict):
+                encoded = json.dumps(old | new)
+        super()._put_field(key, encoded)
+
+
+@mutant("matches-model")
+class PagesByOffset(Faulty):
+    """The cursor counts the chats given so far, so a delete during a walk skips a living chat."""
+
+    def page(self, cursor: str | None, size: int) -> tuple[list[Handle], str | None]:
+        super().page(cursor, size)
+        chats, start = self.chats(), int(cursor or 0)
+        end = start + size
+        return chats[start:end], str(end) if end < len(chats) else None
+
+
+@mutant("rewrite-loses-nothing")
+class ZeroEqualsFalse(Faulty):
+    """A snapshot is compared with ==, so data that went from 0 to false looks unchanged."""
+
+    def _is_same(self, now: Snapshot, then: Snapshot) -> bool:
+        return now == then
 
 
 @mutant("rewrite-loses-nothing", "BaranziniLab/biorouter/issues/51")
