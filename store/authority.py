@@ -43,12 +43,14 @@ class Authority(Database):
         """Whether the chat, or the living chat that its line of runs began in, has the grant."""
         _check_scope(extension, affiliation)
         with self._reading(chat):
+            # The limit ends a line that damage has made a loop.
             return bool(
                 self._run(
                     """WITH RECURSIVE line AS (
                         SELECT id, incarnation, parent, is_run FROM chats WHERE id = ?
-                        UNION SELECT chats.id, chats.incarnation, chats.parent, chats.is_run
-                        FROM line JOIN chats ON chats.incarnation = line.parent)
+                        UNION ALL SELECT chats.id, chats.incarnation, chats.parent, chats.is_run
+                        FROM line JOIN chats ON chats.incarnation = line.parent
+                        LIMIT (SELECT max(rowid) FROM chats))
                     SELECT 1 FROM line CROSS JOIN grants ON grants.incarnation = line.incarnation
                     WHERE NOT is_run AND extension = ? AND affiliation = ?""",
                     chat.id,

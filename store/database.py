@@ -24,6 +24,26 @@ def error_code(error: BaseException | None) -> int | None:
     return getattr(error, "sqlite_errorcode", None)
 
 
+class Turn:
+    """Keeps other threads off the connection, and gives failures the store's own error."""
+
+    def __init__(self, lock: "threading.RLock") -> None:
+        self._lock = lock
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self._lock.release()
+        if error is None or isinstance(error, StoreError):
+            return
+        if isinstance(error, sqlite3.Error | OSError | RecursionError):
+            raise StorageError(str(error)) from error
+        if isinstance(error, DAMAGE):
+            cause = f"{type(error).__name__}: {error}"
+            raise StorageError(f"the store's files may be damaged ({cause})") from error
+
+
 class Database:
     """The base of the store's parts. Every statement goes through `_run`."""
 
@@ -73,21 +93,10 @@ class Database:
             raise InvalidInput(f"the clock must give seconds since the epoch, not {now!r}")
         return int(now)
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Keep other threads off the connection, and give failures the store's own error."""
+    def _turn(self) -> Turn:
         if self._is_inherited():
             raise StorageError("the store crossed a fork that ran none of Python's fork hooks")
-        with self._lock:
-            try:
-                yield
-            except StoreError:
-                raise
-            except (sqlite3.Error, OSError, RecursionError) as error:
-                raise StorageError(str(error)) from error
-            except DAMAGE as error:
-                cause = f"{type(error).__name__}: {error}"
-                raise StorageError(f"the store's files may be damaged ({cause})") from error
+        return Turn(self._lock)
 
     @contextmanager
     def _transaction(self, begin: str, *chats: Handle) -> Iterator[None]:

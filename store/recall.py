@@ -49,8 +49,9 @@ class Recall(Database):
             # The newest are scored first, so that an older equal never enters the sorter.
             rows = self._run(
                 f"""SELECT docid FROM (
-                    SELECT docid, score(matchinfo(recall, 'pcnalx')) AS score FROM recall {joins}
-                    WHERE recall MATCH ? ORDER BY docid DESC LIMIT -1)
+                    SELECT docid, score(matchinfo(recall, 'pcnax'), size) AS score
+                    FROM recall {joins} CROSS JOIN recall_docsize USING (docid)
+                    WHERE recall MATCH ? ORDER BY recall.docid DESC LIMIT -1)
                 ORDER BY score, docid DESC LIMIT ?""",
                 *args,
                 expression,

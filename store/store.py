@@ -98,7 +98,7 @@ class Store(Removal):
             self._empty_trash()
 
     def _configure(self, wal: bool) -> None:
-        self._db.create_function("score", 1, ranking.score)
+        self._db.create_function("score", 2, ranking.score)
         self._db.create_function("searchable", 1, searchable)
         self._run("PRAGMA foreign_keys = ON")
         self._run("PRAGMA synchronous = FULL")

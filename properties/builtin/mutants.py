@@ -407,9 +407,11 @@ class EmojiJoinsWords(Faulty):
 class CommonWordsScoreZero(Faulty):
     """A word that half the messages have weighs nothing, so its matches are not ranked."""
 
+    swaps: ClassVar = {r"score\(matchinfo.*?size\)": "rank_bm25(matchinfo(recall, 'pcnalx'))"}
+
     def _configure(self, wal: bool) -> None:
         super()._configure(wal)
-        self._db.create_function("score", 1, rank_bm25)
+        self._db.create_function("rank_bm25", 1, rank_bm25)
 
 
 @mutant("matches-model")

@@ -142,7 +142,7 @@ def test_a_common_word_is_ranked(store, empty):
 
 def test_the_order_is_that_of_the_documented_formula(store):
     rng = random.Random(0)
-    documents = [rng.choices("abcx", [8, 3, 1, 8], k=rng.randint(1, 30)) for _ in range(200)]
+    documents = [rng.choices("abcx", [8, 3, 1, 8], k=rng.randint(1, 300)) for _ in range(200)]
     chat_of(store, *map(" ".join, documents))
     average = round(sum(map(len, documents)) / len(documents))
     weights = {w: math.log(201.5 / (sum(w in d for d in documents) + 0.5)) for w in "abc"}

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import traceback
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -40,24 +41,28 @@ def test_nothing_is_lost_whoever_closes_first(tmp_path, wal, first, children_use
     def write(store, name):
         for number in range(30):
             store.append(chat, Message(name, str(number)))
-        store.close()
+        if name in ("parent", "a"):  # The others end as a killed worker does.
+            store.close()
 
     def child(name):
-        os.read(wait, 1)
+        os.read(gates[name][0], 1)
         write(store if children_use == "inherited" else Store(tmp_path), name)
 
     store = Store(tmp_path, wal=wal)
     chat = store.create()
-    wait, go = os.pipe()
+    gates = {name: os.pipe() for name in "abc"}
     children = [in_child(child, name) for name in "abc"]
     if first == "parent":
         write(store, "parent")
-    os.write(go, b"abc")
-    assert succeeded(*children)
+    os.write(gates["a"][1], b".")
+    assert succeeded(children[0])
+    for name in "bc":
+        os.write(gates[name][1], b".")
+    assert succeeded(*children[1:])
     if first == "children":
         write(store, "parent")
-    os.close(wait)
-    os.close(go)
+    for end in chain(*gates.values()):
+        os.close(end)
     with Store(tmp_path) as store:
         for name in ("a", "b", "c", "parent"):
             assert [int(m.text) for m in store.read(chat) if m.role == name] == [*range(30)]
