@@ -1,6 +1,7 @@
 """Time the store beside OpenAI's SQLiteSession and Hermes's SessionDB, and as it grows.
 
     python benchmarks/store_speed.py --openai-python PYTHON --hermes-python PYTHON
+    python benchmarks/store_speed.py --only release --release-python PYTHON
 
 Each contender runs in a process of its own, because the peers' pins conflict. They take turns,
 round by round, so a change in the machine's load falls on all alike. Compare ratios only.
@@ -33,8 +34,10 @@ CHAT_LENGTH = 100
 RESIDENT_CHATS = 10  # Kept throughout the comparison, so that no delete empties a database.
 READS = 10
 PURGES = 3
+SLOWER = 1.1  # The most that an operation may cost, over its cost in an earlier release.
 FLAT = 1.5  # The most that ten times the data may multiply an operation's cost by.
 LINEAR = 10 * FLAT
+JOURNALS = ("rollback", "wal")
 
 # Chats, and messages in each: the small store, then the large one.
 GROWTH = {
@@ -55,10 +58,12 @@ def texts() -> Iterator[str]:
 
 
 @contextmanager
-def timed(samples: Samples, name: str) -> Iterator[None]:
-    start = time.perf_counter()
+def timed(
+    samples: Samples, name: str, clock: Callable[[], float] = time.perf_counter
+) -> Iterator[None]:
+    start = clock()
     yield
-    samples[name].append((time.perf_counter() - start) * 1000)
+    samples[name].append((clock() - start) * 1000)
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -253,6 +258,74 @@ def furnish(folder: Path, chats: int, length: int) -> None:
     os.sync()
 
 
+def exercise(
+    store: Any,
+    messages: Iterator[Any],
+    samples: Samples,
+    clock: Callable[[], float] = time.perf_counter,
+) -> None:
+    """One chat's life."""
+    with timed(samples, "create", clock):
+        chat = store.create()
+    store.grant(chat, "shell", "local")
+    store.append(chat, *islice(messages, CHAT_LENGTH - READS))
+    for message in islice(messages, READS):
+        with timed(samples, "append", clock):
+            store.append(chat, message)
+    for _ in range(READS):
+        with timed(samples, "read 100", clock):
+            store.read(chat)
+        with timed(samples, "grant check", clock):
+            store.is_granted(chat, "shell", "local")
+    with timed(samples, "delete 100", clock):
+        store.delete(chat)
+
+
+def serve_build(journal: str, folder: Path) -> None:
+    """As `serve`, for every operation of whichever release this interpreter has, in CPU time."""
+    from sessionspec.store import Message, Store
+
+    furnish(folder, 100, CHAT_LENGTH)
+    messages = (Message("user", text) for text in texts())
+    print(json.dumps([]))
+    for _ in sys.stdin:
+        samples: Samples = defaultdict(list)
+        with Store(folder, wal=journal == "wal") as store:
+            for kept in (defaultdict(list), samples, samples, samples):  # The first warms up.
+                exercise(store, messages, kept, time.process_time)
+            with timed(samples, "purge", time.process_time):
+                store.purge()
+        for _ in range(READS):
+            with timed(samples, "clean open", time.process_time):
+                store = Store(folder, wal=journal == "wal")
+            store.close()
+        print(json.dumps(samples))
+
+
+def compare_releases(release_python: str, scratch: Path, rounds: int, journal: str) -> None:
+    pythons = {"release": release_python, "ours": sys.executable}
+    samples: dict[str, Samples] = {name: defaultdict(list) for name in pythons}
+    with ExitStack() as stack:
+        play = {
+            name: stack.enter_context(worker(journal, python, scratch / f"{name}-{journal}"))[1]
+            for name, python in pythons.items()
+        }
+        rng = random.Random(0)
+        for _ in range(rounds):
+            for name in rng.sample(list(pythons), len(pythons)):
+                for operation, times in play[name]().items():
+                    samples[name][operation].append(median(times))
+    rows = []
+    for operation in samples["ours"]:
+        then, now = (samples[name][operation] for name in pythons)
+        # Round by round, since even CPU time drifts with the machine's load.
+        ratio = median(ours / theirs for theirs, ours in zip(then, now, strict=True))
+        costs = f"{median(then):.3f}", f"{median(now):.3f}"
+        rows.append([operation, *costs, *verdict(ratio, SLOWER)])
+    title = f"Beside an earlier release ({journal}, 10,000 messages, CPU time)"
+    table(title, ["Operation", "Release", "Ours", "Ratio", "Target"], rows)
+
+
 def grow(title: str, scratch: Path, rounds: int, wal: bool) -> None:
     """Time each operation in a small store and in one ten times its size, by turns."""
     from sessionspec.store import Message, Store
@@ -263,30 +336,14 @@ def grow(title: str, scratch: Path, rounds: int, wal: bool) -> None:
     samples: dict[Path, Samples] = {folder: defaultdict(list) for folder in folders}
     messages = (Message("user", text) for text in texts())
 
-    def play(store: Store, samples: Samples) -> None:
-        with timed(samples, "create"):
-            chat = store.create()
-        store.grant(chat, "shell", "local")
-        store.append(chat, *islice(messages, CHAT_LENGTH - READS))
-        for message in islice(messages, READS):
-            with timed(samples, "append"):
-                store.append(chat, message)
-        for _ in range(READS):
-            with timed(samples, "read 100"):
-                store.read(chat)
-            with timed(samples, "grant check"):
-                store.is_granted(chat, "shell", "local")
-        with timed(samples, "delete 100"):
-            store.delete(chat)
-
     with ExitStack() as stack:
         stores = {folder: stack.enter_context(Store(folder, wal=wal)) for folder in folders}
         for _ in range(rounds):
             for folder in folders:
-                play(stores[folder], samples[folder])
+                exercise(stores[folder], messages, samples[folder])
         for _ in range(PURGES):
             for folder in folders:
-                play(stores[folder], defaultdict(list))
+                exercise(stores[folder], messages, defaultdict(list))
                 with timed(samples[folder], "purge"):
                     stores[folder].purge()
     for _ in range(rounds):
@@ -308,17 +365,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--openai-python", help="an interpreter that has openai-agents")
     parser.add_argument("--hermes-python", help="an interpreter that has hermes-agent")
+    parser.add_argument("--release-python", help="an interpreter that has an earlier release")
     parser.add_argument(
         "--scratch", type=Path, default=Path.cwd(), help="a folder on real disk (default: here)"
     )
     parser.add_argument("--rounds", type=int, default=40)
-    parser.add_argument("--only", choices=["peers", "growth"])
+    parser.add_argument("--only", choices=["peers", "growth", "release"])
     parser.add_argument("--wal", action="store_true", help="measure growth on WAL")
-    parser.add_argument("--serve", choices=CONTENDERS, help=argparse.SUPPRESS)
+    parser.add_argument("--serve", choices=[*CONTENDERS, *JOURNALS], help=argparse.SUPPRESS)
     args = parser.parse_args()
+    if args.serve in JOURNALS:
+        serve_build(args.serve, args.scratch)
+        return
     if args.serve:
         asyncio.run(serve(args.serve, args.scratch))
         return
+    if args.only == "release" and not args.release_python:
+        parser.error("--only release needs --release-python")
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
 
@@ -329,10 +392,15 @@ def main() -> None:
     )
     pythons = {"ours": sys.executable, "OpenAI": args.openai_python, "Hermes": args.hermes_python}
     with tempfile.TemporaryDirectory(prefix="store-speed-", dir=args.scratch) as scratch:
-        if args.only != "growth":
+        if args.only in (None, "peers"):
             given = {name: python for name, python in pythons.items() if python}
             compare(given, Path(scratch).absolute(), args.rounds)
-        if args.only != "peers":
+        if args.only in (None, "release") and args.release_python:
+            for journal in JOURNALS:
+                compare_releases(
+                    args.release_python, Path(scratch).absolute(), args.rounds, journal
+                )
+        if args.only in (None, "growth"):
             for title in GROWTH:
                 grow(title, Path(scratch), args.rounds, args.wal)
 
