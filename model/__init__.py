@@ -1,1 +1,1 @@
-"""The reference: what a session store should do, as a pure function. Start at `step.py`."""
+"""The reference: what a correct session store may do, as pure functions. Start at `step.py`."""

@@ -1,20 +1,31 @@
-"""The operations of a history, as data.
+"""What every operation of a history is made of.
 
-Chats have symbolic names ("a", "b"), so a history survives shrinking and a change of target.
+An operation is data that knows its own effect. It names chats symbolically ("a", "b"), so a
+history survives shrinking and a change of target.
 """
 
-from typing import Literal
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import ClassVar, Literal
 
 from attrs import field, frozen
 
-Files = tuple[tuple[str, str], ...]  # Name and content.
+from .answers import Refusal
+from .policy import Policy
+from .state import State
 
 
 @frozen
-class Message:
-    text: str
-    role: str = "user"
-    data: str | None = None  # JSON, as text.
+class Outcome:
+    """One thing that a correct store may do: its next state, and what the call gives."""
+
+    state: State
+    result: object = None  # A `Refusal`, a query's answer, or None for a plain success.
+    waiver: str | None = None  # The policy without which this would be a violation.
+
+
+Effect = State | Refusal | Outcome | Sequence[State | Refusal | Outcome]
 
 
 @frozen
@@ -24,225 +35,106 @@ class Op:
     via: Literal[0, 1] = field(default=0, kw_only=True)
     look: bool = field(default=False, kw_only=True)
 
+    opens_store: ClassVar[bool] = True  # A closed store is opened for it.
+    is_query: ClassVar[bool] = False  # What it returns is checked.
+    may_purge: ClassVar[bool] = False  # It erases, under policy erased_by="purge-reset-close".
 
-@frozen
-class Birth(Op):
-    """Starts a chat, known from then on as `chat`."""
+    @property
+    def name(self) -> str:
+        return name_of(type(self))
 
-    chat: str
+    def apply(self, state: State) -> Effect:
+        """The next state, a refusal, or a list of all that a correct store may do."""
+        return state
+
+    def why_not(self, state: State) -> str | None:
+        """Why this cannot come next in a history."""
+        return None
+
+    def why_malformed(self) -> str | None:
+        """Why no history could have this."""
+        return None
+
+    def is_odd(self, policy: Policy) -> bool:
+        """Whether a store may refuse its arguments. If it accepts them, it must keep them."""
+        return False
+
+    def is_bad(self) -> bool:
+        """Whether a store that declares bad_input="refused" must refuse its arguments."""
+        return False
+
+    def pieces(self) -> tuple["Op", ...]:
+        """The steps in which a store that is not atomic may do it."""
+        return (self,)
+
+    def half_done(self, state: State) -> list[State]:
+        """Other states, short of `apply`, in which a fault may leave such a store."""
+        return []
+
+    def wrapped(self) -> tuple["Op", ...]:
+        """The operations that it performs on a history's behalf."""
+        return ()
+
+    def chats_named(self) -> list[str]:
+        """The chats that must exist, or have existed, before it."""
+        names = (getattr(self, role, None) for role in ("source", "chat"))
+        return [name for name in names if name is not None]
 
 
 @frozen
 class OnChat(Op):
-    """Uses the handle of `chat`, which may be dead."""
+    """Uses the handle of `chat`. The chat may be dead, but `apply` gets only a living one."""
 
     chat: str
 
-
-@frozen
-class Create(Birth):
-    affiliation: str | None = None
-    prefix: str | None = None
-
-
-@frozen
-class Spawn(Birth):
-    source: str
+    # What is claimed when the handle is dead, of a store whose handles are little more than ids.
+    # A "message" or "usage" follows its policy, another "write" must come to nothing, and a
+    # "removal" may reach the id's next holder. None is not tried.
+    when_late: ClassVar[Literal["message", "usage", "write", "removal", None]] = "write"
 
 
 @frozen
-class Fork(Birth):
-    source: str
-    keep: int | None = None
+class Birth(Op):
+    """Starts a chat, known from then on as `chat`. `apply` gets a state that has it, empty."""
 
+    chat: str
 
-@frozen
-class Recreate(Birth):
-    """A new chat under the id of the dead chat `source`."""
+    def owner_in(self, state: State) -> str | None:
+        sources = self.chats_named()
+        return state.record(sources[0]).owner if sources else None
 
-    source: str
+    def id_in(self, state: State) -> str | None:
+        """The id that it asks for, or None if the store picks one."""
+        return plain_id(self.chat) if state.policy.ids == "caller" else None
 
+    def chats_named(self) -> list[str]:
+        source = getattr(self, "source", None)
+        return [] if source is None else [source]
 
-@frozen
-class Delete(OnChat): ...
 
+@cache
+def name_of(kind: type[Op]) -> str:
+    """`RecordUsage` is "record_usage", in seeds and on adapters."""
+    return re.sub("(?<=.)([A-Z])", r"_\1", kind.__name__).lower()
 
-@frozen
-class Reset(Op): ...
 
+def parts(op: Op) -> Iterator[Op]:
+    """The operation, and all that it wraps."""
+    yield op
+    for inner in op.wrapped():
+        yield from parts(inner)
 
-@frozen
-class Reopen(Op):
-    """A clean close of one connection, then an open."""
 
+def nth_name(n: int) -> str:
+    """a to z, then a1 to z1, and so on."""
+    lap, letter = divmod(n, 26)
+    return chr(ord("a") + letter) + (str(lap) if lap else "")
 
-@frozen
-class SetClock(Op):
-    """Seconds from the start of the history, which is an hour before midnight."""
 
-    to: int
-
-
-@frozen
-class Append(OnChat):
-    """One batch: `messages`, then `filler` generated ones. `padding` spaces open the first."""
-
-    messages: tuple[Message, ...]
-    filler: int = 0
-    padding: int = 0
-
-
-@frozen
-class Rewind(OnChat):
-    count: int = 1
-
-
-@frozen
-class Snapshot(OnChat): ...
-
-
-@frozen
-class Rewrite(OnChat):
-    """Replace the transcript, given the latest snapshot of `source`."""
-
-    source: str
-    messages: tuple[Message, ...]
-
-
-@frozen
-class Search(Op):
-    query: str
-    chat: str | None = None
-
-
-@frozen
-class Checkpoint(OnChat):
-    files: Files
-
-
-@frozen
-class Select(OnChat):
-    value: str
-
-
-@frozen
-class Grant(OnChat):
-    extension: str
-    affiliation: str
-
-
-@frozen
-class Revoke(OnChat):
-    extension: str
-    affiliation: str
-
-
-@frozen
-class Declassify(OnChat): ...
-
-
-@frozen
-class RecordUsage(OnChat):
-    """`copies` is how many messages and tool calls the request produced."""
-
-    request: str
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    model: str = "small"
-    purpose: str = "turn"
-    copies: int = 0
-
-
-@frozen
-class ForgetIds(Op): ...
-
-
-@frozen
-class OldCreate(Birth):
-    """The older build starts a chat, or a run of `source`."""
-
-    affiliation: str | None = None
-    source: str | None = None
-
-
-@frozen
-class OldWrite(Op):
-    """The older build performs an append, a grant, a checkpoint or a record_usage."""
-
-    inner: Op
-
-
-@frozen
-class OldDelete(OnChat): ...
-
-
-@frozen
-class Backup(Op):
-    """One that goes `over` the latest backup's file must be refused."""
-
-    over: bool = False
-
-
-@frozen
-class Restore(Op):
-    """The store is closed, and its database replaced with the latest backup."""
-
-
-@frozen
-class LoseDatabase(Op):
-    """The store is closed, and its database removed. Its other files stay."""
-
-
-@frozen
-class OpenForeign(Op):
-    """A store is opened elsewhere, on a file that holds `text` or else on a SQLite database."""
-
-    text: str = ""
-    application_id: int = 0
-    user_version: int = 0
-    tables: tuple[str, ...] = ()
-
-
-@frozen
-class Purge(Op): ...
-
-
-@frozen
-class Crash(Op):
-    """The process or the power goes at I/O point `at` of `inner`, or just after if it has fewer."""
-
-    inner: Op
-    kind: Literal["kill", "power-loss"]
-    at: int
-    beside: bool = False  # Count only the points in files beside the database.
-
-
-@frozen
-class IoError(Op):
-    """The disk fails at I/O point `at` of `inner`, or another program holds a lock throughout.
-
-    A brief lock is soon released, and `inner` must wait for it and succeed.
-    """
-
-    inner: Op
-    kind: Literal[
-        "full-disk", "failed-write", "failed-sync", "read-lock", "write-lock", "brief-lock"
-    ]
-    at: int = 0
-    beside: bool = False
-
-
-@frozen
-class Race(Op):
-    """Lanes of operations that run at once, each on a connection of its own.
-
-    Steered lanes take turns, of `turns` SQL statements each. Threads and processes run freely.
-    Processes get SIGKILL once `kill_after` operations are acknowledged.
-    """
-
-    lanes: tuple[tuple[Op, ...], ...]
-    by: Literal["steering", "threads", "processes"] = "steering"
-    turns: tuple[int, ...] = ()
-    kill_after: int | None = None
+def plain_id(name: str) -> str:
+    """chat_1, chat_10, chat-1, chat_11, ...: they trip a store that matches by prefix or LIKE."""
+    if not re.fullmatch("[a-z]([1-9][0-9]{0,8})?", name):
+        return f"chat_x{name.encode(errors='replace').hex()}"
+    position = 26 * int(name[1:] or 0) + ord(name[0]) - ord("a")
+    group, place = divmod(position, 3)
+    return ("chat_{}", "chat_{}0", "chat-{}")[place].format(10 * group + 1)

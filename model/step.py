@@ -1,239 +1,218 @@
-"""The model: what each operation does."""
+"""The model: all that a correct store may do with one operation, and may answer to one read.
 
-from collections.abc import Iterable
+An operation's own `apply` says what it does to a living chat. This module adds what holds for all
+of them: ids that are taken, dead handles, and the freedom to refuse what is odd.
+"""
+
+from collections.abc import Callable, Sequence
 
 from attrs import evolve
 
-from . import operations as ops
-from .reads import search
-from .state import (
-    APPLICATION_ID,
-    BAD_INPUT,
-    CALENDAR,
-    CHANGED,
-    CONFLICT,
-    FOREIGN,
-    GONE,
-    IS_RUN,
-    NEWER,
-    Booking,
-    Chat,
-    Database,
-    Refusal,
-    State,
-    split_id,
-)
-from .text import batch, is_bad_input
+from .answers import BAD_INPUT, GONE, ID_TAKEN, ODD_INPUT, OneOf, Refusal
+from .inputs import is_odd_name
+from .lifecycle import Recreate
+from .operations import Birth, Effect, OnChat, Op, Outcome
+from .state import Chat, State
 
 
-def step(state: State, op: ops.Op, minted: str = "") -> tuple[State, object]:
-    """The next state, and the result: a `Refusal`, a search's hits, or None.
-
-    The model does not pick ids. `minted` is the one that the store gave to a new chat.
-    A fault or a race is not one step: it allows several outcomes, each made of these steps.
-    """
-    if is_bad_input(op) or (isinstance(op, ops.Create) and state.clock not in CALENDAR):
-        return state, BAD_INPUT
-    match op:
-        case ops.Search():
-            return state, search(state, op.query, op.chat)
-        case ops.OpenForeign():
-            is_ours = op.application_id == APPLICATION_ID and not op.text
-            return state, NEWER if is_ours and op.user_version > 2 else FOREIGN
-        case ops.Birth():
-            outcome = _birth(state, op, minted)
-        case ops.OnChat():
-            outcome = _use_handle(state, op)
-        case ops.OldWrite(inner=ops.OnChat() as write):
-            outcome = _old_write(state, write)
-        case _:
-            outcome = _whole_store(state, op)
-    return (state, outcome) if isinstance(outcome, Refusal) else (outcome, None)
+def step(state: State, op: Op, minted: str | None = None) -> list[Outcome]:
+    """The allowed outcomes, the most usual first. `minted` is the id that a store has picked."""
+    if refusal := _required_refusal(state, op):
+        return [Outcome(state, refusal)]
+    if isinstance(op, Birth):
+        outcomes = _birth(state, op, minted)
+    elif isinstance(op, OnChat):
+        outcomes = _use_handle(state, evolve(op, chat=state.aliases.get(op.chat, op.chat)))
+    else:
+        outcomes = _apply(state, op)
+    if op.is_odd(state.policy):
+        outcomes += [Outcome(stopped, ODD_INPUT) for stopped in _up_to_an_odd_piece(state, op)]
+    return outcomes
 
 
-def _birth(state: State, op: ops.Birth, chat_id: str) -> State | Refusal:
-    chat = Chat(chat_id, born=state.clock)
-    match op:
-        case ops.Spawn() | ops.Fork() if op.source not in state.db.chats:
-            return GONE
-        case ops.Create():
-            chat = evolve(chat, affiliation=op.affiliation)
-        case ops.Spawn():
-            affiliation = state.db.chats[op.source].affiliation
-            chat = evolve(chat, affiliation=affiliation, spawner=op.source, parent=op.source)
-        case ops.Fork():
-            source = state.db.chats[op.source]
-            chat = evolve(chat, affiliation=source.affiliation, messages=source.messages[: op.keep])
-        case ops.OldCreate():
-            state = state.with_db(schema=state.db.schema or 1)
-            chat = evolve(chat, affiliation=op.affiliation, spawner=op.source, parent=op.source)
-    if not isinstance(op, ops.OldCreate | ops.Recreate):  # Those know no marks and no tiers.
-        chat = evolve(chat, private=chat.affiliation is not None)
-        state = _mark(state, [chat_id])
-    return evolve(state, ids={**state.ids, op.chat: chat_id}).with_chat(op.chat, chat)
+def answer(state: State, read: Callable[..., object], chat: str | None, *args: object) -> object:
+    """What a read may give. `read` is a function of a feature, which gets only living chats."""
+    if chat is None:
+        return read(state, *args)
+    if chat not in state.chats:
+        return GONE if state.policy.handles == "incarnation" else OneOf(([], GONE, ODD_INPUT))
+    expected = read(state, chat, *args)
+    return OneOf((expected, ODD_INPUT)) if _may_be_refused_yet(state, chat) else expected
 
 
-def _use_handle(state: State, op: ops.OnChat) -> State | Refusal:
-    if op.chat in state.db.chats:
-        return _on_chat(state, op)
-    # The handle is dead. What follows is policy.
-    policy, chat_id = state.policy, state.ids[op.chat]
-    is_write = not isinstance(op, ops.Delete | ops.Rewind | ops.Revoke)
+def why_not(state: State, op: Op) -> str | None:
+    """Why `op` cannot come next: it names what does not exist, or nothing is claimed of it."""
+    if isinstance(op, Birth) and state.knows(op.chat):
+        return f"the name {op.chat} is taken"
+    for name in op.chats_named():
+        if not state.knows(name):
+            return f"chat {name} was never created"
+    for rule in state.rules:
+        if rule.why_not and (reason := rule.why_not(state, op)):
+            return reason
+    return op.why_not(state) or _why_not_late(state, op) or _why_not_that_id(state, op)
+
+
+def _required_refusal(state: State, op: Op) -> Refusal | None:
+    if state.policy.bad_input == "refused" and op.is_bad():
+        return BAD_INPUT
+    refusals = (rule.refuses(state, op) for rule in state.rules if rule.refuses)
+    return next(filter(None, refusals), None)
+
+
+def _apply(state: State, op: Op, start: State | None = None) -> list[Outcome]:
+    """The operation's own effect on `start`, and then the rules'. A refusal leaves `state`."""
+    outcomes = []
+    for effect in _listed(op.apply(start or state)):
+        if isinstance(effect, Refusal):
+            outcomes.append(Outcome(state, effect))
+            continue
+        outcome = effect if isinstance(effect, Outcome) else Outcome(effect)
+        outcomes.append(evolve(outcome, state=taken_effect(state, op, outcome.state)))
+    return outcomes
+
+
+def _listed(effect: Effect) -> Sequence[State | Refusal | Outcome]:
+    if isinstance(effect, State | Refusal | Outcome):
+        return [effect]
+    if not isinstance(effect, list | tuple):
+        raise TypeError(f"apply must return a State, a Refusal or a list of them, not {effect!r}")
+    return effect
+
+
+def taken_effect(before: State, op: Op, after: State) -> State:
+    """Enter the operation in the history, and let each feature's rule follow it."""
+    if op.is_query:
+        return after
+    if isinstance(op, OnChat) and op.when_late in ("message", "write"):
+        chat = after.chats.get(op.chat)
+        if chat and not chat.is_written and _holds_something(chat):
+            after = after.with_chat(op.chat, evolve(chat, is_written=True))
+    after = evolve(after, history=(*after.history, op))
+    for rule in after.rules:
+        if rule.follows:
+            after = rule.follows(before, op, after)
+    return after
+
+
+def _holds_something(chat: Chat) -> bool:
+    return bool(chat.messages or chat.slots)
+
+
+def _birth(state: State, op: Birth, minted: str | None) -> list[Outcome]:
+    asked, owner = op.id_in(state), op.owner_in(state)
+    chat_id = asked if asked is not None else minted
+    rivals = [name for name, chat in state.chats.items() if chat.id == chat_id]
+    if asked is not None and (holder := state.holder(asked, owner)):
+        # A store may refuse a living chat's id, or hand back that chat, untouched.
+        same_chat = evolve(state, aliases={**state.aliases, op.chat: holder})
+        return [Outcome(state, ID_TAKEN), Outcome(same_chat)]
+    outcomes = _apply(state, op, with_newborn(state, op, chat_id or ""))
+    if asked is not None and rivals:  # Another owner's. The new chat is refused, or is separate.
+        outcomes.append(Outcome(state, ID_TAKEN))
+    elif (isinstance(op, Recreate) and (_is_odd_id(state, asked) or is_odd_name(owner))) or any(_may_be_refused_yet(state, source) for source in op.chats_named()):
+        outcomes.append(Outcome(state, ODD_INPUT))
+    return outcomes
+
+
+def with_newborn(state: State, op: Birth, chat_id: str) -> State:
+    return state.with_chat(op.chat, Chat(chat_id, op.owner_in(state), born=state.clock))
+
+
+def _use_handle(state: State, op: OnChat) -> list[Outcome]:
+    outcomes = _apply(state, op) if op.chat in state.chats else _use_dead_handle(state, op)
+    reached = state.successor(op.chat) or op.chat
+    if _may_be_refused_yet(state, reached):
+        outcomes.append(Outcome(state, ODD_INPUT))
+    return outcomes
+
+
+def _use_dead_handle(state: State, op: OnChat) -> list[Outcome]:
+    """A store may refuse a dead handle, unless it has promised to start the chat afresh."""
+    policy, refused = state.policy, Outcome(state, GONE)
     if policy.handles == "incarnation":
-        return GONE
-    if successor := state.holder(chat_id):
-        guarded = is_write and policy.handles == "writes"
-        return GONE if guarded else _on_chat(state, evolve(op, chat=successor))
-    late = policy.late_usage if isinstance(op, ops.RecordUsage) else policy.late_write
-    if late == "afresh" and isinstance(op, ops.Append):
-        return _on_chat(state.with_chat(op.chat, Chat(chat_id, born=state.clock)), op)
-    # Policy speaks of messages and usage. Any other late write need only come to nothing.
-    must_refuse = late == "refused" and isinstance(op, ops.Append | ops.RecordUsage)
-    return GONE if must_refuse else state
+        return [refused]
+    if successor := state.successor(op.chat):
+        if policy.handles == "writes" and op.when_late != "removal":
+            return [refused]
+        waiver = f'handles="{policy.handles}": a dead handle acted on its successor'
+        acted = _apply(state, evolve(op, chat=successor))
+        return [*(evolve(outcome, waiver=waiver) for outcome in acted), refused]
+    ignored = Outcome(state, [] if op.is_query else None)
+    if op.when_late not in ("message", "usage"):
+        return [refused, ignored]
+    key = "late_usage" if op.when_late == "usage" else "late_write"
+    if _has_rival(state, op.chat):  # Whatever it does, it must leave the other owner's chat alone.
+        return [refused, ignored, *(_afresh(state, op) if getattr(policy, key) == "afresh" else ())]
+    if getattr(policy, key) == "afresh":
+        return _afresh(state, op)
+    if getattr(policy, key) == "ignored":
+        return [refused, evolve(ignored, waiver=f'{key}="ignored": a late write raised nothing')]
+    return [refused]
 
 
-def _on_chat(state: State, op: ops.OnChat) -> State | Refusal:
-    name, chat = op.chat, state.db.chats[op.chat]
-    match op:
-        case ops.Delete():
-            return _delete(state, name)
-        case ops.OldDelete():
-            return _bury(state, name)
-        case ops.Append():
-            chat = _edit(chat, keep=len(chat.messages), added=batch(op))
-        case ops.Rewind():
-            if op.count:
-                chat = _edit(chat, keep=-op.count)
-            if state.policy.usage_on_rewind == "refunded":
-                chat = evolve(chat, bookings=tuple(b for b in chat.bookings if b.turn <= chat.turn))
-        case ops.Snapshot():
-            return evolve(state, snapshots={**state.snapshots, name: chat})
-        case ops.Rewrite():
-            then = state.snapshots[op.source]
-            if (op.source, then.edits, then.messages) != (name, chat.edits, chat.messages):
-                return CHANGED
-            chat = _edit(chat, keep=0, added=op.messages)
-        case ops.Checkpoint():
-            state = evolve(state, files=state.files | {(name, op.files)})
-            chat = evolve(chat, checkpoints=(*chat.checkpoints, op.files))
-        case ops.Select():
-            return evolve(state, selections={**state.selections, name: op.value})
-        case ops.Grant():
-            if chat.spawner:
-                return IS_RUN
-            chat = evolve(chat, grants=chat.grants | {(op.extension, op.affiliation)})
-        case ops.Revoke():
-            chat = evolve(chat, grants=chat.grants - {(op.extension, op.affiliation)})
-        case ops.Declassify():
-            state = state.with_db(audit=(*state.db.audit, name))
-            chat = evolve(chat, private=False)
-        case _:
-            assert isinstance(op, ops.RecordUsage)
-            return _record_usage(state, op)
-    return state.with_chat(name, chat)
-
-
-def _edit(chat: Chat, keep: int, added: tuple[ops.Message, ...] = ()) -> Chat:
-    return evolve(
-        chat,
-        messages=chat.messages[:keep] + added,
-        dropped=chat.dropped + chat.messages[keep:],
-        edits=chat.edits + bool(chat.messages or added),
+def _afresh(state: State, op: OnChat) -> list[Outcome]:
+    old = state.dead[op.chat]
+    new = Chat(old.id, old.owner, born=state.clock, edits=old.edits + 1)
+    revived = evolve(
+        state.with_chat(op.chat, new),
+        dead={name: chat for name, chat in state.dead.items() if name != op.chat},
+        history=(*state.history, Recreate(op.chat, op.chat)),
     )
+    waiver = 'late_write="afresh": a late message started its chat again'
+    return [evolve(outcome, waiver=waiver) for outcome in _apply(state, op, revived)]
 
 
-def _record_usage(state: State, op: ops.RecordUsage) -> State | Refusal:
-    chat, request = state.db.chats[op.chat], evolve(op, via=0, look=False)
-    for earlier in (booking.request for booking in chat.bookings):
-        if earlier.request == request.request:
-            return state if evolve(earlier, copies=op.copies) == request else CONFLICT
-    kept = chat.bookings
-    if state.policy.usage_in_turn == "replaced":
-        kept = tuple(booking for booking in kept if booking.turn != chat.turn)
-    booking = Booking(request, f"{state.now:%Y-%m-%d}", chat.turn)
-    return state.with_chat(op.chat, evolve(chat, bookings=(*kept, booking)))
+def _may_be_refused_yet(state: State, name: str) -> bool:
+    """A store with no real create first sees an odd id, or a taken one, when it is used."""
+    chat = state.record(name)
+    if chat.is_written and name in state.chats:
+        return False
+    is_odd = _is_odd_id(state, chat.id) or is_odd_name(chat.owner)
+    return (is_odd and not chat.is_written) or _has_rival(state, name)
 
 
-def _old_write(state: State, write: ops.OnChat) -> State | Refusal:
-    if write.chat not in state.db.chats:
-        return GONE
-    chat = state.db.chats[write.chat]
-    if isinstance(write, ops.Append):  # It counts no edits.
-        return state.with_chat(write.chat, evolve(chat, messages=chat.messages + batch(write)))
-    # The upgrade keeps a grant only if it is strictly later than its chat: in doubt, no.
-    in_doubt = state.db.schema == 1 and state.clock <= chat.born
-    if isinstance(write, ops.Grant) and (in_doubt or chat.spawner):
-        return state
-    return _on_chat(state, write)
+def _is_odd_id(state: State, chat_id: str | None) -> bool:
+    return state.policy.ids == "caller" and is_odd_name(chat_id)
 
 
-def _whole_store(state: State, op: ops.Op) -> State:
-    match op:
-        case ops.SetClock():
-            return evolve(state, clock=op.to)
-        case ops.ForgetIds():
-            return state.with_db(marks={})
-        case ops.Reset():
-            for name in state.db.chats:
-                state = _delete(state, name)
-    state = settle(state)  # As every open, clean close and purge does.
-    match op:
-        case ops.Backup():
-            return evolve(state, backup=state.db)
-        case ops.Restore() if state.backup:
-            return settle(evolve(state, db=state.backup))
-        case ops.LoseDatabase():
-            return evolve(state, db=Database())
-    return state
+def _has_rival(state: State, name: str) -> bool:
+    """Whether another owner has a living chat under this one's id."""
+    chat = state.record(name)
+    return any(other.id == chat.id and other.owner != chat.owner for other in state.chats.values())
 
 
-def settle(state: State) -> State:
-    """Upgrade, raise the marks above every id still named, sweep, and backfill the tiers."""
-    db = state.db
-    named = [*db.chats, *db.audit]
-    named += [name for name, chat in db.unswept.items() if db.schema == 2 or _has_rows(chat)]
-    state = _mark(state, (state.ids[name] for name in named))
-    for name in db.unswept:
-        state = _sweep(state, name)
-    for name, chat in db.chats.items():
-        if chat.affiliation is not None and not chat.private and name not in db.audit:
-            state = state.with_chat(name, evolve(chat, private=True))
-    return state.with_db(schema=2)
+def _up_to_an_odd_piece(state: State, op: Op) -> list[State]:
+    """A store that takes a batch piece by piece keeps those before the one that it refuses."""
+    stops = [state]
+    if state.policy.batch == "atomic" or len(pieces := op.pieces()) > 20:
+        return stops
+    for done, piece in zip(pieces, pieces[1:], strict=False):
+        state = step(state, done)[0].state
+        if piece.is_odd(state.policy):
+            stops.append(state)
+    return stops
 
 
-def _has_rows(chat: Chat) -> bool:
-    return bool(chat.messages or chat.grants or chat.checkpoints or chat.bookings)
+def _why_not_late(state: State, op: Op) -> str | None:
+    """A store whose handles are ids makes few promises about dead ones."""
+    if state.policy.handles == "incarnation" or isinstance(op, Recreate):
+        return None
+    used = op.chats_named()[-1:]
+    if all(state.aliases.get(name, name) in state.chats for name in used):
+        return None
+    when_late = op.when_late if isinstance(op, OnChat) else None
+    if when_late is None or (when_late == "write" and state.policy.late_write == "afresh"):
+        return f"the policy does not say what a late {op.name} does"
+    return None
 
 
-def _mark(state: State, chat_ids: Iterable[str]) -> State:
-    marks = dict(state.db.marks)
-    for prefix, number in map(split_id, chat_ids):
-        marks[prefix] = max(marks.get(prefix, 0), number)
-    return state.with_db(marks=marks)
-
-
-def _delete(state: State, name: str) -> State:
-    return _sweep(_bury(_mark(state, [state.ids[name]]), name), name)
-
-
-def _bury(state: State, name: str) -> State:
-    """What any reader can see of a delete: the chat is gone, and its runs belong to nobody."""
-    db, dead = state.db, evolve(state.db.chats[name], died=state.clock)
-    chats = {
-        other: evolve(chat, parent=None) if chat.parent == name else chat
-        for other, chat in db.chats.items()
-        if other != name
-    }
-    spend = db.deleted_spend + (dead.bookings if state.policy.spend_on_delete == "kept" else ())
-    return state.with_db(chats=chats, deleted_spend=spend, unswept={**db.unswept, name: dead})
-
-
-def _sweep(state: State, name: str) -> State:
-    """What only the storage shows of a delete."""
-    unswept = dict(state.db.unswept)
-    retired = {**state.db.retired, name: unswept.pop(name)}
-    return evolve(
-        state.with_db(unswept=unswept, retired=retired),
-        files=frozenset(entry for entry in state.files if entry[0] != name),
-        selections={other: value for other, value in state.selections.items() if other != name},
-    )
+def _why_not_that_id(state: State, op: Op) -> str | None:
+    """To many stores a chat with no owner is anybody's, so it shares no id with one that has."""
+    if not isinstance(op, Birth) or (chat_id := op.id_in(state)) is None:
+        return None
+    has_owner = op.owner_in(state) is not None
+    for chat in (*state.chats.values(), *state.dead.values()):
+        if chat.id == chat_id and (chat.owner is not None) != has_owner:
+            return "a chat with an owner and one without are never given one id"
+    return None

@@ -1,0 +1,1 @@
+"""What only the built-in store promises. No other store is judged by anything here."""

@@ -1,0 +1,99 @@
+"""Faults, each of which strikes one operation, and what a correct store may show afterwards."""
+
+from typing import Literal
+
+from attrs import evolve, frozen
+
+from .lifecycle import ForgetIds, SetClock
+from .operations import Birth, Op, Outcome
+from .state import State
+from .step import step, taken_effect, why_not, with_newborn
+
+LOCKS = ("read-lock", "write-lock", "brief-lock")
+MAX_HALF_DELETED = 5  # Chats. Any subset of them may be gone after a fault in a bulk delete.
+
+
+@frozen
+class Fault(Op):
+    inner: Op
+
+    @property
+    def opens_store(self) -> bool:  # type: ignore[override]
+        return self.inner.opens_store
+
+    def wrapped(self) -> tuple[Op, ...]:
+        return (self.inner,)
+
+    def why_malformed(self) -> str | None:
+        if self.inner.wrapped() or isinstance(self.inner, SetClock | ForgetIds):
+            return f"a fault cannot strike {self.inner.name}"
+        return self.inner.why_malformed()
+
+    def why_not(self, state: State) -> str | None:
+        is_bulk = not self.inner.chats_named() and type(self.inner).half_done is not Op.half_done
+        is_large = len(state.chats) > MAX_HALF_DELETED
+        if is_bulk and is_large and state.policy.batch != "atomic":
+            return "there are too many chats to work out which a fault has left"
+        return why_not(state, self.inner)
+
+
+@frozen
+class Crash(Fault):
+    """The process or the power goes at point `at` of `inner`, or just after it if it has fewer.
+
+    With `again`, the open that recovers is killed too, at that point.
+    """
+
+    kind: Literal["kill", "power-loss"]
+    at: int
+    beside: bool = False  # Count only the points in files beside the database.
+    again: int | None = None
+
+
+@frozen
+class IoError(Fault):
+    """The disk fails at point `at` of `inner`, or another program holds a lock throughout.
+
+    A brief lock is soon released, and `inner` must wait for it and succeed.
+    """
+
+    kind: Literal[
+        "full-disk", "failed-write", "failed-sync", "read-lock", "write-lock", "brief-lock"
+    ]
+    at: int = 0
+    beside: bool = False
+
+
+@frozen
+class Cancel(Fault):
+    """The task that runs `inner` is cancelled at its suspension `at`."""
+
+    at: int = 0
+
+
+@frozen
+class Disconnect(Fault):
+    """The store's connection to its server breaks at send or receive `at` of `inner`."""
+
+    at: int = 0
+
+
+def unacknowledged(state: State, op: Op, minted: str | None = None) -> list[Outcome]:
+    """An operation that was cut short happened or did not, or for a batch, a prefix did."""
+    states = [state, *(outcome.state for outcome in step(state, op, minted))]
+    if state.policy.batch != "atomic":
+        states += _half_done(state, op, minted)
+    # What it was writing may stay in a temporary file or a log, with any other chat's text.
+    return [Outcome(evolve(each, lingering=each.lingering.union(state.chats))) for each in states]
+
+
+def _half_done(state: State, op: Op, minted: str | None) -> list[State]:
+    start = state
+    if isinstance(op, Birth):
+        start = with_newborn(state, op, op.id_in(state) or minted or "")
+    states = [taken_effect(state, op, each) for each in op.half_done(start)]
+    latest = [state]
+    for piece in op.pieces()[:-1]:
+        latest = [outcome.state for outcome in step(latest[0], piece)]
+        states += latest
+    return states
