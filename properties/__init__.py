@@ -1,5 +1,5 @@
-"""The suite. In pytest, use `verify` and `regressions`. Every other name here is internal."""
+"""The suite. These names and those in `extend` are public, as are the shipped adapters' classes."""
 
-from .testing import regressions, verify
+from .testing import regressions, state_machine, verify
 
-__all__ = ["regressions", "verify"]
+__all__ = ["regressions", "state_machine", "verify"]

@@ -1,13 +1,13 @@
-"""The suite inside a user's own pytest run.
-
-Imports wait until they are needed, so that replaying seeds never loads Hypothesis.
-"""
+"""The suite inside a user's own pytest run. Imports wait until they are needed."""
 
 import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hypothesis.stateful import RuleBasedStateMachine
 
 Adapter = str | Callable[..., Any]
 Where = str | os.PathLike[str]
@@ -21,33 +21,41 @@ def verify(
     save: Where | None = "tests/regressions",
     known: Where | None = None,
     machine: str | None = None,
+    call_timeout: float | None = None,
 ) -> None:
     """Search for violations, and fail with the shortest history of each.
 
-    `target` is an adapter class, or a name as on the command line. Each violation is saved as a
+    `target` is an adapter class, or a name as on the command line. Each finding is saved as a
     seed in `save`. Those whose seeds are in `known` do not fail. `seed=None` draws a new seed.
     """
     __tracebackhide__ = True
     from . import scratch
-    from .check import check
-    from .loading import load_target
-    from .reports.text import failures
+    from .history.text import printable
+    from .reports import text
+    from .search.check import check
+    from .search.loading import load_target
+    from .search.search import Options
 
-    result = check(
-        load_target(target),
-        seed=seed,
-        examples=examples,
-        save=None if save is None else Path(save),
-        known=[] if known is None else [Path(known)],
-        machine=machine,
+    if examples is not None and examples < 0:
+        raise ValueError(f"examples must be 1 or more, not {examples}")
+    options = Options(
+        save=None if save is None else Path(save), known=() if known is None else (Path(known),)
     )
+    result = check(load_target(target, call_timeout), seed, examples or None, options, machine)
     if scratch.interrupted.is_set():
         raise KeyboardInterrupt
     for path in result.fixed:
         warnings.warn(f"the known violation in {path} is fixed", stacklevel=2)
+    for warning in result.warnings:
+        warnings.warn(warning, stacklevel=2)
     if result.exit_code:
+        found = [
+            f"{each.violation.invariant}: {each.violation.message}" for each in result.new_findings
+        ]
+        # Pytest's summary shows the first line alone.
+        first = f"{(found or result.problems)[0]} ({text.verdict(result)}, seed {result.seed})"
         raise AssertionError(
-            "\n".join([f"seed {result.seed}\n", *failures(result), *result.problems])
+            "\n".join([printable(first), "", *text.failures(result), *result.problems])
         )
 
 
@@ -58,22 +66,36 @@ def regressions(folder: Where, target: Adapter | None = None) -> Callable[[Path]
     """
     import pytest
 
-    from . import seeds
-    from .loading import load_target
-    from .replay import own_target, replay
+    from .history import seeds
     from .reports.text import replayed
-    from .results import Tally
+    from .run.replay import replay
+    from .run.tally import Tally
+    from .search.loading import load_target, own_target
+    from .targets.supervisor import Supervisor
 
+    if not Path(folder).exists():
+        warnings.warn(f"there is no folder {folder}, so no seed is replayed", stacklevel=2)
     paths = list(seeds.find([Path(folder)])) if Path(folder).exists() else []
 
     @pytest.mark.parametrize("path", paths, ids=[path.stem for path in paths])
     def test_seed(path: Path) -> None:
-        seed = seeds.load(path)
-        loaded = load_target(target or own_target(path, seed))
-        done = replay(seed, loaded, Tally())
+        loaded = load_target(target or own_target(path))
+        with Supervisor(loaded) as supervisor:
+            done = replay(seeds.load(path, loaded.kinds, loaded.invariants), supervisor, Tally())
         if done.violations:
-            pytest.fail(replayed(path, loaded.name, done), pytrace=False)
+            pytest.fail(replayed(path, loaded, done), pytrace=False)
         if done.obstacle:
             pytest.skip(done.obstacle)
 
     return test_seed
+
+
+def state_machine(target: Adapter = "store") -> "type[RuleBasedStateMachine]":
+    """The plain Hypothesis machine for a target: `TestChats = state_machine(Chats).TestCase`.
+
+    Hypothesis's own settings, database and shrinker apply. It has no scenarios, faults or races.
+    """
+    from .reports.asserting import machine_as_test
+    from .search.loading import load_target
+
+    return machine_as_test(load_target(target))

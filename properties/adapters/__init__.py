@@ -1,12 +1,6 @@
 """Adapters for other projects' stores. A store's package is imported only when it is asked for."""
 
-import importlib
-import shlex
-import warnings
 from typing import NamedTuple
-
-from ..errors import CannotRun
-from ..target import Target, inspect_adapter
 
 
 class Shipped(NamedTuple):
@@ -47,19 +41,3 @@ SHIPPED = {
     "llamaindex": Shipped("llamaindex", "Sql", ("llama-index-core>=0.12.49", "greenlet")),
     "hermes": Shipped("hermes", "Hermes", ("hermes-agent>=0.19",)),
 }
-
-
-def shipped_target(name: str) -> Target:
-    shipped = SHIPPED[name]
-    try:
-        with warnings.catch_warnings(record=True):  # The packages warn of one another.
-            module = importlib.import_module(f"{__name__}.{shipped.module}")
-            return inspect_adapter(name, getattr(module, shipped.adapter))
-    except (ImportError, CannotRun) as error:
-        cause = error.__cause__ if isinstance(error, CannotRun) else error
-        if not isinstance(cause, ImportError):
-            raise
-        install = shlex.join(["pip", "install", *shipped.requires])
-        raise CannotRun(
-            f"{name} cannot import {cause.name or 'its store'}; run: {install}"
-        ) from error

@@ -7,8 +7,11 @@ from typing import Any, ClassVar
 from attrs import asdict
 
 from sessionspec import store as s
-from sessionspec.model import state as model
-from sessionspec.model.reads import COUNTS
+from sessionspec.model.answers import BAD_INPUT, GONE
+from sessionspec.model.builtin.limits import FOREIGN, NEWER
+from sessionspec.model.features.compaction import CHANGED
+from sessionspec.model.features.grants import IS_RUN
+from sessionspec.model.features.usage import CONFLICT, COUNTS
 from sessionspec.store.seam import forget_minted_ids_for_test
 from sessionspec.store.store import DATABASE
 
@@ -30,27 +33,32 @@ class StoreAdapter:
         "bad_input": "refused",
         "message_data": "kept",
         "queries": "ranked-words",
-        "sharing": "threads",
+        "batch": "atomic",
+        "durability": "power-loss",
+        "field_values": "json",
+        "sharing": ["threads", "processes"],
     }
+    field_scopes: ClassVar[dict[str, Any]] = {"summary": "chat", "memory": "owner", "config": "app"}
     refusals: ClassVar = {
-        s.ChatGone: model.GONE.reason,
-        s.InvalidInput: model.BAD_INPUT.reason,
-        s.StaleSnapshot: model.CHANGED.reason,
-        s.RequestConflict: model.CONFLICT.reason,
-        s.RunHoldsNoGrants: model.IS_RUN.reason,
-        s.NotASessionStore: model.FOREIGN.reason,
-        s.NewerSchema: model.NEWER.reason,
+        s.ChatGone: GONE.reason,
+        s.InvalidInput: BAD_INPUT.reason,
+        s.StaleSnapshot: CHANGED.reason,
+        s.RequestConflict: CONFLICT.reason,
+        s.RunHoldsNoGrants: IS_RUN.reason,
+        s.NotASessionStore: FOREIGN.reason,
+        s.NewerSchema: NEWER.reason,
     }
     # The store's own methods fit these as they are.
     SAME = """delete lookup reset rewind snapshot select selection grant
-        revoke is_granted declassify purge backup""".split()  # noqa: SIM905
+        revoke is_granted declassify purge backup delete_owner""".split()  # noqa: SIM905
 
     def __init__(self, open_store: Callable[[Callable[[], float]], s.Store]) -> None:
-        self.seconds = 0
+        self.seconds, self.is_open = 0, True
         self.store = open_store(lambda: self.seconds)
         vars(self).update({name: getattr(self.store, name) for name in self.SAME})
 
     def close(self) -> None:
+        self.is_open = False
         with self.store:  # Leaving closes it again, which must be harmless.
             self.store.close()
 
@@ -74,6 +82,31 @@ class StoreAdapter:
 
     def recreate(self, chat_id: str) -> s.Handle | None:
         return forget_minted_ids_for_test(self.store, create=chat_id)
+
+    def create_for(self, owner: str, _: None) -> s.Handle:
+        return self.store.create(owner=owner)
+
+    def recreate_for(self, owner: str, chat_id: str) -> s.Handle | None:
+        return forget_minted_ids_for_test(self.store, create=chat_id, owner=owner)
+
+    def chats_of(self, owner: str) -> list[str]:
+        return [chat.id for chat in self.store.chats_of(owner)]
+
+    def page_chats(self, cursor: str | None, size: int) -> tuple[list[str], str | None]:
+        chats, following = self.store.page(cursor, size)
+        return [chat.id for chat in chats], following
+
+    def set_field(self, chat: s.Handle, name: str, value: object) -> None:
+        self.store.set_field(chat, name, value, scope=self.field_scopes[name])
+
+    def get_field(self, chat: s.Handle, name: str) -> object:
+        return self.store.get_field(chat, name, scope=self.field_scopes[name])
+
+    def clear_chat(self, chat: s.Handle) -> None:
+        self.store.clear(chat)
+
+    def count_messages(self, chat: s.Handle) -> int:
+        return self.store.count(chat)
 
     def forget_ids(self) -> None:
         forget_minted_ids_for_test(self.store)
@@ -157,6 +190,7 @@ class StoreAdapter:
     listing = chats  # Compared in order.
 
     def abandon(self) -> None:
+        self.is_open = False
         self.store._db.close()
 
     def take_write_lock(self) -> None:

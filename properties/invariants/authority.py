@@ -1,11 +1,24 @@
 """Grants, sub-agent runs and tiers."""
 
-from ..moment import Moment
-from .base import invariant
+from collections.abc import Iterator
+
+from sessionspec.model.answers import Error
+from sessionspec.model.features.grants import GRANTS, Grant, Revoke
+from sessionspec.model.features.tiers import AUDIT, PRIVATE, Declassify
+from sessionspec.model.features.transfer import ImportChat
+
+from ..observe.step import Failure, Read, Step
+from .invariant import PARTICULAR, invariant
 
 
-@invariant("grant")
-def grants_stay_in_scope(now: Moment) -> bool:
+def _sees_a_grant(step: Step) -> bool:
+    return bool(step.observation) and any(
+        GRANTS in chat.slots for chat in step.after.chats.values()
+    )
+
+
+@invariant("grant", is_tested_by=_sees_a_grant)
+def grants_stay_in_scope(step: Step) -> Iterator[Failure]:
     """A grant answers yes for its own chat, extension and affiliation, and for nothing else.
 
     Why: it stands for a user's consent to send data somewhere. The chat's runs share it, and it
@@ -16,34 +29,77 @@ def grants_stay_in_scope(now: Moment) -> bool:
 
     Broken by: a = create(); grant(a, "db", "clinic"); a is granted "db" for "vendor" too.
     """
-    if not now.has_lost_a_chat:
-        now.expect_reads("is_granted")
-    return bool(now.look) and any(chat.grants for chat in now.after.db.chats.values())
+    for read, is_granted in step.answers("is_granted"):
+        line = _with_living_ancestors(step, read.chat)
+        was_granted = any(_has_unrevoked_grant(step, chat, read.args) for chat in line)
+        if is_granted and not was_granted:
+            yield step.wrong_answer(read, False)
+        if was_granted and not is_granted and read in step.unexplained:  # Nothing excuses its loss.
+            yield step.wrong_answer(read, True)
 
 
-@invariant("spawn")
-def runs_never_adopted(now: Moment) -> bool:
+def _with_living_ancestors(step: Step, chat: str | None) -> Iterator[str]:
+    while chat is not None:
+        yield chat
+        chat = step.after.chats[chat].parent
+
+
+def _has_unrevoked_grant(step: Step, chat: str, scope: tuple[str, ...]) -> bool:
+    for op in reversed(step.life_of(chat)):
+        if isinstance(op, Grant | Revoke) and (op.extension, op.affiliation) == scope:
+            return isinstance(op, Grant)
+        if isinstance(op, ImportChat):
+            return scope in GRANTS.of(step.after, chat)
+    return False
+
+
+def _orphans(step: Step) -> dict[str, str]:
+    """Each run whose parent has died, and that parent."""
+    chats = step.after.chats.items()
+    return {name: chat.spawner for name, chat in chats if chat.spawner and not chat.parent}
+
+
+def _loses_or_replaces_a_parent(step: Step) -> bool:
+    if not step.observation:
+        return False
+    has_lost_runs = any(step.after.dead[name].spawner in step.died for name in step.died)
+    concerned = {*step.died, *step.predecessors}
+    return has_lost_runs or not concerned.isdisjoint(_orphans(step).values())
+
+
+@invariant("spawn", is_tested_by=_loses_or_replaces_a_parent, precedence=PARTICULAR)
+def runs_never_adopted(step: Step) -> Iterator[Failure]:
     """A dead chat's runs survive it, and belong to nobody.
 
     Why: a run that is matched to its parent by id is shown to the id's next holder, and acts on
     that stranger's approvals.
 
-    Not claimed: that a parentless run becomes an ordinary chat. It still holds no grants.
+    Not claimed: that a parentless run becomes an ordinary chat. It still holds no grants. Nor that
+    it survives, where the policy says that runs are deleted with their parent: then it must go.
 
     Broken by: a = create(); b = spawn(a); delete(a); c = recreate(a); the parent of b is c.
     """
-    orphans = {
-        n: chat for n, chat in now.after.db.chats.items() if chat.spawner and not chat.parent
-    }
-    if not (now.look and orphans):
-        return False
-    now.expect_reads(of=[name for name, chat in orphans.items() if chat.spawner in now.died])
-    now.expect_reads("parent", "is_granted", of=orphans)
-    return any(chat.spawner in [*now.died, *now.predecessors] for chat in orphans.values())
+    orphans = _orphans(step) if step.observation else {}
+    for read, parent in step.answers("parent", of=orphans):
+        if parent is not None:
+            yield step.wrong_answer(read, None)
+    for read, is_granted in step.answers("is_granted", of=orphans):
+        if is_granted:
+            yield step.wrong_answer(read, False)
+    for run, parent in orphans.items():
+        read = Read("read", run)
+        if parent in step.died and read in step.unexplained:
+            seen = step.observation.answers[read]
+            if isinstance(seen, Error) or not seen:
+                yield step.wrong_answer(read)
 
 
-@invariant("declassify", "audit")
-def audit_never_shields(now: Moment) -> bool:
+def _sees_a_dead_chats_entry(step: Step) -> bool:
+    return bool(step.observation) and any(name in step.after.dead for name in AUDIT.of(step.after))
+
+
+@invariant("declassify", "audit", is_tested_by=_sees_a_dead_chats_entry, precedence=PARTICULAR)
+def audit_never_shields(step: Step) -> Iterator[Failure]:
     """A declassification survives its chat, and covers no other.
 
     Why: the ledger must outlive the chat to be an audit. If it is then consulted by id, it
@@ -54,9 +110,15 @@ def audit_never_shields(now: Moment) -> bool:
     Broken by: a = create(); declassify(a); delete(a); b = old_create(affiliation="clinic");
     reopen(); b is public.
     """
-    db = now.after.db
-    audited = {now.after.ids[name] for name in db.audit}
-    now.expect_reads("audit")
-    if not now.has_lost_a_chat:
-        now.expect_reads("is_private", of=[n for n, c in db.chats.items() if c.id in audited])
-    return bool(now.look) and any(name not in db.chats for name in db.audit)
+    if not step.observation:
+        return
+    state = step.after
+    declassified = [op.chat for op in step.history if isinstance(op, Declassify)]
+    audited_ids = [state.record(chat).id for chat in declassified]
+    for read, entries in step.answers("audit"):
+        if entries != audited_ids:
+            yield step.wrong_answer(read, audited_ids)
+    successors = [name for name, chat in state.chats.items() if chat.id in audited_ids]
+    for read, is_private in step.answers("is_private", of=set(successors) - set(declassified)):
+        if PRIVATE.of(state, str(read.chat)) and not is_private:
+            yield step.wrong_answer(read, True)

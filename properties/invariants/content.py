@@ -1,107 +1,121 @@
 """Results, reads and text."""
 
-from itertools import combinations
+from collections.abc import Iterator
 
-from sessionspec.model import operations as ops
-from sessionspec.model.state import CHANGED, split_id
-from sessionspec.model.text import words
+from sessionspec.model.answers import allows, nearest, same
+from sessionspec.model.features.compaction import CHANGED, SNAPSHOTS, Rewrite
+from sessionspec.model.lifecycle import Reopen
+from sessionspec.model.transcript import as_read
 
-from ..moment import Moment, question
-from ..notation import call
-from .base import invariant
+from ..observe.step import Failure, Step
+from .invariant import CONNECTION, MODEL, REFUSAL, STORAGE, invariant
 
 
-@invariant()
-def matches_model(now: Moment) -> bool:
-    """Every result and every read equals the model's.
+def _sees_messages(step: Step) -> bool:
+    return bool(step.observation) and any(chat.messages for chat in step.after.chats.values())
 
-    Why: whatever no narrower claim covers is caught here, from the order of messages to text
-    that comes back altered, or an exception where none was due.
 
-    Not claimed: exact search scores. Where a store ranks by BM25, a message with more of a rare
-    word in no more text must come first, and of equals the newer.
+@invariant(is_tested_by=_sees_messages, precedence=MODEL)
+def matches_model(step: Step) -> Iterator[Failure]:
+    """Every result and every read is one that the model allows.
+
+    Why: whatever no narrower claim covers is caught here, from the order of messages to a `false`
+    that comes back as `0`, an exception where none was due, or a store that dies or hangs.
+
+    Not claimed: that odd input is accepted: a store may refuse it, but must keep what it accepts.
+    Nor exact search scores. Where a store ranks by BM25, a message with more of a rare word in no
+    more text must come first, and of equals the newer.
 
     Broken by: a = create(); append(a, "it's"); search("it's") raises a syntax error.
     """
-    now.expect_result()
-    now.expect_reads()
-    if now.look:
-        for read in filter(now.is_only_misread, now.look.wrong):
-            now.expect("tail", question(read), now.look.wrong[read], now.look.seen[read])
-    if now.born and (holder := now.before.holder(now.after.ids[now.born])):
-        now.diverge("id", f"the id of {now.born}", "a free one", f"that of {holder}")
-    if now.born and "world" in now.target.capabilities:
-        _expect_exact_id(now, now.after.ids[now.born])
-    if isinstance(now.op, ops.Search) and now.after.policy.queries == "ranked-words":
-        _expect_ranking(now, now.op)
-    return bool(now.look) and any(chat.messages for chat in now.after.db.chats.values())
+    if not step.has_right_result:
+        yield step.wrong_result()
+    yield from map(step.wrong_answer, step.unexplained)
+    if step.strays:
+        yield Failure("strays", "files outside the store's folder", [], list(step.strays))
+    if step.born and step.policy.ids != "caller":
+        born = step.after.chats[step.born]
+        if holder := step.before.holder(born.id, born.owner):
+            yield Failure("id", f"the id of {step.born}", "a free one", f"that of {holder}")
 
 
-def _expect_exact_id(now: Moment, chat_id: str) -> None:
-    """The prefix is the UTC day unless one was asked for, and no number is skipped."""
-    if isinstance(now.op, ops.Create | ops.Spawn | ops.Fork):
-        prefix = (getattr(now.op, "prefix", None) or f"{now.before.now:%Y%m%d}") + "_"
-        used = [n for p, n in map(split_id, now.before.ids.values()) if p == prefix]
-        most = max(used, default=0) + 1
-        if chat_id not in [f"{prefix}{number}" for number in range(1, most + 1)]:
-            now.expect("id", f"the id of {now.born}", f"{prefix}{most} at most", chat_id)
+def _has_a_stale_snapshot(step: Step) -> bool:
+    return all(outcome.result == CHANGED for outcome in step.allowed)
 
 
-def _expect_ranking(now: Moment, search: ops.Search) -> None:
-    db, wanted = now.after.db, set(words(search.query))
-    if not isinstance(now.result, list) or len(wanted) != 1 or db.unswept:
-        return
-    [word] = wanted
-    everything = [words(m.text) for chat in db.chats.values() for m in chat.messages]
-    is_rare = 2 * sum(word in message for message in everything) < len(everything)
-    age = {(chat.id, m.text): n for chat in db.chats.values() for n, m in enumerate(chat.messages)}
-    for first, second in combinations(now.result[:20], 2):
-        (a, b) = (words(text) for _, text in (first, second))
-        more, shorter = b.count(word) - a.count(word), len(a) - len(b)
-        is_better = is_rare and min(more, shorter) >= 0 and more + shorter > 0
-        is_equal = not is_rare or more == shorter == 0
-        is_newer = first[0] == second[0] and age.get(second, 0) > age.get(first, 0)
-        if is_better or (is_equal and is_newer and len(set(now.result)) == len(now.result)):
-            now.expect("ranking", f"the earlier hit of {call(search)}", second[1], first[1])
-            return
-
-
-@invariant("rewrite")
-def rewrite_loses_nothing(now: Moment) -> bool:
+@invariant("rewrite", is_tested_by=_has_a_stale_snapshot, precedence=REFUSAL)
+def rewrite_loses_nothing(step: Step) -> Iterator[Failure]:
     """A rewrite never overwrites a message that it did not see.
 
     Why: compaction takes a snapshot, waits on a model, and writes a summary back. The user may
     have typed in the meantime.
 
-    Not claimed: that the summary is faithful, or that a refused rewrite is tried again.
+    Not claimed: that the summary is faithful, or that a refused rewrite is tried again. If the
+    messages are once more what the snapshot saw, a store may accept or refuse, unless its policy
+    says that a change which was taken back still counts.
 
     Broken by: a = create(); snapshot(a); append(a, "wait"); rewrite(a, "summary"); it succeeds.
     """
-    if now.expected != CHANGED:
-        return False
-    now.expect_result()
-    now.expect_reads()
-    return True
+    if not (isinstance(step.op, Rewrite) and step.op.chat in step.before.chats):
+        return
+    saw = SNAPSHOTS.of(step.before)[step.op.source].chat.messages
+    overwrites = step.before.chats[step.op.chat].messages
+    is_stale = not same(as_read(saw), as_read(overwrites)) or _has_a_stale_snapshot(step)
+    if is_stale and not step.has_failed:
+        yield step.wrong_result()
 
 
-@invariant()
-def refusals_change_nothing(now: Moment) -> bool:
+@invariant(is_tested_by=lambda step: step.is_refused and step.observation, precedence=REFUSAL)
+def refusals_change_nothing(step: Step) -> Iterator[Failure]:
     """A refused operation leaves every read as it was.
 
     Why: a caller who gets an error will retry or give up. Both are wrong if half of it happened.
 
-    Not claimed: anything about errors of the disk (see all-or-nothing).
+    Not claimed: anything about errors of the disk (see all-or-nothing). A store whose batches are
+    not atomic may keep the messages that came before an odd one.
 
     Broken by: a = create(); append(a, "fine", a lone surrogate) is refused; a has "fine".
     """
-    if not (now.refused and now.look):
-        return False
-    now.expect_reads()
-    return True
+    if not step.is_refused:
+        return
+    has_kept_a_prefix = step.after.chats != step.before.chats
+    for read in step.unexplained if has_kept_a_prefix else step.observation.answers:
+        if has_kept_a_prefix or not step.as_it_was(read):
+            yield step.wrong_answer(read)
 
 
-@invariant("purge")
-def text_is_erased(now: Moment) -> bool:
+def _compares_connections(step: Step) -> bool:
+    return bool(step.observation and step.before.chats and (step.has_opened or step.second))
+
+
+@invariant("close", is_tested_by=_compares_connections, precedence=CONNECTION)
+def reopen_changes_nothing(step: Step) -> Iterator[Failure]:
+    """Every connection, old or new, reads the same.
+
+    Why: a cache, or a write that was never committed, looks right until the next start. And the
+    tidying done at an open must spare files that it cannot account for: they may be a backup's.
+
+    Not claimed: that an open leaves alone what an older build left undone. The built-in store
+    sweeps dead chats' rows, and makes affiliated chats private.
+
+    Broken by: a = create(); checkpoint(a); lose_database(); reopen(); the files are gone.
+    """
+    if isinstance(step.op, Reopen):
+        if step.has_failed:
+            yield step.wrong_result()
+        for read in step.observation.answers:
+            is_tidied = read not in step.unexplained
+            if not (step.as_it_was(read) or is_tidied):
+                yield step.wrong_answer(read)
+    for read, there in step.second.answers.items():
+        here, expected = step.observation.answers[read], step.expected(read)
+        if read not in step.unexplained and not (same(here, there) or allows(expected, there)):
+            question = read.text(step.second.via)
+            yield Failure(read.method, question, nearest(expected, there), there, read)
+
+
+@invariant("purge", is_tested_by=lambda step: step.scan and step.scan.erased, precedence=STORAGE)
+def text_is_erased(step: Step) -> Iterator[Failure]:
     """After a purge, deleted text is in no file's bytes.
 
     Why: SQLite keeps deleted text in free space, in index segments and in its log, where anyone
@@ -112,8 +126,6 @@ def text_is_erased(now: Moment) -> bool:
 
     Broken by: a = create(); append(a, "secret"); delete(a); purge(); the file has "secret".
     """
-    if not now.scan:
-        return False
-    for word, file in sorted(now.scan.survivors.items())[:1]:
-        now.expect("bytes", f"deleted text in {file}", None, word)
-    return now.scan.erased > 0
+    if step.scan and step.scan.survivors:
+        word, file = min(step.scan.survivors.items())
+        yield Failure("bytes", f"deleted text in {file}", None, word, is_harmless=True)

@@ -1,127 +1,199 @@
 """Ids, handles, and what becomes of a dead chat."""
 
-from collections.abc import Collection
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from sessionspec.model import operations as ops
-from sessionspec.model.reads import Read
-from sessionspec.model.state import Chat, split_id
+from sessionspec.model.answers import GONE, allows, nearest
+from sessionspec.model.features.runs import Spawn
+from sessionspec.model.inputs import is_odd_name
+from sessionspec.model.lifecycle import Create, ForgetIds, Fork, split_id
+from sessionspec.model.state import Chat, State
+from sessionspec.model.text import planted_in
 
-from ..moment import Moment
-from ..outcomes import least_number
-from ..storage import planted_in
-from .base import invariant
+from ..observe.step import Failure, Step
+from .invariant import BIRTH, HANDLE, STORAGE, invariant
 
-USAGE = ("usage", "usage_from_events", "usage_events")
-BELONGINGS = (*USAGE, "checkpoints", "selection")
-SAMPLE = 8  # Of a dead chat's messages, how many to look for.
+SAMPLE = 8  # Of a dead chat's messages, how many to look for at each end.
+SHORTEST_TELLING_ID = 5  # A shorter one, or one of digits alone, could match a date by chance.
 
 
-@invariant()
-def no_inheritance(now: Moment) -> bool:
+def _follows_a_chat_with_belongings(step: Step) -> bool:
+    dead = (step.before.dead[name] for name in step.predecessors)
+    return bool(step.observation) and any(map(_owned_something, dead))
+
+
+def _owned_something(chat: Chat) -> bool:
+    return bool(chat.messages or chat.slots)
+
+
+@invariant(is_tested_by=_follows_a_chat_with_belongings, precedence=BIRTH)
+def no_inheritance(step: Step) -> Iterator[Failure]:
     """A new chat has nothing it was not given.
 
     Why: ids come back, through a delete, a restored backup or an older build. The next holder
     must not get the dead chat's approvals, messages, files or bill, nor usage booked to it late.
 
-    Not claimed: that ids never come back. A fork is given its source's messages, and a run sees
-    its parent's grants.
+    Not claimed: that ids never come back. A fork is given its source's messages, a run sees its
+    parent's grants, and any chat sees its owner's fields.
 
     Broken by: a = create(); grant(a, "db", "clinic"); delete(a); b = recreate(a); b is granted.
     """
-    if not (now.born and now.look):
+    if step.born is None:
+        return
+    for read, seen in step.answers(of=[step.born]):
+        given = nearest(step.expected(read), seen)
+        if read.method not in ("parent", "is_private") and has_more_than(seen, given):
+            yield step.wrong_answer(read)
+
+
+def has_more_than(seen: Any, given: Any) -> bool:
+    """More items, a higher count, a yes for a no, or something for nothing."""
+    if isinstance(seen, dict) and isinstance(given, dict):
+        return any(has_more_than(value, given.get(key)) for key, value in seen.items())
+    if isinstance(seen, list) and isinstance(given, list):
+        return len(seen) > len(given)
+    if isinstance(seen, int) and isinstance(given, int):
+        return seen > given
+    return given is None and seen is not None
+
+
+def _mints_past_a_dead_id(step: Step) -> bool:
+    if not (step.born and isinstance(step.act, MINTING)):
         return False
-    now.expect_reads(*BELONGINGS, of=[now.born])
-    given = now.after.db.chats[now.born].messages
-    if not given or (isinstance(now.op, ops.Append) and _has_more(now, len(given))):
-        now.expect_reads("read", "search", of=[now.born])
-    if not now.after.db.chats[now.born].parent:
-        now.expect_reads("is_granted", of=[now.born])
-    dead = {**now.before.db.retired, **now.before.db.unswept}
-    return any(_owned_something(dead[name]) for name in now.predecessors if name in dead)
+    prefix, _ = split_id(step.after.chats[step.born].id)
+    return any(split_id(chat.id)[0] == prefix for chat in step.before.dead.values())
 
 
-def _has_more(now: Moment, given: int) -> bool:
-    seen = now.look and now.look.seen[Read("read", now.born)]
-    return isinstance(seen, list) and len(seen) > given
+MINTING = Create | Spawn | Fork
 
 
-def _owned_something(chat: Chat) -> bool:
-    return bool(chat.messages or chat.grants or chat.checkpoints or chat.bookings)
-
-
-@invariant("monotone")
-def monotone_ids(now: Moment) -> bool:
+@invariant("monotone", is_tested_by=_mints_past_a_dead_id, precedence=BIRTH - 1)
+def monotone_ids(step: Step) -> Iterator[Failure]:
     """Under one prefix, each new number exceeds every earlier one.
 
     Why: logs, links and other programs remember ids. One that is never minted twice is the
     first defence against inheritance.
 
     Not claimed: anything about ids that the database cannot know of, because its marks were lost
-    or wound back. Even then a new number exceeds those present, and those still named at an open.
+    or wound back. Even then a new number exceeds those present, and in the built-in store those
+    that any row still names at an open.
 
     Broken by: a = create(); delete(a); b = create(); b has the id of a.
     """
-    if isinstance(now.op, ops.Create):
-        now.expect_result()
-    chat_id = now.born and now.after.ids[now.born]
-    if not (chat_id and isinstance(now.act, ops.Create | ops.Spawn | ops.Fork)):
-        return False
-    (prefix, number), least = split_id(chat_id), least_number(now.before, chat_id)
-    if now.before.holder(chat_id):
-        now.diverge("id", f"the id of {now.born}", f"{prefix}{least} or later", chat_id)
-    elif number < least:
-        now.expect("id", f"the id of {now.born}", f"{prefix}{least} or later", chat_id)
-    return bool(least) and not now.before.holder(f"{prefix}{least - 1}")
+    if isinstance(step.op, Create) and step.op.owner is None and not step.has_right_result:
+        yield step.wrong_result()  # As it does when it picks an id that is taken.
+    if step.born and isinstance(step.act, MINTING):
+        yield from below(step, earlier_ids(step.before))
 
 
-@invariant()
-def stale_handles_refused(now: Moment) -> bool:
+def earlier_ids(state: State) -> Iterator[str]:
+    """Those of the living chats, and all that the store has minted since it last forgot."""
+    yield from (chat.id for chat in state.chats.values())
+    for op in reversed(state.history):
+        if isinstance(op, ForgetIds):
+            return
+        if isinstance(op, MINTING):
+            yield state.record(op.chat).id
+
+
+def highest_number(prefix: str, ids: Iterable[str]) -> int:
+    return max((number for start, number in map(split_id, ids) if start == prefix), default=-1)
+
+
+def below(step: Step, ids: Iterable[str]) -> Iterator[Failure]:
+    """A failure, if the new chat's number does not exceed that of each of these ids."""
+    chat_id = step.after.record(step.born or "").id
+    prefix, number = split_id(chat_id)
+    if number <= (highest := highest_number(prefix, ids)):
+        is_free = all(chat.id != chat_id for chat in step.before.chats.values())
+        least = f"{prefix}{highest + 1} or later"
+        yield Failure("id", f"the id of {step.born}", least, chat_id, is_harmless=is_free)
+
+
+@invariant(is_tested_by=lambda step: step.dead_handle, precedence=HANDLE)
+def stale_handles_refused(step: Step) -> Iterator[Failure]:
     """A dead chat's handle neither revives it nor touches its successor.
 
     Why: a reply still streaming, or usage that arrives late, holds a handle across the delete.
     Dropped in silence it hides lost spend, and accepted it lands in somebody else's chat.
 
     Not claimed: a refusal, where the adapter's policy says that a late write is ignored or starts
-    the chat afresh, or that a handle is only an id and so names the id's next holder.
+    the chat afresh, or that a handle is only an id and so names the id's next holder. The result
+    shows each of those as a waiver.
 
     Broken by: a = create(); delete(a); append(a, "late"); the append succeeds.
     """
-    if now.dead_handle:
-        now.expect_result()
-        now.expect_reads()
-    elif now.look and now.after.policy.handles == "incarnation":
-        now.expect_reads(of=now.after.ids.keys() - now.after.db.chats.keys())
-    return bool(now.dead_handle)
+    if step.policy.handles == "incarnation":
+        for read, _ in step.answers(of=step.after.dead):
+            yield step.wrong_answer(read, GONE)
+    if step.dead_handle is None:
+        return
+    if not any(allows(outcome.result, step.result) for outcome in step.allowed):
+        yield step.wrong_result()
+    elif step.outcome.waiver:  # It may have an effect, but only that of a living handle.
+        yield from map(step.wrong_answer, step.unexplained)
+    else:
+        changed = (read for read in step.unexplained if not step.as_it_was(read))
+        yield from map(step.wrong_answer, changed)
 
 
-@invariant("database")
-def nothing_left_behind(now: Moment) -> bool:
-    """After a delete, no table, index or file names the chat or holds its text.
+def _deletes_belongings(step: Step) -> bool:
+    dead = (step.after.dead[name] for name in step.died if name not in step.after.lingering)
+    return step.storage is not None and any(map(_owned_something, dead))
+
+
+@invariant("storage", is_tested_by=_deletes_belongings, precedence=STORAGE)
+def nothing_left_behind(step: Step) -> Iterator[Failure]:
+    """After a delete, no table, index, file or key names the chat or holds its text.
 
     Why: a row that no read shows today is what the id's next holder inherits tomorrow. So this
     is read from the storage itself, with no knowledge of the schema.
 
-    Not claimed: anything about tables kept by design, such as an audit ledger, or about bytes in
+    Not claimed: anything about places kept by design, such as an audit ledger, or about bytes in
     free pages (see text-is-erased). What an older build deleted may stay until the next open, and
-    text that a fork shared may stay while any chat that ever had it lives.
+    text that a fork shared may stay while any chat that ever had it lives. Where the adapter
+    declares no `database` or `dump_storage`, only text is looked for.
 
     Broken by: a = create(); grant(a, "db", "clinic"); delete(a); the grants table names a.
     """
-    db = now.after.db
-    lingering = {**db.chats, **db.unswept}
-    dead = {name: chat for name, chat in db.retired.items() if name not in lingering}
-    if not (now.storage and dead):
-        return False
-    names = {chat.id for chat in dead.values()} - {chat.id for chat in lingering.values()}
-    names |= {getattr(now.handles[name], "incarnation", "") for name in dead}
-    words = _planted(dead.values(), SAMPLE) - _planted(lingering.values())
-    for place, found in now.storage.traces(names, words):
-        now.expect(place, f"traces of a dead chat in {place}", None, found)
-    return any(_owned_something(dead[name]) for name in now.died if name in dead)
+    state = step.after
+    gone = [chat for name, chat in state.dead.items() if name not in state.lingering]
+    if not (step.storage and gone):
+        return
+    staying = [*state.chats.values(), *(state.record(name) for name in state.lingering)]
+    words = _planted(gone, SAMPLE) - _planted(staying) - planted_in([repr(_shared_values(state))])
+    ids = _telling_ids(gone, staying, state) if step.storage.is_declared else set()
+    for trace in step.storage.traces(ids, words):
+        question = f"traces of a dead chat in {trace.where}"
+        yield Failure(trace.place, question, None, trace.found, is_harmless=True)
 
 
-def _planted(chats: Collection[Chat], sample: int | None = None) -> set[str]:
-    texts = [message.text for chat in chats for message in chat.messages[:sample]]
-    texts += [message.text for chat in chats for message in chat.dropped[:sample]]
-    texts += [text for chat in chats for files in chat.checkpoints for _, text in files]
+def _planted(chats: Iterable[Chat], sample: int | None = None) -> set[str]:
+    texts = []
+    for chat in chats:
+        said = chat.messages + chat.dropped
+        if sample and len(said) > 2 * sample:
+            said = said[:sample] + said[-sample:]
+        texts += [message.text for message in said]
+        texts += map(repr, chat.slots.values())
     return planted_in(texts)
+
+
+def _shared_values(state: State) -> list[object]:
+    return [value for shared, value in state.shared.items() if shared.is_in_database]
+
+
+def _telling_ids(gone: list[Chat], staying: list[Chat], state: State) -> set[str]:
+    """The dead chats' ids that could be in the storage for no other reason."""
+    others = " ".join(f"{chat.id} {chat.owner}" for chat in staying if _has_odd_name(chat, state))
+    return {
+        chat.id
+        for chat in gone
+        if len(chat.id) >= SHORTEST_TELLING_ID and not chat.id.isdigit()
+        if not (state.policy.ids == "caller" and is_odd_name(chat.id))
+        if all(chat.id != other.id for other in staying) and chat.id not in others.lower()
+    }
+
+
+def _has_odd_name(chat: Chat, state: State) -> bool:
+    return is_odd_name(chat.owner) or (state.policy.ids == "caller" and is_odd_name(chat.id))

@@ -1,16 +1,25 @@
 """Token accounting."""
 
-from sessionspec.model import operations as ops
-from sessionspec.model.reads import Read
+from collections.abc import Iterable, Iterator
 
-from ..moment import Moment, question
-from .base import invariant
+from sessionspec.model.answers import SomeKeys
+from sessionspec.model.features.transfer import ImportChat
+from sessionspec.model.features.usage import BOOKINGS, COUNTS, RecordUsage, is_booked_by_turn, total
+from sessionspec.model.transcript import ClearChat
 
-OTHER_WAY = {"usage": "usage_from_events", "total_usage": "total_usage_from_events"}
+from ..observe.step import Failure, Read, Step
+from .invariant import FEATURE, invariant
+
+FROM_EVENTS = {"usage": "usage_from_events", "total_usage": "total_usage_from_events"}
 
 
-@invariant("record_usage", "usage_from_events")
-def usage_sums_agree(now: Moment) -> bool:
+def _sees_usage(step: Step) -> bool:
+    chats = [*step.before.chats.values(), *step.after.chats.values()] if step.observation else []
+    return any(BOOKINGS in chat.slots for chat in chats)
+
+
+@invariant("record_usage", "usage_from_events", is_tested_by=_sees_usage, precedence=FEATURE - 1)
+def usage_sums_agree(step: Step) -> Iterator[Failure]:
     """Canonical events and running totals give the same sums, per chat and overall.
 
     Why: one page of an application sums events and another reads a counter. If a request is
@@ -20,20 +29,18 @@ def usage_sums_agree(now: Moment) -> bool:
 
     Broken by: a = create(); record_usage(a, input=10, copies=2); events give 30 and totals 10.
     """
-    if not now.look:
-        return False
-    for read, totals in now.look.seen.items():
-        other = Read(OTHER_WAY.get(read.what, ""), read.chat)
-        events = now.look.seen.get(other)
-        if isinstance(totals, dict) and isinstance(events, dict) and events != totals:
-            odd, sound = (read, other) if read in now.look.wrong else (other, read)
-            asked = f"{question(odd)} beside {question(sound)}"
-            now.diverge(read.what, asked, now.look.seen[sound], now.look.seen[odd])
-    return any(chat.bookings for chat in now.after.db.chats.values())
+    for read, totals in step.answers(*FROM_EVENTS):
+        other = Read(FROM_EVENTS[read.method], read.chat)
+        events = step.observation.answers.get(other)
+        if isinstance(events, dict) and events != totals:
+            odd, sound = (read, other) if read in step.unexplained else (other, read)
+            seen = step.observation.answers
+            question = f"{odd.text()} beside {sound.text()}"
+            yield Failure(read.method, question, seen[sound], seen[odd], odd)
 
 
-@invariant("record_usage")
-def usage_is_conserved(now: Moment) -> bool:
+@invariant("record_usage", is_tested_by=_sees_usage)
+def usage_is_conserved(step: Step) -> Iterator[Failure]:
     """Live and deleted spend add up to all that was ever recorded.
 
     Why: two sums can agree and both be wrong. Tokens were paid for whatever their purpose, and
@@ -44,8 +51,31 @@ def usage_is_conserved(now: Moment) -> bool:
 
     Broken by: a = create(); record_usage(a, input=10); delete(a); lifetime spend is 0.
     """
-    if isinstance(now.op, ops.RecordUsage):
-        now.expect_result()
-    if not now.has_lost_a_chat:
-        now.expect_reads(*OTHER_WAY, *OTHER_WAY.values(), "deleted_usage")
-    return bool(now.look) and any(chat.bookings for chat in now.before.db.chats.values())
+    state = step.after
+    if isinstance(step.op, RecordUsage) and not step.has_right_result:
+        yield step.wrong_result()
+    for read, seen in step.answers("usage", "usage_from_events"):
+        if not (recorded := _spend(step, [str(read.chat)])).allows(seen):
+            yield step.wrong_answer(read, recorded)
+    unowned = [name for name, chat in state.chats.items() if chat.owner is None]
+    for read, seen in step.answers("total_usage", "total_usage_from_events"):
+        recorded = _spend(step, state.chats)
+        if not (recorded.allows(seen) or _spend(step, unowned).allows(seen)):
+            yield step.wrong_answer(read, recorded)
+    for read, rows in step.answers("deleted_usage"):
+        kept = {count: sum(counts.get(count, 0) for *_, counts in rows) for count in COUNTS}
+        if read in step.unexplained and not _spend(step, state.dead).allows(kept):
+            yield step.wrong_answer(read)
+
+
+def _spend(step: Step, chats: Iterable[str]) -> SomeKeys:
+    return SomeKeys(total(request for chat in chats for request in _requests(step, chat)))
+
+
+def _requests(step: Step, chat: str) -> Iterable[RecordUsage]:
+    """Each request that was recorded for the chat, once. If the store was free to drop or copy
+    some, those that it has chosen to keep."""
+    life = step.life_of(chat)
+    if is_booked_by_turn(step.after) or any(isinstance(op, ClearChat | ImportChat) for op in life):
+        return [booking.request for booking in BOOKINGS.of(step.after, chat)]
+    return {op.request: op for op in life if isinstance(op, RecordUsage)}.values()

@@ -1,16 +1,4 @@
-"""The Hypothesis state machines. Their rules only choose operations: the runner judges them."""
+"""All generation: the plain state machine, aimed scenarios, and every short history.
 
-from .base import SessionMachine
-from .everything import Everything
-from .focused import Identity, Inheritance, Usage
-from .processes import Processes
-
-__all__ = ["MACHINES", "SessionMachine"]
-
-MACHINES: dict[str, type[SessionMachine]] = {
-    "everything": Everything,
-    "identity": Identity,
-    "inheritance": Inheritance,
-    "usage": Usage,
-    "processes": Processes,
-}
+Nothing here judges. Each only chooses operations, and the runner does the rest.
+"""

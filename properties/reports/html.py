@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from ..invariants import INVARIANTS
-from ..notation import printable
-from ..results import Result
+from ..history.text import printable
+from ..search.results import Result
 from . import text
 from .timeline import timeline
 
@@ -25,9 +24,9 @@ def page(result: Result) -> str:
     return environment.from_string(TEMPLATE.read_text(encoding="utf-8")).render(
         result=result,
         verdict=text.verdict(result),
-        invariants=INVARIANTS,
+        invariants=result.target.invariants,
         timeline=timeline,
-        replay_command=text.replay_command,
+        text=text,
     )
 
 

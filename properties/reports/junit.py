@@ -2,9 +2,10 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ..invariants import INVARIANTS
-from ..notation import printable
-from ..results import Finding, Result
+from ..history.text import printable
+from ..search.findings import Finding
+from ..search.results import Result
+from ..targets.target import in_words
 from . import text
 
 
@@ -12,22 +13,29 @@ def junit(result: Result) -> str:
     target, root = result.target.name, Element("testsuites")
     suite = _add(root, "testsuite", name=f"sessionspec {target}", time=f"{result.seconds:.2f}")
     _add(_add(suite, "properties"), "property", name="seed", value=str(result.seed))
-    for name, status in result.invariants.items():
+    for name, status in result.verdicts.items():
         case = _add(suite, "testcase", classname=target, name=name)
-        found = [finding for finding in result.findings if finding.violation.invariant == name]
-        if new := [finding for finding in found if not finding.known]:
-            _add(case, "failure", _histories(new, target), message=new[0].violation.message)
-        elif found:
-            message = f"known: {found[0].violation.message}"
-            _add(case, "skipped", _histories(found, target), message=message)
+        found = [each for each in result.breaking(name) if each.known == (status == "known")]
+        if status == "broken":
+            _add(case, "failure", _histories(found, result), message=_message(found[0], name))
+        elif status == "known":
+            _add(
+                case,
+                "skipped",
+                _histories(found, result),
+                message=f"known: {_message(found[0], name)}",
+            )
         elif status == "not-applicable":
-            needs = INVARIANTS[name].unlocked_by(result.target)
+            needs = in_words(result.target.invariants[name].lacking(result.target.capabilities))
             _add(case, "skipped", message=f"not applicable: needs {needs}")
         elif status == "unexercised":
             _add(case, "skipped", message="unexercised: no step put it to the test")
+        elif status == "waived":
+            _add(case, "system-out", "\n".join(f"waived by {each}" for each in result.waived[name]))
     for number, problem in enumerate(result.problems, 1):
         case = _add(suite, "testcase", classname=target, name=f"problem {number}")
         _add(case, "error", message=problem)
+    _add(suite, "system-out", "\n".join([*text.caveats(result), *result.warnings]))
     counted = {"tests": ".", "failures": "failure", "errors": "error", "skipped": "skipped"}
     for total, tag in counted.items():
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
@@ -42,9 +50,14 @@ def _add(parent: Element, tag: str, body: str = "", **attributes: str) -> Elemen
     return element
 
 
-def _histories(findings: list[Finding], target: str) -> str:
-    return "\n".join(
-        text.failure(finding.violation)
-        + (f"\nreplay: {text.replay_command(finding.path, target)}\n" if finding.path else "")
-        for finding in findings
+def _message(finding: Finding, invariant: str) -> str:
+    lead = finding.violation
+    return (
+        lead.message
+        if lead.invariant == invariant
+        else f"a consequence of {lead.invariant}: {lead.message}"
     )
+
+
+def _histories(findings: list[Finding], result: Result) -> str:
+    return "\n".join(text.told(finding, result.target) for finding in findings)

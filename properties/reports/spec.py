@@ -1,10 +1,12 @@
 """The spec: the invariants' own docstrings, as Markdown."""
 
+import inspect
 from collections.abc import Iterator
 
 from ..builtin.mutants import MUTANTS
+from ..features.feature import Feature
 from ..invariants import INVARIANTS, Invariant
-from ..invariants.base import needs_in_words
+from ..targets.target import Target, in_words
 
 HEAD = """# The spec
 
@@ -14,23 +16,40 @@ store with one fault, which `sessionspec check mutant:NAME` finds by search.
 """
 
 
-def spec() -> str:
-    rows = [f"| [`{name}`](#{name}) | {each.claim} |" for name, each in INVARIANTS.items()]
-    sections = [line for invariant in INVARIANTS.values() for line in _section(invariant)]
+def spec(target: Target | None = None) -> str:
+    """For a target, it has that target's extensions too."""
+    invariants = target.invariants if target else INVARIANTS
+    rows = [f"| [`{name}`](#{name}) | {each.claim} |" for name, each in invariants.items()]
+    sections = [line for invariant in invariants.values() for line in _section(invariant)]
+    extensions = [feature for feature in target.features if feature.is_extension] if target else []
+    sections += [line for feature in extensions for line in _extension(feature)]
     return "\n".join([HEAD, "| Invariant | Claim |", "|---|---|", *rows, *sections])
 
 
 def _section(invariant: Invariant) -> Iterator[str]:
     claim, *paragraphs = (" ".join(text.split()) for text in invariant.doc.split("\n\n"))
-    parts = dict(paragraph.split(": ", 1) for paragraph in paragraphs)
-    *history, outcome = parts["Broken by"].split("; ")
     yield f"\n## {invariant.name}\n\n**{claim}**\n"
-    yield f"Why it matters: {parts['Why']}\n\nNot claimed: {parts['Not claimed']}\n"
-    if invariant.needs:
-        yield f"It needs {needs_in_words(invariant.needs)}.\n"
-    yield "\n".join(["A history that would break it:\n\n```", *history, f"# {outcome}", "```\n"])
-    yield "| Mutant | Fault | Source |\n|---|---|---|"
-    for mutant in MUTANTS.values():
-        if mutant.breaks == invariant.name:
-            source = f"[report]({mutant.report})" if mutant.report else "synthetic"
-            yield f"| `{mutant.name}` | {mutant.fault} | {source} |"
+    for paragraph in paragraphs:
+        if not paragraph.startswith("Broken by: "):
+            yield paragraph.replace("Why: ", "Why it matters: ", 1) + "\n"
+            continue
+        if invariant.needs:
+            yield f"It needs {in_words(invariant.needs)}.\n"
+        *history, outcome = paragraph.removeprefix("Broken by: ").split("; ")
+        yield "\n".join(
+            ["A history that would break it:\n\n```", *history, f"# {outcome}", "```\n"]
+        )
+    if mutants := [each for each in MUTANTS.values() if each.breaks == invariant.name]:
+        yield "| Mutant | Fault | Source |\n|---|---|---|"
+    for mutant in mutants:
+        source = f"[report]({mutant.report})" if mutant.report else "synthetic"
+        yield f"| `{mutant.name}` | {mutant.fault} | {source} |"
+
+
+def _extension(feature: Feature) -> Iterator[str]:
+    yield f"\n## Extension: {feature.name}\n\n| Method | Kind | Meaning |\n|---|---|---|"
+    entries = [(each.name, each.parameters, "operation", each.kind) for each in feature.operations]
+    reads = [(each.method, each.parameters, "read", each.answer) for each in feature.readings]
+    for name, parameters, kind, stated in (*entries, *reads):
+        meaning = " ".join(inspect.cleandoc(stated.__doc__ or "").split())
+        yield f"| `{name}({', '.join(parameters)})` | {kind} | {meaning} |"

@@ -5,10 +5,11 @@ from itertools import zip_longest
 
 from attrs import frozen
 
-from sessionspec.model import operations as ops
+from sessionspec.model.operations import Birth, Op, parts
+from sessionspec.model.races import Race
 
-from ..notation import call, parts
-from ..runner import Violation
+from ..history.text import call
+from ..history.violation import Violation
 
 MAX_LANES = 12  # Beyond this, a chat that only takes part in races gets no lane of its own.
 
@@ -19,6 +20,7 @@ class Lane:
     id: str  # Empty if the chat never came to be.
     is_shared: bool  # Whether another chat of the history has the same id.
     heir_of: str | None  # The chat that held the id before.
+    owner: str | None
 
 
 @frozen
@@ -35,13 +37,13 @@ class Step:
 def timeline(violation: Violation) -> tuple[list[Lane], list[Step]]:
     lanes, steps = _lanes(violation), list[Step]()
     for op, note, alive in zip_longest(violation.trace, violation.notes, violation.alive):
-        *_, core = [op] if isinstance(op, ops.Race) else parts(op)
-        names = [part.chat for part in parts(op) if isinstance(part, ops.Birth)]
-        racers = [[*map(call, lane)] for lane in op.lanes] if isinstance(op, ops.Race) else []
+        *_, core = [op] if isinstance(op, Race) else parts(op)
+        names = [part.chat for part in parts(op) if isinstance(part, Birth)]
+        racers = [[*map(call, lane)] for lane in op.lanes] if isinstance(op, Race) else []
         is_last = len(steps) + 1 == len(violation.trace)
         steps.append(
             Step(
-                text=_race(op) if isinstance(op, ops.Race) else call(op),
+                text=_race(op) if isinstance(op, Race) else call(op),
                 lane=lanes.get(_chat(core)),
                 remarks=["refused"] * (note == "refused")
                 + ["then read all"] * (op.look and not is_last),
@@ -54,27 +56,29 @@ def timeline(violation: Violation) -> tuple[list[Lane], list[Step]]:
     return list(lanes.values()), steps
 
 
-def _chat(op: ops.Op) -> str:
+def _chat(op: Op) -> str:
     return getattr(op, "chat", None) or ""
 
 
-def _race(race: ops.Race) -> str:
+def _race(race: Race) -> str:
     turns = f", in turns of {', '.join(map(str, race.turns))} statements" * bool(race.turns)
     kill = f", killed after {race.kill_after} operations" * (race.kill_after is not None)
-    return f"race by {race.by}{turns}{kill}"
+    held = f", the first held at point {race.at}" * (race.at is not None)
+    return f"race by {race.by}{turns}{kill}{held}"
 
 
 def _lanes(violation: Violation) -> dict[str, Lane]:
-    ids, holders, lanes = dict(violation.ids), dict[str, str](), {}
+    ids, holders, lanes = {chat.name: chat.id for chat in violation.chats}, dict[str, str](), {}
+    owners = {chat.name: chat.owner for chat in violation.chats}
     counts = Counter(ids.values())
     for name in dict.fromkeys(_chat(part) for op in violation.trace for part in parts(op)):
         if name:
             chat_id = ids.get(name, "")
             heir_of = holders.get(chat_id) if chat_id else None
-            lanes[name] = Lane(name, chat_id, counts[chat_id] > 1, heir_of)
+            lanes[name] = Lane(name, chat_id, counts[chat_id] > 1, heir_of, owners.get(name))
             holders[chat_id] = name
     if len(lanes) <= MAX_LANES:
         return lanes
-    calm = [op for op in violation.trace if not isinstance(op, ops.Race)]
+    calm = [op for op in violation.trace if not isinstance(op, Race)]
     seen_alone = {_chat(part) for op in calm for part in parts(op)}
     return {name: lane for name, lane in lanes.items() if name in seen_alone or lane.is_shared}

@@ -1,0 +1,37 @@
+"""The suite's side of each feature: how its operations are drawn, and put to an adapter."""
+
+from .checkpoints import checkpoints
+from .compaction import compaction
+from .fields import fields
+from .grants import grants
+from .hazards import hazards
+from .lifecycle import lifecycle, listing, owners
+from .paging import paging
+from .runs import runs
+from .search import search
+from .selection import selection
+from .tiers import tiers
+from .transcript import transcript, windows
+from .transfer import transfer
+from .usage import usage
+
+# A look reads in this order.
+FEATURES = (
+    lifecycle,
+    listing,
+    transcript,
+    owners,
+    usage,
+    checkpoints,
+    selection,
+    runs,
+    tiers,
+    grants,
+    fields,
+    windows,
+    search,
+    compaction,
+    paging,
+    transfer,
+    hazards,
+)

@@ -1,0 +1,234 @@
+"""A feature: operations, reads and invariants that belong together. Every table derives from these.
+
+The model says what an operation does. Its entry here says how to draw one, and how to put it to
+an adapter. The built-in features and users' extensions are made in the same way.
+"""
+
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, TypeVar
+
+import attrs
+from attrs import define, field, frozen
+from hypothesis import strategies as st
+
+from sessionspec.model.answers import Refusal
+from sessionspec.model.operations import Birth, Op, name_of
+from sessionspec.model.state import Message, Rule, State
+
+from ..host.session import Call
+from ..invariants.invariant import Check, Invariant
+from ..observe.step import Step
+from . import shapes
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Offers = Collection[str]  # The methods that an adapter has.
+
+NOTHING = "nothing", ""  # As the key to keep a call's result under: it is of no interest.
+
+
+def handle(chat: str) -> tuple[str, str]:
+    """Stands for the chat's handle among a call's arguments."""
+    return "chat", chat
+
+
+@frozen
+class Calling:
+    """How an operation reaches an adapter, where that is not `adapter.its_name(its fields)`."""
+
+    parameters: str | None = None  # Those of the method, such as "chat, snapshot, messages".
+    arguments: Callable[[Any, State], Iterable[object]] | None = None
+    keeps: Callable[[Any], tuple[str, str]] | None = None  # The key for what it returns.
+    shown_by: str | None = None  # The read without which nothing would check it.
+    shape: shapes.Shape = shapes.ANY  # Of a query's result.
+    needs: Callable[[Any], Iterable[str]] | None = None  # What its arguments ask of a target.
+    # For an operation that is not one method: its calls, and the capability that allows them.
+    calls: Callable[[Any, State, Offers], list[Call]] | None = None
+    offered_with: str | None = None
+    is_drawn_for_a_chat: bool = False  # Though it has no field `chat`.
+
+
+@frozen
+class Operation:
+    kind: type[Op]
+    feature: str
+    calling: Calling
+    fields: st.SearchStrategy[dict[str, Any]]
+
+    @property
+    def name(self) -> str:
+        return name_of(self.kind)
+
+    @property
+    def parameters(self) -> list[str]:
+        if self.calling.parameters is not None:
+            return self.calling.parameters.replace(",", " ").split()
+        names = [each.name for each in attrs.fields(self.kind) if not each.kw_only]
+        return [*names[1:], "id"] if issubclass(self.kind, Birth) else names
+
+    @property
+    def needs_a_chat(self) -> bool:
+        """Whether one can be drawn only for a chat that is already there."""
+        source = attrs.fields_dict(self.kind).get("source")
+        if issubclass(self.kind, Birth):
+            return source is not None and source.default is attrs.NOTHING
+        return self.calling.is_drawn_for_a_chat or "chat" in attrs.fields_dict(self.kind)
+
+    def is_offered_by(self, capabilities: Collection[str]) -> bool:
+        return (self.calling.offered_with or self.name) in capabilities
+
+    def needs(self, op: Op) -> Iterable[str]:
+        return self.calling.offered_with or self.name, *(
+            self.calling.needs(op) if self.calling.needs else ()
+        )
+
+    def calls(self, op: Op, state: State, offers: Offers) -> list[Call]:
+        if self.calling.calls:
+            return self.calling.calls(op, state, offers)
+        keep = None if op.is_query else NOTHING
+        if isinstance(op, Birth):
+            keep = handle(op.chat)
+        if self.calling.keeps:
+            keep = self.calling.keeps(op)
+        arguments = (self.calling.arguments or _fields_in_order)(op, state)
+        return [(op.via, self.name, tuple(arguments), keep)]
+
+
+def _fields_in_order(op: Op, state: State) -> list[object]:
+    values = {
+        each.name: getattr(op, each.name) for each in attrs.fields(type(op)) if not each.kw_only
+    }
+    arguments = [
+        handle(value) if name in ("chat", "source") and value is not None else as_argument(value)
+        for name, value in values.items()
+    ]
+    return [*arguments[1:], op.id_in(state)] if isinstance(op, Birth) else arguments
+
+
+def as_argument(value: Any) -> Any:
+    """Adapters are given lists and dicts, and none of our classes."""
+    if isinstance(value, Message):
+        return shapes.as_dict(value)
+    return [as_argument(item) for item in value] if isinstance(value, tuple) else value
+
+
+@frozen
+class Reading:
+    """One of an adapter's reads, and the function that gives the model's answer to it."""
+
+    method: str
+    answer: Callable[..., object]
+    feature: str
+    parameters: list[str]
+    arguments: Callable[[State, Any], Iterable[tuple[Any, ...]]]  # Each set that a look tries.
+    shape: shapes.Shape
+    needs: str | None = None  # Another read, without which this one is of no use.
+
+    @property
+    def is_of_a_chat(self) -> bool:
+        return self.parameters[:1] == ["chat"]
+
+
+@frozen
+class Situation:
+    """One in which bugs hide. A long run that never reached it has proved too little."""
+
+    name: str
+    needs: tuple[str, ...]
+    is_reached: Callable[[Step], object]
+
+
+@define(eq=False)
+class Feature:
+    """Something that a store can do. List it in an adapter's `extensions` to have it checked."""
+
+    name: str
+    is_extension: bool = field(default=False, init=False)  # Then the adapter must have all of it.
+    operations: list[Operation] = field(factory=list, init=False)
+    readings: list[Reading] = field(factory=list, init=False)
+    invariants: list[Invariant] = field(factory=list, init=False)
+    rules: list[Rule] = field(factory=list, init=False)
+    situations: list[Situation] = field(factory=list, init=False)
+    # Further checks under the name of an invariant that is stated elsewhere.
+    clauses: list[tuple[str, Check]] = field(factory=list, init=False)
+    # Methods that are neither one operation nor one read, and their parameters.
+    methods: dict[str, str] = field(factory=dict, init=False)
+
+    def operation(
+        self,
+        kind: type[Op],
+        calling: Calling | None = None,
+        together: st.SearchStrategy[Mapping[str, Any]] | None = None,
+        /,
+        **strategies: st.SearchStrategy[Any],
+    ) -> None:
+        """Add an operation, with a strategy for each field but `chat` and `source`.
+
+        `together` draws a dict of those fields that depend on one another.
+        """
+        if not (
+            isinstance(kind, type) and issubclass(kind, Op) and "__attrs_attrs__" in vars(kind)
+        ):
+            raise TypeError(f"{kind!r} must be a subclass of Op, decorated with @attrs.frozen")
+        names = attrs.fields_dict(kind)
+        if strange := strategies.keys() - names.keys():
+            raise TypeError(f"{kind.__name__} has no field {min(strange)!r}")
+        required = {name for name, each in names.items() if each.default is attrs.NOTHING}
+        if together is None and (missing := required - strategies.keys() - {"chat", "source"}):
+            raise TypeError(f"{kind.__name__} needs a strategy for its field {min(missing)!r}")
+        fields = st.fixed_dictionaries(strategies)
+        if together is not None:
+            fields = st.builds(lambda ours, theirs: {**ours, **theirs}, fields, together)
+        self.operations.append(Operation(kind, self.name, calling or Calling(), fields))
+
+    def read(
+        self,
+        answer: Function,
+        /,
+        *,
+        arguments: Callable[[State, Any], Iterable[tuple[Any, ...]]] = lambda *_: [()],
+        method: str | None = None,
+        shape: shapes.Shape = shapes.ANY,
+        needs: str | None = None,
+    ) -> Function:
+        """Compare the adapter's method of the same name with this function of the state.
+
+        If its second parameter is `chat`, it is asked of each living chat. `arguments`, given the
+        state and that chat, lists the values to try for any further parameters.
+        """
+        parameters = list(inspect.signature(answer).parameters)[1:]
+        name = method or answer.__name__
+        self.readings.append(Reading(name, answer, self.name, parameters, arguments, shape, needs))
+        return answer
+
+    def invariant(self, check: Function) -> Function:
+        """Add a claim about each step. Its name and docstring appear in the spec."""
+        self.invariants.append(Invariant(check))
+        return check
+
+    def after(self, follows: Function) -> Function:
+        """Add an effect of other operations: `follows(before, op, after)` gives the next state."""
+        self.rules.append(Rule(follows=follows))
+        return follows
+
+    def precondition(self, why_not: Function) -> Function:
+        """Keep other operations out of a history: `why_not(state, op)` gives a reason, or None."""
+        self.rules.append(Rule(why_not=why_not))
+        return why_not
+
+    def limit(self, refuses: Callable[[State, Op], Refusal | None]) -> None:
+        self.rules.append(Rule(refuses=refuses))
+
+    def situation(self, name: str, *needs: str) -> Callable[[Function], Function]:
+        def register(is_reached: Function) -> Function:
+            self.situations.append(Situation(name, needs, is_reached))
+            return is_reached
+
+        return register
+
+    def clause(self, invariant: str) -> Callable[[Function], Function]:
+        def register(check: Function) -> Function:
+            self.clauses.append((invariant, check))
+            return check
+
+        return register

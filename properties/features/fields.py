@@ -1,0 +1,39 @@
+"""Named fields."""
+
+import json
+
+from hypothesis import strategies as st
+
+from sessionspec.model.features import fields as model
+from sessionspec.model.state import State
+
+from . import strategies
+from .feature import Calling, Feature, handle
+from .strategies import from_state
+
+fields = Feature("fields")
+texts = strategies.texts.map(lambda text: json.dumps(text, ensure_ascii=False))
+# Two of these in turn show a store that merges where it should replace.
+small_dicts = st.dictionaries(st.sampled_from("xy"), st.integers(0, 3), max_size=2).map(json.dumps)
+any_json = st.one_of(texts, small_dicts, strategies.json_texts)
+
+
+def _values(state: State, _: str) -> st.SearchStrategy[str]:
+    return any_json if state.policy.field_values == "json" else texts
+
+
+def _arguments(op: model.SetField, _: State) -> list[object]:
+    return [handle(op.chat), op.field, json.loads(op.value)]
+
+
+fields.operation(
+    model.SetField,
+    Calling("chat, name, value", _arguments, shown_by="get_field"),
+    field=from_state(lambda state, _: st.sampled_from(list(model.SCOPES.of(state)))),
+    value=from_state(_values),
+)
+fields.after(model.owners_fields_go_with_them)
+fields.precondition(model.why_not_beside_fields)
+fields.read(
+    model.get_field, arguments=lambda state, _: [(name,) for name in model.SCOPES.of(state)]
+)

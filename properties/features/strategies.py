@@ -1,0 +1,212 @@
+"""Hypothesis strategies for ids, text, JSON, counts and time.
+
+Each history decides once whether to use each kind of odd value. One that uses none gets past a
+bug in the handling of text, to whatever lies behind it.
+"""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+from hypothesis import strategies as st
+
+from sessionspec.model.inputs import MAX_COUNT, could_leave_folder
+from sessionspec.model.state import Message, State
+from sessionspec.model.text import COMMON_WORD
+
+T = TypeVar("T")
+Strategy = st.SearchStrategy
+
+HOUR, DAY, YEAR = 3600, 86_400, 365 * 86_400
+
+
+class Drawing(Protocol):
+    """The machine for which a value is being drawn."""
+
+    focus: str  # The chat that the operation is for.
+
+    @property
+    def state(self) -> State: ...
+    def new_word(self) -> str: ...
+    def uses(self, kind: str) -> bool: ...
+
+
+machine: Strategy[Drawing] = st.runner()
+
+
+def from_state(strategy: Callable[[State, str], Strategy[T]]) -> Strategy[T]:
+    """Draw by what the model now holds: `strategy` gets the state, and the operation's chat."""
+    return machine.flatmap(lambda drawing: strategy(drawing.state, drawing.focus))
+
+
+def sometimes(kind: str, usual: Strategy[T], odd: Strategy[T]) -> Strategy[T]:
+    """The usual value, or in a history that uses this kind of odd one, either."""
+    either = st.booleans().flatmap(lambda is_odd: odd if is_odd else usual)
+    return machine.flatmap(lambda drawing: either if drawing.uses(kind) else usual)
+
+
+planted_words = machine.map(lambda drawing: drawing.new_word())
+
+characters = st.characters(exclude_categories=("Cs",))
+letters = st.characters(categories=("Ll", "Lu", "Lo"))
+emoji = st.characters(min_codepoint=0x1F300, max_codepoint=0x1FAFF)
+ascii_words = st.text("abcdeXYZ019", min_size=3, max_size=6)
+punctuation = st.text("%_*\"'\\/^-+:;.,()[]{}<>&|?!#@=~`$", min_size=1, max_size=2)
+# Random text seldom spells what parsers, normalisers and query languages trip on.
+pitfalls = st.sampled_from([
+    "naïve Café", "before\0after", "100%", "it's", "line\r\nbreak\t", "NOT this OR that", "C:\\new",
+    "<b>bold</b> &amp;", '{"json": null}', "\x1b[31mred", "cafe\u0301 \ufb01le", "日本語 Привет",
+    "\ufeffmark\u2028break\xa0", "Straße Über ΟΔΟΣ",
+])  # fmt: skip
+fragments = st.one_of(
+    pitfalls,
+    st.text(characters, min_size=1, max_size=8),
+    st.text(letters, min_size=3, max_size=6),
+    st.tuples(ascii_words, punctuation | emoji, st.just("") | ascii_words).map("".join),
+    st.tuples(punctuation, ascii_words).map("".join),
+)
+# Text that a store might take for another type, or for nothing.
+lookalikes = st.sampled_from(
+    ["", " ", "007", "1e3", "1.50", "null", "true", "[]", '{"text": "x"}', '"quoted"']
+)
+margins = st.sampled_from(["", "", " ", "\n"])
+plain_texts = planted_words.map(f"{COMMON_WORD} {{}}".format)
+
+
+@st.composite
+def odd_texts(draw: st.DrawFn) -> str:
+    if draw(st.integers(0, 7)) == 7:
+        return draw(lookalikes)
+    pieces = [draw(plain_texts), *draw(st.lists(fragments, min_size=1, max_size=2))]
+    if draw(st.booleans()):
+        pieces.reverse()
+    return draw(margins) + " ".join(pieces) + draw(margins)
+
+
+texts = sometimes("text", plain_texts, odd_texts())
+
+# Numbers stay within what JavaScript can hold, and where it cannot tell 1.0 from 1.
+json_leaves = st.one_of(
+    st.sampled_from([False, 0, True, 1, "", None, [], {}]),
+    st.integers(-(2**53), 2**53),
+    st.floats(-1e9, 1e9, allow_subnormal=False).filter(lambda number: not number.is_integer()),
+    fragments,
+    lookalikes,
+)
+json_keys = st.sampled_from(["x", "y", "type", "id"]) | fragments
+
+
+def _holding(values: Strategy[Any]) -> Strategy[Any]:
+    return st.dictionaries(json_keys, values, max_size=3) | st.lists(values, max_size=3)
+
+
+json_texts = (
+    st.one_of(json_leaves, _holding(json_leaves), _holding(json_leaves | _holding(json_leaves)))
+    .filter(lambda value: value is not None)
+    .map(lambda value: json.dumps(value, ensure_ascii=False))
+)
+
+roles = sometimes("roles", st.just("user"), st.sampled_from(["assistant", "system", "tool"]))
+maybe_data = st.none() | json_texts
+
+
+@st.composite
+def messages(draw: st.DrawFn) -> Message:
+    drawing = draw(machine)
+    role = draw(roles)
+    if role == "user" and drawing.uses("replies") and draw(st.booleans()):
+        role = "assistant"
+    has_data = drawing.state.policy.message_data == "kept" and drawing.uses("data")
+    return Message(draw(texts), role, draw(maybe_data) if has_data else None)
+
+
+def _batches(sizes: Strategy[int]) -> Strategy[tuple[Message, ...]]:
+    by_size = [st.tuples(*[messages()] * size) for size in range(4)]
+    return sizes.flatmap(by_size.__getitem__)
+
+
+batches = _batches(sometimes("sizes", st.sampled_from([1, 1, 2, 3]), st.sampled_from([1, 2, 0])))
+token_counts = sometimes(
+    "sizes", st.integers(0, 5000), st.integers(0, MAX_COUNT) | st.sampled_from([2**31, MAX_COUNT])
+)
+# A clock ticks, jumps ahead, or is set back. Between two of these it stands still.
+clock_steps = st.one_of(
+    st.sampled_from([1, -1, HOUR, DAY, -DAY]),
+    st.integers(-2 * DAY, 2 * DAY),
+    st.integers(-15, 15).map(YEAR.__mul__),
+)
+
+# Each turns a name into one that a careless store would take for it.
+NEAR_MISSES: tuple[Callable[[str], str], ...] = (
+    str.swapcase,
+    "{} ".format,
+    " {}".format,
+    "{}0".format,
+    "0{}".format,
+    "{}:x".format,
+    "{}/x".format,
+    "{}.json".format,
+    "../{}".format,
+    "{}%".format,
+    "{}*".format,
+    "{}\0x".format,
+    lambda name: name[:-1],
+    lambda name: name[:-1] + ("y" if name.endswith("z") else "z"),
+    lambda name: name[:-1] + "_",
+    lambda name: name[:-1] + "?",
+    lambda name: "".join(each if each.isalnum() and each.isascii() else "_" for each in name),
+    lambda name: "".join(each if each.isalnum() else "-" for each in name),
+    lambda name: unicodedata.normalize("NFD", name),
+)
+
+
+def _is_safe(name: str) -> bool:
+    return not could_leave_folder(name) and not name.lower().startswith(("chat_", "chat-"))
+
+
+odd_names = st.one_of(
+    st.tuples(ascii_words, st.text(":/. _-@|%#?\\'\"[é", min_size=1, max_size=1), ascii_words).map(
+        "".join
+    ),
+    ascii_words,
+    st.text(letters, min_size=1, max_size=6),
+    st.integers(0, 2**64).map(str),
+    st.tuples(ascii_words, st.sampled_from([40, 70, 130, 300])).map(
+        lambda pair: pair[0].rjust(pair[1], "n")
+    ),
+    st.uuids().map(str),
+).filter(_is_safe)
+
+
+def variants_of(name: str) -> list[str]:
+    variants = {change(name) for change in NEAR_MISSES} - {name, ""}
+    return sorted(filter(_is_safe, variants))
+
+
+def near_misses(name: str) -> Strategy[str]:
+    return st.sampled_from(variants_of(name) or ["x"])
+
+
+def _like_one_of(names: list[str]) -> Strategy[str]:
+    return st.sampled_from(names).flatmap(near_misses) | odd_names if names else odd_names
+
+
+def _ids_like_those_in(state: State, _: str) -> Strategy[str | None]:
+    if state.policy.ids != "caller":
+        return st.none()
+    return _like_one_of([chat.id for chat in state.chats.values() if _is_safe(chat.id)])
+
+
+def _owners_like_those_in(state: State, _: str) -> Strategy[str]:
+    return _like_one_of([chat.owner for chat in state.chats.values() if chat.owner])
+
+
+# With None, the suite picks a plain id, or the store picks its own.
+ids: Strategy[str | None] = sometimes("names", st.none(), from_state(_ids_like_those_in))
+owners = sometimes("names", st.sampled_from(["alice", "bruno"]), from_state(_owners_like_those_in))
+
+
+def ascii_parts(text: str) -> list[str]:
+    return re.findall("[0-9A-Za-z]+", text)

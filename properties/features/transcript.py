@@ -1,0 +1,79 @@
+"""Messages, and the reads that show only a part or a measure of them."""
+
+from collections.abc import Iterator
+
+from hypothesis import strategies as st
+
+from sessionspec.model import transcript as model
+from sessionspec.model.state import State
+
+from ..observe.step import Step
+from . import shapes, strategies
+from .feature import Calling, Feature, as_argument, handle
+
+transcript, windows = Feature("transcript"), Feature("windows")
+
+
+def append_needs(op: model.Append) -> Iterator[str]:
+    if any(message.data for message in op.messages):
+        yield "message_data"
+
+
+def _rewinds(state: State, chat: str) -> st.SearchStrategy[int]:
+    """An adapter may rewind one message at a time, so the count stays small."""
+    past_the_start = min(len(state.record(chat).messages), 20) + 1
+    return st.sampled_from([1, 1, 2, 0, past_the_start])
+
+
+def _tail_lengths(state: State, chat: str) -> list[tuple[int]]:
+    length = len(state.record(chat).messages)
+    return [(length * 2 // 3,), (length + 1,)] if length else []
+
+
+transcript.operation(
+    model.Append,
+    Calling(
+        "chat, messages",
+        lambda op, _: [handle(op.chat), as_argument(model.batch(op))],
+        needs=append_needs,
+    ),
+    messages=strategies.batches,
+)
+transcript.operation(model.Rewind, count=strategies.from_state(_rewinds))
+transcript.operation(model.ClearChat)
+transcript.operation(model.Read, Calling(shape=shapes.MESSAGES))
+transcript.read(model.read, shape=shapes.MESSAGES)
+
+windows.read(model.tail, arguments=_tail_lengths, shape=shapes.MESSAGES)
+windows.read(model.count_messages, shape=shapes.Shape(lambda n: shapes.of(int, n), "a number"))
+
+
+def _appended(step: Step) -> model.Append | None:
+    return step.act if isinstance(step.act, model.Append) else None
+
+
+@transcript.situation("a batch was empty")
+def _batch_was_empty(step: Step) -> bool:
+    return (op := _appended(step)) is not None and not op.messages
+
+
+@transcript.situation("a message was the system's or a tool's")
+def _had_another_role(step: Step) -> bool:
+    op = _appended(step)
+    return op is not None and any(message.role in ("system", "tool") for message in op.messages)
+
+
+@transcript.situation("a message had text beyond ASCII")
+def _had_unicode(step: Step) -> bool:
+    op = _appended(step)
+    return op is not None and not all(message.text.isascii() for message in op.messages)
+
+
+@transcript.situation("a chat of over 100 messages was read")
+def _long_chat_read(step: Step) -> bool:
+    return any(len(seen) > 100 for _, seen in step.answers("read"))
+
+
+@transcript.situation("a chat of over 10,000 messages was read", "fast")
+def _very_long_chat_read(step: Step) -> bool:
+    return any(len(seen) > 10_000 for _, seen in step.answers("read"))

@@ -1,0 +1,41 @@
+"""The plain facts about an adapter, from which the suite works out what it offers."""
+
+import inspect
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+from .replies import plain
+
+ATTRIBUTES = ("policy", "database", "kept_tables", "sources", "field_scopes", "compound")
+
+
+def facts(adapter: Any, methods: Mapping[str, list[str]]) -> dict[str, Any]:
+    """`methods` has the parameters of each method that the suite knows."""
+    present = {name: getattr(adapter, name, None) for name in methods}
+    present = {name: member for name, member in present.items() if member is not None}
+    attributes = {name: getattr(adapter, name) for name in ATTRIBUTES if hasattr(adapter, name)}
+    if isinstance(attributes.get("database"), PurePath):
+        attributes["database"] = str(attributes["database"])
+    refusals = getattr(adapter, "refusals", ())
+    is_listed = isinstance(refusals, list | tuple | set | frozenset | Mapping)
+    are_classes = is_listed and all(isinstance(kind, type) for kind in refusals)
+    return {
+        "fits": {name: _takes(member, methods[name]) for name, member in present.items()},
+        "async": [name for name, member in present.items() if inspect.iscoroutinefunction(member)],
+        "members": [name for name in dir(adapter) if not name.startswith("_")],
+        "attributes": {name: plain(value) for name, value in attributes.items()},
+        "bad_refusals": None if are_classes else repr(refusals),
+        "lists_refusals": bool(are_classes and refusals),
+        "is_reopened": getattr(adapter, "is_reopened", True) is not False,
+    }
+
+
+def _takes(member: Any, parameters: list[str]) -> bool:
+    try:
+        inspect.signature(member).bind(*parameters)
+    except TypeError:
+        return False
+    except ValueError:  # It is built in, and does not say.
+        return callable(member)
+    return True

@@ -1,0 +1,135 @@
+"""Races within one process, by tasks or by threads.
+
+A lane is a list of operations, and an operation is a list of calls. Each operation's reply comes
+back with the times at which it began and ended. With `at`, the first lane is held at that point
+until the second has finished, or has waited `patience` seconds for something that the first holds.
+"""
+
+import asyncio
+import sys
+import sysconfig
+import threading
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from . import suspensions
+from .replies import Reply
+from .session import Call, Session
+
+Lane = list[list[Call]]
+Timed = tuple[Reply, int, int]
+
+STANDARD_LIBRARY, HOST = sysconfig.get_path("stdlib"), str(Path(__file__).parent)
+SKIPPED: Reply = ("skipped",)  # For a chat whose creation was refused.
+
+
+def run_lane(session: Session, lane: Lane, report: Callable[[Timed], object]) -> None:
+    for calls in lane:
+        start, reply = time.monotonic_ns(), SKIPPED
+        for call in calls if _has_handles(session, calls) else ():
+            if (reply := session.perform(call))[0] != "ok":
+                break
+        report((reply, start, time.monotonic_ns()))
+        if not session.connections:  # It failed to reopen.
+            return
+
+
+def _has_handles(session: Session, calls: list[Call]) -> bool:
+    return all(key in session.kept for call in calls for key in call[2] if type(key) is tuple)
+
+
+def in_threads(
+    session: Session,
+    lanes: list[Lane],
+    at: "int | None",
+    patience: float,
+    turns: "list[int] | None",
+) -> tuple[list[list[Timed]], int]:
+    """Also gives how many points the first lane had. With `turns`, the world steers the lanes."""
+    done: list[list[Timed]] = [[] for _ in lanes]
+    barrier = threading.Barrier(len(lanes))
+    second_may_start, second_is_done = threading.Event(), threading.Event()
+    points = 0
+
+    def on_line(frame: FrameType, event: str, _: object) -> Any:
+        nonlocal points
+        if event == "call":
+            return on_line if _is_the_stores(frame.f_code.co_filename) else None
+        if event == "line":
+            if points == at:
+                second_may_start.set()
+                second_is_done.wait(patience)
+            points += 1
+        return on_line
+
+    def run(number: int) -> None:
+        barrier.wait()
+        if at is not None and number == 0:
+            sys.settrace(on_line)
+        elif at is not None:
+            second_may_start.wait()
+        try:
+            with enter_lane(number):
+                run_lane(session, lanes[number], done[number].append)
+        finally:
+            (second_is_done if number else second_may_start).set()
+
+    racing: AbstractContextManager[Any] = nullcontext(lambda _: nullcontext())
+    if session.world:
+        racing = session.world.racing(len(lanes), turns)
+    threads = [threading.Thread(target=run, args=[n], daemon=True) for n in range(len(lanes))]
+    with racing as enter_lane:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    return done, points
+
+
+def _is_the_stores(file: str) -> bool:
+    is_standard = file.startswith((STANDARD_LIBRARY, "<")) and "site-packages" not in file
+    return not (is_standard or file.startswith(HOST))
+
+
+def in_tasks(
+    session: Session, lanes: list[Lane], at: "int | None", patience: float
+) -> tuple[list[list[Timed]], int]:
+    done: list[list[Timed]] = [[] for _ in lanes]
+    points = 0
+
+    async def run(number: int, after: suspensions.Watcher = lambda: None) -> None:
+        for calls in lanes[number]:
+            start, reply = time.monotonic_ns(), SKIPPED
+            for call in calls if _has_handles(session, calls) else ():
+                reply = await suspensions.perform(session, call, after=after)
+            done[number].append((reply, start, time.monotonic_ns()))
+
+    async def race() -> None:
+        rivals: list[asyncio.Task[None]] = []
+
+        def start_rivals() -> None:
+            if not rivals:
+                rivals.extend(asyncio.create_task(run(n)) for n in range(1, len(lanes)))
+
+        def count_and_hold() -> Any:
+            nonlocal points
+            points += 1
+            if points - 1 != at or len(lanes) == 1:
+                return None
+            start_rivals()
+            return asyncio.wait(rivals, timeout=patience)
+
+        if at is None:
+            start_rivals()
+        await run(0, count_and_hold)
+        start_rivals()
+        await asyncio.gather(*rivals)
+
+    for call in (call for lane in lanes for calls in lane for call in calls):
+        suspensions.attach_beforehand(session, call)
+    session.loop().run_until_complete(race())
+    return done, points

@@ -1,0 +1,237 @@
+"""One history's connections to a store, and the handles and tokens that its calls have returned.
+
+A call is (via, method, arguments, keep). Among the arguments, a tuple is the key of something that
+an earlier call returned, and `keep` is the key for what this one does: ("chat", name) for a handle.
+A method that begins with @ is one of the session's own. With no `via`, it is one of the world's.
+"""
+
+import asyncio
+import inspect
+import pickle
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from .replies import Misuse, ProgramDied, Reply, failure, plain
+
+Key = tuple[str, str]
+Call = tuple["int | None", str, tuple[Any, ...], "Key | None"]
+
+MAX_PAGES = 10_000
+
+
+class Session:
+    READS = ("lookup", "page_chats")  # Those of the adapter that it makes in a way of its own.
+
+    def __init__(
+        self,
+        factory: Any,
+        folder: Path,
+        journal: str,
+        loop: Callable[[], asyncio.AbstractEventLoop],
+    ) -> None:
+        self.folder, self.loop = folder, loop
+        # The built-in store comes with a world, which opens it and plays what surrounds it.
+        has_world = getattr(factory, "has_world", False) is True
+        self.world = factory(folder, journal) if has_world else None
+        self.factory = self.world.connect if has_world else factory
+        self.is_async = bool(inspect.getmembers(factory, inspect.iscoroutinefunction))
+        self.refusals: Mapping[Any, Any] = getattr(self.world, "refusals", {})
+        self.connections: dict[int, Any] = {}
+        self.kept: dict[Key, Any] = {}
+        self.clock: int | None = None
+        self._attached: dict[int, dict[Key, Any]] = {}
+        self._walk: tuple[list[Any], Any, int] = [], None, 1
+
+    def perform(self, call: Call) -> Reply:
+        try:
+            function, arguments = self.resolve(call)
+            value = function(*arguments) if call[1][0] == "@" else self.invoke(function, *arguments)
+            return "ok", self.keep(call, value)
+        except BaseException as error:
+            return self.failure(error)
+
+    def failure(self, error: BaseException) -> Reply:
+        return failure(error, self.refusals, self.folder)
+
+    def resolve(self, call: Call) -> tuple[Callable[..., Any], list[Any]]:
+        via, method, arguments, _ = call
+        if via is None:
+            resolved = [self.kept[each] if type(each) is tuple else each for each in arguments]
+            return getattr(self.world, method), resolved
+        resolved = [self.recall(via, each) if type(each) is tuple else each for each in arguments]
+        if method[0] == "@":
+            return getattr(self, method[1:]), [via, *resolved]
+        return getattr(self.connections[via], method), resolved
+
+    def recall(self, via: int, key: Key) -> Any:
+        """What was kept, and for a handle, this connection's own version of it."""
+        attach = getattr(self.connections[via], "attach", None)
+        if key[0] != "chat" or attach is None:
+            return self.kept[key]
+        if key not in self._attached[via]:
+            self._attached[via][key] = self.invoke(attach, self.kept[key])
+        return self._attached[via][key]
+
+    def keep(self, call: Call, value: Any) -> Any:
+        """What to tell the suite: for a handle, its id and whether it is nothing more than that."""
+        via, method, _, key = call
+        if key is None:
+            return plain(value)
+        if key[0] == "nothing":
+            return None
+        if key[0] == "chat" and value is None:
+            raise Misuse(f"{method} must return a handle, not None")
+        self.kept[key] = value
+        if key[0] != "chat":
+            return None
+        if via is not None:
+            self._attached[via][key] = value
+        return {"id": _id_of(value), "is_bare": isinstance(value, str | int | uuid.UUID)}
+
+    def invoke(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """All of an async adapter runs on one loop, its constructor included."""
+        if self.is_async:
+            is_ok, value = self.loop().run_until_complete(settled(function, *arguments))
+        else:
+            value = function(*arguments)
+            if not inspect.isawaitable(value):
+                return value
+            awaitable = value
+            is_ok, value = self.loop().run_until_complete(settled(lambda: awaitable))
+        if not is_ok:
+            raise value
+        return value
+
+    def open(self, via: int) -> None:
+        if via in self.connections:
+            return
+        adapter = self.invoke(self.factory, self.folder)
+        if getattr(adapter, "open", None) is not None:
+            self.invoke(adapter.open)
+        self.connections[via], self._attached[via] = adapter, {}
+        refusals = getattr(adapter, "refusals", ())
+        with suppress(TypeError):  # The suite names that mistake when it inspects the adapter.
+            self.refusals = refusals if isinstance(refusals, Mapping) else dict.fromkeys(refusals)
+        self._tell_time(adapter)
+
+    def close(self, via: int) -> None:
+        adapter = self.connections.pop(via, None)
+        if getattr(adapter, "close", None) is not None:
+            self.invoke(adapter.close)
+
+    def abandon(self, _: int = 0) -> None:
+        """Let go of every connection, with none of the work of a clean close if that can be."""
+        for via in list(self.connections):
+            try:
+                if self.world:
+                    self.connections.pop(via).abandon()
+                self.close(via)
+            except ProgramDied:
+                raise
+            except Exception:
+                continue  # A close that fails is reported by the histories that have one.
+
+    def destroy(self, _: int) -> None:
+        """Drop what a server holds for this history. The last connection does it, so that no
+        other holds a lock on it."""
+        with suppress(Exception):
+            self.close(1)
+        self.open(0)
+        self.invoke(self.connections[0].destroy_storage)
+
+    def set_clock(self, _: int, seconds: int) -> None:
+        self.clock = seconds
+        for adapter in self.connections.values():
+            self._tell_time(adapter)
+
+    def _tell_time(self, adapter: Any) -> None:
+        if self.clock is not None and getattr(adapter, "set_clock", None) is not None:
+            self.invoke(adapter.set_clock, self.clock)
+
+    def lookup(self, via: int, chat_id: str) -> "str | None":
+        """The name of the chat whose handle the store gives for this id."""
+        found = self.invoke(self.connections[via].lookup, chat_id)
+        names = (
+            name for (kind, name), kept in self.kept.items() if kind == "chat" and kept == found
+        )
+        return None if found is None else next(names, "an unknown chat")
+
+    def take_handle(self, via: int, name: str, chat_id: str) -> None:
+        """For a chat whose creation returned no handle, or one that has since been replaced."""
+        lookup = getattr(self.connections[via], "lookup", None)
+        handle = self.invoke(lookup, chat_id) if lookup else chat_id
+        self.kept["chat", name] = self.kept.get(("chat", name)) if handle is None else handle
+
+    def first_page(self, via: int, size: int) -> None:
+        self._walk = *self._page(via, None, size), size
+
+    def remaining_pages(self, via: int) -> list[Any]:
+        ids, cursor, size = self._walk
+        for _ in range(MAX_PAGES):
+            if cursor is None:
+                break
+            page, cursor = self._page(via, cursor, size)
+            ids += page
+            if len(ids) > len(set(map(str, ids))) + 3:  # It is going round in circles.
+                break
+        return ids
+
+    def page_chats(self, via: int, size: int) -> list[Any]:
+        under_way = self._walk
+        try:
+            self.first_page(via, size)
+            return self.remaining_pages(via)
+        finally:
+            self._walk = under_way
+
+    def _page(self, via: int, cursor: Any, size: int) -> tuple[list[Any], Any]:
+        page = self.invoke(self.connections[via].page_chats, cursor, size)
+        is_pair = isinstance(page, list | tuple) and len(page) == 2
+        if not (is_pair and isinstance(page[0], list | tuple)):
+            raise Misuse(f"page_chats must return a list of ids and a cursor, not {page!r:.80}")
+        return list(page[0]), page[1]
+
+    def pack(self, _: int, keys: "list[Key] | None" = None) -> "dict[Key, bytes] | None":
+        """What was kept, for another process. None if something cannot travel."""
+        can_attach = any(
+            hasattr(each, "attach") for each in (self.factory, *self.connections.values())
+        )
+        packed = {}
+        for key in self.kept if keys is None else keys:
+            content = _pickled(value := self.kept[key])
+            if content is None and can_attach and key[0] == "chat":
+                members = getattr(value, "__dict__", {}).items()
+                content = _pickled(SimpleNamespace(**{k: v for k, v in members if _pickled(v)}))
+            if content is None:
+                return None
+            packed[key] = content
+        return packed
+
+    def unpack(self, _: int, packed: dict[Key, bytes]) -> None:
+        self.kept |= {key: pickle.loads(content) for key, content in packed.items()}
+
+
+async def settled(function: Callable[..., Any], *arguments: Any) -> tuple[bool, Any]:
+    """Whether the call returned, and its value or its exception: a loop would act on SystemExit."""
+    try:
+        value = function(*arguments)
+        return True, await value if inspect.isawaitable(value) else value
+    except BaseException as error:
+        return False, error
+
+
+def _id_of(handle: Any) -> "str | None":
+    if not isinstance(handle, str | int | uuid.UUID):
+        handle = handle.get("id") if isinstance(handle, Mapping) else getattr(handle, "id", None)
+    return str(handle) if isinstance(handle, str | int | uuid.UUID) else None
+
+
+def _pickled(value: Any) -> "bytes | None":
+    try:
+        return pickle.dumps(value, 4)
+    except Exception:
+        return None

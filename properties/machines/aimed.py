@@ -1,0 +1,154 @@
+"""The machine that plays aimed scenarios.
+
+A scenario is a short run of plain operations that brings about what chance alone rarely would. It
+states a general idea, and never one fault: it chooses among all the ways that the target has to
+do each part of its job. It is a generator, so it sees the state as its operations have left it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from random import Random
+from typing import ClassVar, TypeVar
+
+from attrs import evolve, frozen
+from hypothesis import strategies as st
+from hypothesis.stateful import initialize, rule
+
+from sessionspec.model.lifecycle import Create
+from sessionspec.model.operations import Birth, OnChat, Op
+
+from ..features import strategies
+from ..features.feature import Operation
+from .base import Machine, salts, varieties
+
+T = TypeVar("T")
+Ops = Iterator[Op]
+
+MANY_CHATS = 6  # Every living chat makes every look dearer.
+
+
+@frozen
+class Scenario:
+    play: Callable[["Aimed"], Iterable[Op]]
+    source: str  # The part of a search that it belongs to.
+    needs: tuple[str, ...]
+
+
+def scenario(
+    into: list[Scenario], source: str, *needs: str, weight: int = 1
+) -> Callable[[Callable[["Aimed"], Ops]], Callable[["Aimed"], Ops]]:
+    def register(play: Callable[[Aimed], Ops]) -> Callable[[Aimed], Ops]:
+        into.extend([Scenario(play, source, needs)] * weight)
+        return play
+
+    return register
+
+
+class Aimed(Machine):
+    """Values come from strategies. Which operation comes next is a weighted choice, which rules
+    cannot make, and so comes from a `Random` that Hypothesis seeds."""
+
+    scenarios: ClassVar[Sequence[Scenario]]
+    per_history: ClassVar[int]
+    traced: ClassVar[bool] = False
+    from_old_build: ClassVar[bool] = False
+    next_turn: ClassVar[Callable[[], int]]
+
+    @initialize(uses=varieties, salt=salts)
+    def open_a_store(self, uses: Mapping[str, bool], salt: bytes) -> None:
+        self.begin(uses, salt, self.traced, self.from_old_build)
+        self.random = Random(salt)
+        self._look_rate = self.pick([0, 0, 0, 0.02, 0.1])
+        self._via_rate = self.pick([0.2, 0.5]) if self.can("connections") and uses["second"] else 0
+        self.dead_rate = self.pick([0, 0.05, 0.25])
+        self._breadth = self.pick([0.5, 0.8, 1, 1])
+        self._mix: dict[str, bool] = {"set_clock": uses["clock"]}
+
+    @rule(data=st.data())
+    def play_scenarios(self, data: st.DataObject) -> None:
+        """The first of a history takes its turn, so that a short search has each of them."""
+        self.data = data
+        self.turn, first = divmod(type(self).next_turn(), len(self.scenarios))
+        chosen = [
+            self.scenarios[first],
+            *self.random.choices(self.scenarios, k=self.per_history - 1),
+        ]
+        for each in chosen:
+            for op in each.play(self):
+                self.via = 1 if self.chance(self._via_rate) else 0
+                self.play(evolve(op, look=True) if self.chance(self._look_rate) else op)
+
+    def chance(self, probability: float) -> bool:
+        return self.random.random() < probability
+
+    def pick(self, choices: Sequence[T]) -> T:
+        return self.random.choice(choices)
+
+    def in_turn(self, choices: Sequence[T]) -> T:
+        """Each time that a scenario comes round, it gets the next of these."""
+        return choices[self.turn % len(choices)]
+
+    def shuffled(self, choices: Sequence[T]) -> list[T]:
+        return self.random.sample(choices, len(choices))
+
+    def some_of(self, choices: Sequence[T]) -> list[T]:
+        """One or more, in any order, and half the time all."""
+        return self.shuffled(choices)[
+            : self.pick([len(choices), self.random.randint(1, len(choices) or 1)])
+        ]
+
+    def value(self, strategy: st.SearchStrategy[T]) -> T:
+        return self.data.draw(strategy)
+
+    def op(self, name: str, chat: str = "") -> Op:
+        """With no chat to draw it for, a create."""
+        if self.target.operations[name].needs_a_chat and not self.state.knows(chat):
+            return self.create()
+        return self.draw(self.data, name, chat)
+
+    def create(self, plain: bool = False) -> Create:
+        chat = self.new_name()
+        chat_id = None if plain or self.chance(0.6) else self.value(strategies.ids)
+        if self.can("create_for") and self.uses("owners") and self.chance(0.8):
+            return Create(chat, id=chat_id, owner=self.pick(["alice", "bruno"]))
+        is_private = self.can("create_private") and self.chance(0.6)
+        return Create(chat, "clinic" if is_private else None, id=chat_id)
+
+    def in_mix(self, name: str) -> bool:
+        if name not in self._mix:
+            self._mix[name] = self.chance(self._breadth)
+        return self._mix[name]
+
+    def operations(self, fits: Callable[[Operation], object] = lambda _: True) -> list[str]:
+        """Those of the target's that fit, and that this history uses. Or else `append`."""
+        has_room = len(self.state.chats) <= MANY_CHATS
+        return [
+            each.name
+            for each in self.target.offered
+            if fits(each)
+            and self.in_mix(each.name)
+            and (has_room or not issubclass(each.kind, Birth))
+        ] or ["append"]
+
+    def living(self) -> list[str]:
+        return list(self.state.chats)
+
+    def living_chat(self) -> str:
+        """Most often the chat used last, so that one chat comes to hold several things."""
+        if self.focus not in self.state.chats or self.chance(0.3):
+            self.focus = self.pick(self.living() or [""])
+        return self.focus
+
+    def any_chat(self) -> str:
+        dead = list(self.state.dead)[-3:] if self.chance(self.dead_rate) else []
+        return self.pick(dead) if dead else self.living_chat()
+
+
+def uses_a_handle(operation: Operation) -> bool:
+    return operation.needs_a_chat and operation.name not in ("delete", "old_delete", "recreate")
+
+
+def gives_something(operation: Operation) -> bool:
+    """Whether it leaves a chat with something to lose, or to pass on."""
+    kind = operation.kind
+    is_write = issubclass(kind, OnChat) and kind.when_late in ("message", "usage", "write")
+    return (is_write and uses_a_handle(operation)) or operation.name in ("declassify", "spawn")

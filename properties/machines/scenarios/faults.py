@@ -1,0 +1,116 @@
+"""Crashes, disk errors, cancellation and broken connections."""
+
+from collections.abc import Callable
+
+from attrs import evolve
+
+from sessionspec.model.faults import Cancel, Crash, Disconnect, IoError
+from sessionspec.model.features.compaction import Snapshot
+from sessionspec.model.lifecycle import Create, Delete, Purge, Reopen
+from sessionspec.model.operations import Op
+from sessionspec.model.state import Message
+from sessionspec.model.transcript import Append
+
+from ...features import strategies
+from ...run.injection import AFTERWARDS
+from ..aimed import Aimed, Ops, Scenario, scenario, uses_a_handle
+from .steps import bring_back, furnish, kill
+
+SCENARIOS: list[Scenario] = []
+
+Striker = Callable[[Op, int], Op]
+# Every kind of fault, with the capability that it needs.
+FAULTS: tuple[tuple[str, Striker], ...] = (
+    ("cancel", Cancel),
+    ("disconnect", Disconnect),
+    ("crash", lambda op, at: Crash(op, "kill", at)),
+    ("disk-errors", lambda op, at: IoError(op, "full-disk", at)),
+    ("power-loss", lambda op, at: Crash(op, "power-loss", at)),
+    ("disk-errors", lambda op, at: IoError(op, "failed-sync", at)),
+    ("disk-errors", lambda op, at: IoError(op, "failed-write", at)),
+)
+POINTS_PER_COMMIT = 16  # Roughly, in SQLite.
+
+
+def _strikers(s: Aimed) -> list[Striker]:
+    return [striker for need, striker in FAULTS if s.can(need)]
+
+
+def strike(s: Aimed, op: Op) -> Op:
+    """The operation under any fault, at any point."""
+    if not (strikers := _strikers(s)):
+        return op
+    if s.can("crash") and s.chance(0.15):
+        return Crash(op, "power-loss" if s.can("power-loss") else "kill", AFTERWARDS)
+    struck = s.pick(strikers)(
+        op, s.random.randrange(s.pick([3, 6, POINTS_PER_COMMIT, 3 * POINTS_PER_COMMIT]))
+    )
+    if isinstance(struck, Cancel | Disconnect):
+        return evolve(struck, at=struck.at % 8)
+    if isinstance(struck, Crash | IoError) and s.can("database") and s.chance(0.25):
+        beside = evolve(struck, beside=True, at=struck.at % 10)
+        return beside if s.can("checkpoint") or s.can("select") else struck
+    if isinstance(struck, Crash) and s.chance(0.3):
+        return evolve(struck, again=s.random.randrange(8))
+    return struck
+
+
+def _plain_append(s: Aimed, chat: str, count: int = 1, via: int = 0) -> Append:
+    messages = tuple(Message(s.value(strategies.plain_texts)) for _ in range(count))
+    return Append(chat, messages, via=1 if via else 0)
+
+
+def _next_calls(s: Aimed, chat: str) -> Ops:
+    """Each connection must go on working. The other comes first, before this one can tidy up."""
+    if chat not in s.state.chats:
+        yield from bring_back(s, chat)
+    for via in (1, 0):
+        yield _plain_append(s, s.living_chat(), via=via)
+
+
+@scenario(SCENARIOS, "sweeps", "faults")
+def one_fault_at_every_point(s: Aimed) -> Ops:
+    """A short history, which the search then plays with its fault at each other point too.
+
+    The kinds of fault take turns, and so do the operations, the commonest first.
+    """
+    strikers = _strikers(s)
+    others = s.operations(lambda each: uses_a_handle(each) or each.kind.may_purge)
+    lap, place = divmod(s.turn, len(strikers))
+    name = ["append", "delete", "rewrite"][lap] if lap < 3 else s.pick([*others, "create"])
+    name = name if s.can(name) else s.pick([*others, "reopen"] if s.can("close") else others)
+    yield (birth := Create(s.new_name()))
+    yield _plain_append(s, birth.chat)
+    if name != "append":
+        yield from furnish(s, birth.chat)
+        yield Snapshot(birth.chat)
+    victim = _plain_append(s, birth.chat, 2) if name == "append" else s.op(name, birth.chat)
+    yield strikers[place](victim, 0)
+    yield from _next_calls(s, birth.chat)
+
+
+@scenario(SCENARIOS, "faults", "faults")
+def a_life_of_faults(s: Aimed) -> Ops:
+    """Each may bring to light what the one before left on the disk."""
+    if s.chance(0.3):  # The very first open, which makes the schema.
+        yield strike(s, Reopen())
+    yield s.create(plain=True)
+    chat = s.living_chat()
+    yield from furnish(s, chat)
+    for _ in range(3):
+        name = s.pick([*s.operations(uses_a_handle), "append", "rewrite", "create"])
+        if name == "rewrite":
+            yield from (s.op("append", chat), Snapshot(chat))
+        yield strike(s, s.op(name, chat))
+    if s.chance(0.6):
+        yield strike(s, Delete(chat))
+    else:
+        yield from kill(s, chat)
+        yield strike(
+            s,
+            s.op(
+                s.pick(s.operations(lambda each: each.kind.may_purge or each.kind is Reopen)), chat
+            ),
+        )
+    yield Purge(look=True)
+    yield from _next_calls(s, chat)

@@ -1,0 +1,191 @@
+"""One step of a history, as the invariants see it."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from attrs import field, frozen
+
+from sessionspec.model.answers import Error, Refusal, allows, nearest
+from sessionspec.model.faults import Fault
+from sessionspec.model.lifecycle import Recreate
+from sessionspec.model.operations import Birth, Op, Outcome
+from sessionspec.model.policy import Policy
+from sessionspec.model.races import Call
+from sessionspec.model.state import State
+
+from ..history.text import call, show
+from .erasure import Scan
+from .storage import Storage
+
+
+class Read(NamedTuple):
+    """A call to one of the adapter's reads, with the handle of `chat` if there is one."""
+
+    method: str
+    chat: str | None = None
+    args: tuple[Any, ...] = ()
+
+    def text(self, via: int = 0) -> str:
+        arguments = [self.chat, *map(show, self.args), "via=1" if via else None]
+        return f"{self.method}({', '.join(filter(None, arguments))})"
+
+
+@frozen
+class Observation:
+    """The store's answers to some reads, through one connection."""
+
+    answers: Mapping[Read, object] = field(factory=dict)
+    via: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.answers)
+
+
+@frozen
+class Hazard:
+    """What became of a fault or a race."""
+
+    has_struck: bool = False
+    points: int = 0  # How many places there were at which to strike, or to hold a lane.
+    gave_up_with: Error | None = None  # The error by which the store reported the fault.
+    next_writes: tuple[object, ...] = ()  # What each connection then said to taking the lock.
+    files_left: Collection[bytes] = ()  # The small files that a crash left in the folder.
+    calls: tuple[tuple[Call, ...], ...] = ()
+    has_serial_order: bool | None = None  # None if there was no race, or no time to decide.
+
+
+@frozen
+class Failure:
+    """`subject` says what went wrong, in words that other histories would repeat."""
+
+    subject: str
+    question: str
+    expected: object
+    seen: object
+    read: Read | None = None
+    is_harmless: bool = False  # To the search: the model still knows what the store holds.
+
+
+@frozen(slots=False)
+class Step:
+    """An operation, what the store made of it, and one outcome that the model allows."""
+
+    op: Op
+    before: State
+    outcome: Outcome
+    result: object  # The store's.
+    allowed: tuple[Outcome, ...]  # Every outcome, this one among them.
+    model: Callable[[State, Read], object]  # What a read may give in a state.
+    observation: Observation = Observation()
+    second: Observation = Observation()  # The same reads, through the other connection.
+    earlier: Observation = Observation()  # Made just before this step, if any was.
+    previous: Op | None = None
+    has_opened: bool = False
+    hazard: Hazard | None = None
+    storage: Storage | None = None
+    scan: Scan | None = None
+    strays: tuple[str, ...] = ()  # Files that have appeared outside the store's folder.
+    journal: str = "default"
+
+    @property
+    def after(self) -> State:
+        return self.outcome.state
+
+    @property
+    def policy(self) -> Policy:
+        return self.before.policy
+
+    @property
+    def history(self) -> tuple[Op, ...]:
+        """The operations that have taken effect, up to and with this one."""
+        return self.after.history
+
+    @property
+    def act(self) -> Op:
+        """The operation, less any fault that struck it."""
+        return self.op.inner if isinstance(self.op, Fault) else self.op
+
+    def life_of(self, chat: str) -> list[Op]:
+        """The operations that took effect on this chat, beginning with its birth."""
+        return self._lives.get(chat, [])
+
+    @cached_property
+    def _lives(self) -> dict[str, list[Op]]:
+        lives: dict[str, list[Op]] = {}
+        for op in self.history:
+            if isinstance(op, Birth):
+                lives[op.chat] = [op]
+            elif (chat := getattr(op, "chat", None)) in lives:
+                lives[chat].append(op)
+        return lives
+
+    @cached_property
+    def born(self) -> str | None:
+        """The chat that this step started."""
+        name = getattr(self.act, "chat", None)
+        return name if name in self.after.chats and name not in self.before.chats else None
+
+    @cached_property
+    def predecessors(self) -> list[str]:
+        """The dead chats that had the id of the one that this step started."""
+        chat_id = self.born and self.after.chats[self.born].id
+        return [name for name, chat in self.before.dead.items() if chat.id == chat_id]
+
+    @cached_property
+    def died(self) -> list[str]:
+        return [name for name in self.before.chats if name not in self.after.chats]
+
+    @cached_property
+    def dead_handle(self) -> str | None:
+        """The dead chat whose handle this step used."""
+        used = [] if isinstance(self.op, Recreate) else self.op.chats_named()[-1:]
+        return next((name for name in used if name in self.before.dead), None)
+
+    @property
+    def has_failed(self) -> bool:
+        return isinstance(self.result, Error)
+
+    @property
+    def is_refused(self) -> bool:
+        """Rightly so."""
+        return isinstance(self.outcome.result, Refusal) and self.has_right_result
+
+    @cached_property
+    def has_right_result(self) -> bool:
+        return allows(self.outcome.result, self.result)
+
+    def answers(
+        self, *methods: str, of: Collection[str | None] | None = None
+    ) -> Iterator[tuple[Read, Any]]:
+        """What these reads, or all, gave for these chats, or all that live. Errors are left out."""
+        chats = (None, *self.after.chats) if of is None else of
+        for read, seen in self.observation.answers.items():
+            if (not methods or read.method in methods) and read.chat in chats:
+                if not isinstance(seen, Error):
+                    yield read, seen
+
+    def expected(self, read: Read) -> object:
+        return self.model(self.after, read)
+
+    @cached_property
+    def unexplained(self) -> list[Read]:
+        """The reads whose answers this outcome does not allow."""
+        answers = self.observation.answers.items()
+        return [read for read, seen in answers if not allows(self.expected(read), seen)]
+
+    def as_it_was(self, read: Read) -> bool:
+        """Whether a read gives what it gave just before this step, or would have given."""
+        seen = self.observation.answers[read]
+        was_so = read in self.earlier.answers and allows(self.earlier.answers[read], seen)
+        return was_so or allows(self.model(self.before, read), seen)
+
+    def wrong_answer(self, read: Read, *expected: object) -> Failure:
+        """With no `expected`, it is what the model expects."""
+        seen = self.observation.answers[read]
+        right = nearest(expected[0] if expected else self.expected(read), seen)
+        return Failure(read.method, read.text(self.observation.via), right, seen, read)
+
+    def wrong_result(self) -> Failure:
+        right = nearest(self.outcome.result, self.result)
+        return Failure(self.op.name, call(self.op), right, self.result)

@@ -1,0 +1,1 @@
+"""The one runner of histories, for search, shrinking and replay. Start at `runner.py`."""

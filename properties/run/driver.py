@@ -1,0 +1,234 @@
+"""Puts operations and reads to a store in its host, and takes in the replies."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from attrs import frozen
+
+from sessionspec.model.answers import Error
+from sessionspec.model.inputs import is_odd_name
+from sessionspec.model.operations import Birth, Op
+from sessionspec.model.state import START, State
+
+from .. import scratch
+from ..errors import CannotRun
+from ..features.feature import NOTHING, handle
+from ..features.shapes import Shape
+from ..history.text import show
+from ..host.replies import Reply
+from ..host.session import Call, Session
+from ..observe.step import Observation, Read
+from ..targets.process import Handler, Host, HostLost
+from ..targets.supervisor import Supervisor
+
+READS_AT_ONCE = 40  # They share one time limit.
+
+
+@frozen
+class Done:
+    """What the store made of an operation."""
+
+    result: object = None  # An `Error`, a query's answer, or None.
+    minted: str | None = None  # The id of the chat that it started.
+
+    @property
+    def has_failed(self) -> bool:
+        return isinstance(self.result, Error)
+
+
+class Driver:
+    """One history's store, in a fresh folder."""
+
+    def __init__(
+        self, supervisor: Supervisor, journal: str, traced: bool, on_old_build: bool
+    ) -> None:
+        self.supervisor, self.journal, self.is_traced = supervisor, journal, traced
+        self.target = (
+            supervisor.target.old if on_old_build and supervisor.target.old else supervisor.target
+        )
+        self.folder = supervisor.new_folder()
+        self.timeout = supervisor.timeout
+        self.reads_at_once = READS_AT_ONCE
+        self.host = supervisor.host("old") if on_old_build else supervisor.host(traced=traced)
+        self.begin(self.host, 0)
+
+    @property
+    def vias(self) -> tuple[int, ...]:
+        return (0, 1) if self.target.can("connections") else (0,)
+
+    def expect_trouble(self) -> None:
+        """The store has died or hung on this history: wait less, and make each read by itself."""
+        self.timeout, self.reads_at_once = self.supervisor.short_timeout, 1
+
+    def begin(self, host: Host, clock: int) -> None:
+        request = "begin", str(self.folder), self.journal, int(START.timestamp()) + clock
+        try:
+            self.result_of(host.ask(request, max(self.supervisor.timeout, 60)))
+        except HostLost as loss:
+            raise CannotRun(f"{self.target.name}: {loss.error} between two histories") from None
+
+    def end(self) -> None:
+        try:
+            if self.target.can("destroy_storage"):
+                self._destroy_storage()
+        finally:
+            self.supervisor.end(self.host, self.folder)
+
+    def _destroy_storage(self) -> None:
+        """Even after Ctrl-C, or the store's death: what a server holds does not go by itself."""
+        with scratch.uninterrupted():
+            if not self.host.is_alive:
+                self.host = self.supervisor.host(traced=self.is_traced)
+                self.begin(self.host, 0)
+            if error := self.calls([(0, "@destroy", (), NOTHING)], "destroy_storage"):
+                self.supervisor.warnings["destroy"] = f"destroy_storage failed: {error}"
+
+    def ask(self, request: tuple[Any, ...], label: str, handler: Handler | None = None) -> Any:
+        """The host's answer, or an `Error` if it has died or hung."""
+        if not self.host.is_alive:
+            return Error("died", "the store's process is gone", is_fatal=True)
+        timeout = self.supervisor.short_timeout if label in self.supervisor.hangs else self.timeout
+        if (
+            label == "open"
+        ):  # In a new process, it may have modules to import or a program to start.
+            timeout = max(timeout, min(self.supervisor.timeout, 3 * self.target.seconds_to_open))
+        try:
+            answer = self.host.ask(request, timeout, handler)
+        except HostLost as loss:
+            if loss.error.kind == "hung":
+                self.supervisor.hangs[label] += 1
+            return loss.error
+        if type(answer) is tuple and answer[0] == "misuse":
+            self.result_of(answer)
+        return answer
+
+    def calls(self, calls: list[Call], label: str, handler: Handler | None = None) -> Any:
+        """What the last of the calls returns, or the first error."""
+        return self.result_of(self.ask(("until_failure", calls), label, handler))
+
+    def result_of(self, reply: Reply | Error) -> Any:
+        if isinstance(reply, Error):
+            return reply
+        if reply[0] == "ok":
+            return reply[1]
+        if reply[0] == "misuse":
+            raise CannotRun(f"{self.target.name}: {reply[1]}")
+        if reply[0] == "died":
+            self.host.kill()
+            return Error("died", reply[1], is_fatal=True, stack=reply[2])
+        _, kind, message, is_refusal, reason, stack = reply
+        if "full" in message or "space" in message:
+            scratch.require_room(self.supervisor.root)
+        return Error(kind, message, is_refusal, reason, stack=stack)
+
+    def open(self, handler: Handler | None = None) -> Error | None:
+        """Open whichever connections are closed."""
+        error: Error | None = self.calls(
+            [(via, "@open", (), NOTHING) for via in self.vias], "open", handler
+        )
+        return error
+
+    def abandon(self) -> Error | None:
+        error: Error | None = self.calls([(0, "@abandon", (), NOTHING)], "close")
+        return error
+
+    def pack(self) -> Any:
+        """The handles, for another process. None if they cannot travel."""
+        packed = self.calls([(0, "@pack", (), None)], "pack")
+        return None if isinstance(packed, Error) else packed
+
+    def move_to(self, host: Host, packed: Any, clock: int) -> None:
+        """Go on in another process, with the same folder and handles."""
+        self.host = host
+        self.begin(host, clock)
+        if error := self.calls([(0, "@unpack", (packed,), NOTHING)], "unpack"):
+            raise CannotRun(
+                f"{self.target.name}: its handles cannot pass between processes: {error}"
+            )
+
+    def hand_over(self, clock: int) -> Error | None:
+        """The old build closes the folder, and the new one takes its place."""
+        packed = self.pack()
+        if packed is None:
+            raise CannotRun(
+                f"{self.target.name}: handles cannot be pickled, and there is no attach()"
+            )
+        if error := self.calls([(via, "@close", (), NOTHING) for via in self.vias], "close"):
+            return error  # type: ignore[no-any-return]
+        with suppress(HostLost):
+            self.host.ask(("end",), self.timeout)
+        self.target = self.supervisor.target
+        self.move_to(self.supervisor.host(traced=self.is_traced), packed, clock)
+        return None
+
+    def calls_for(self, op: Op, state: State) -> list[Call]:
+        return self.target.operations[op.name].calls(op, state, self.target.methods)
+
+    def perform(self, op: Op, state: State, handler: Handler | None = None) -> Done:
+        return self.done(op, state, self.calls(self.calls_for(op, state), op.name, handler))
+
+    def done(self, op: Op, state: State, value: Any) -> Done:
+        if isinstance(value, Error):
+            return Done(value)
+        if isinstance(op, Birth):
+            return Done(None, self._id_of(op, state, value))
+        if op.is_query:
+            return Done(self._shaped(op.name, self.target.operations[op.name].calling.shape, value))
+        return Done()
+
+    def _id_of(self, op: Birth, state: State, born: dict[str, Any]) -> str:
+        asked, name = op.id_in(state), self.target.name
+        if asked is None and born["id"] is None:
+            raise CannotRun(
+                f"{name}: {op.name} must return the new chat's handle: its id, or an object with an `id`"
+            )
+        is_its_id = born["is_bare"] and (state.policy.ids, state.policy.handles) == ("caller", "id")
+        if asked is not None and is_its_id and not is_odd_name(asked) and asked not in born["id"]:
+            raise CannotRun(
+                f"{name}: {op.name} was given the id {asked!r} and returned {born['id']!r};"
+                ' a store that picks its own ids needs policy ids="store"'
+            )
+        return str(born["id"]) if asked is None else asked
+
+    def observe(self, reads: Sequence[Read], via: int) -> Observation:
+        answers: dict[Read, object] = {}
+        for start in range(0, len(reads), self.reads_at_once):
+            some = reads[start : start + self.reads_at_once]
+            replies = self.ask(("each", [call_for(read, via) for read in some]), "look")
+            for read, reply in zip(
+                some, [replies] if isinstance(replies, Error) else replies, strict=False
+            ):
+                value = self.result_of(reply)
+                shape = self.target.readings[read.method].shape
+                answers[read] = (
+                    value if isinstance(value, Error) else self._shaped(read.method, shape, value)
+                )
+                if not self.host.is_alive:
+                    return Observation(answers, via)
+        return Observation(answers, via)
+
+    def dump(self) -> dict[str, list[str]]:
+        dumped = self.calls([(0, "dump_storage", (), None)], "dump_storage")
+        is_dump = isinstance(dumped, dict) and all(
+            isinstance(items, list) for items in dumped.values()
+        )
+        if not is_dump:
+            problem = f"must return a dict of lists of strings, not {show(dumped, 120)}"
+            raise CannotRun(f"{self.target.name}: dump_storage {problem}")
+        return {str(place): [*map(str, items)] for place, items in dumped.items()}
+
+    def _shaped(self, method: str, shape: Shape, value: object) -> object:
+        try:
+            return shape.convert(value)
+        except (AttributeError, KeyError, TypeError, ValueError):
+            returned = f"{type(value).__name__} {show(value, 80)}"
+            problem = f"{method} must return {shape.description}, not {returned}"
+            raise CannotRun(f"{self.target.name}: {problem}") from None
+
+
+def call_for(read: Read, via: int) -> Call:
+    """A few reads take more than one call, and the host's session makes those."""
+    method = f"@{read.method}" if read.method in Session.READS else read.method
+    arguments = read.args if read.chat is None else (handle(read.chat), *read.args)
+    return via, method, arguments, None

@@ -1,0 +1,241 @@
+"""Performs an operation under a fault."""
+
+import time
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from sessionspec.model.answers import Error
+from sessionspec.model.faults import (
+    LOCKS,
+    Cancel,
+    Crash,
+    Disconnect,
+    Fault,
+    IoError,
+    unacknowledged,
+)
+from sessionspec.model.lifecycle import Reopen, Upgrade
+from sessionspec.model.operations import Birth, Op, Outcome
+from sessionspec.model.state import State
+from sessionspec.model.step import step
+
+from ..faults import disk, locks, network
+from ..features.feature import NOTHING
+from ..features.lifecycle import fresh_handles
+from ..observe.step import Hazard, Read
+from ..targets.target import Target
+from .driver import Done, Driver
+from .performed import Options, Performed, after, reopened
+
+AFTERWARDS = 999  # As a crash's point: just after the acknowledgement.
+KILL_POINTS, KILL_SPACING = 8, 0.0002  # Without seccomp, a point is this many seconds into a call.
+SERVER_SETTLING = 0.02  # Seconds for a server to finish with what it got before the break.
+SMALL_FILE = 1000
+
+
+def needs_tracing(op: Op, target: Target) -> bool:
+    if isinstance(op, Crash):
+        return target.can("disk-errors")
+    return isinstance(op, Disconnect) or (isinstance(op, IoError) and op.kind not in LOCKS)
+
+
+def why_not_strike(op: Fault, target: Target, state: State) -> str | None:
+    if isinstance(op, Cancel):
+        calls = target.operations[op.inner.name].calls(op.inner, state, target.methods)
+        if len(calls) != 1 or calls[0][1] not in target.async_methods:
+            return f"{op.inner.name} is not one call of an async method"
+    gets_handle = isinstance(op, Crash) and target.can("disk-errors")
+    if (
+        isinstance(op.inner, Birth)
+        and not gets_handle
+        and not _can_find_handle(op.inner, target, state)
+    ):
+        return "there would be no handle to a chat whose creation never returned"
+    if (
+        isinstance(op, Crash)
+        and not target.can("world")
+        and any(map(_is_failed_sync, state.history))
+    ):
+        return "a commit whose sync failed may rightly come back after a crash"
+    return None
+
+
+def _can_find_handle(op: Birth, target: Target, state: State) -> bool:
+    if op.owner_in(state) is not None and not target.can("world"):
+        return False
+    knows_id = op.id_in(state) is not None or target.can("chats")
+    return knows_id and (target.can("bare-handles") or target.can("lookup"))
+
+
+def _is_failed_sync(op: Op) -> bool:
+    return isinstance(op, IoError) and op.kind == "failed-sync"
+
+
+def strike(driver: Driver, op: Fault, states: Sequence[State], in_new_process: bool) -> Performed:
+    if isinstance(op, Crash):
+        is_imaged = driver.target.can("disk-errors")
+        return (
+            _crash(driver, op, states, in_new_process) if is_imaged else _kill(driver, op, states)
+        )
+    inner, state = op.inner, states[0]
+    if isinstance(op, Cancel):
+        done, hazard = _cancel(driver, op, state)
+    elif isinstance(op, IoError) and op.kind in LOCKS:
+        done, hazard = _lock(driver, op, state)
+    else:
+        fault = network.Disconnect(op.at) if isinstance(op, Disconnect) else _disk_error(driver, op)
+        done = driver.perform(inner, state, fault.handle)
+        hazard = Hazard(fault.struck, fault.points)
+    may_give_up = hazard.has_struck and getattr(op, "kind", None) != "brief-lock"
+    if not (may_give_up and isinstance(done.result, Error) and not done.result.is_fatal):
+        performed = Performed(done.result, after(states, inner, done.minted), hazard=hazard)
+    else:
+        performed = _gave_up(driver, op, states, evolve(hazard, gave_up_with=done.result))
+    if isinstance(inner, Reopen) and performed.result is None:
+        error = driver.open() or refresh_handles(driver, state)
+        return evolve(
+            performed, result=error, options=_restarted(performed.options, inner), has_opened=True
+        )
+    return _with_next_writes(driver, performed)
+
+
+def _gave_up(driver: Driver, op: Fault, states: Sequence[State], hazard: Hazard) -> Performed:
+    if isinstance(op, Disconnect):
+        time.sleep(SERVER_SETTLING)
+    minted = find_unannounced(driver, op.inner, states[0])
+    options = _in_doubt(states, op.inner, minted)
+    # The history remembers the fault, for a later crash may bring back what it seemed to undo.
+    noted = [
+        (
+            before,
+            [Outcome(evolve(each.state, history=(*each.state.history, op))) for each in outcomes],
+        )
+        for before, outcomes in options
+    ]
+    return Performed(None, noted, hazard=hazard)
+
+
+def _in_doubt(states: Sequence[State], op: Op, minted: str | None) -> Options:
+    if isinstance(op, Birth) and minted is None:
+        return [(state, [Outcome(state)]) for state in states]
+    return [(state, unacknowledged(state, op, minted)) for state in states]
+
+
+def _restarted(options: Options, inner: Op) -> Options:
+    if isinstance(inner, Upgrade):  # Whether or not it was cut short, the next open finishes it.
+        options = [(before, step(before, inner)) for before, _ in options]
+    return reopened(options)
+
+
+def find_unannounced(driver: Driver, op: Op, state: State, newer: Sequence[str] = ()) -> str | None:
+    """A create that never returned may still have happened. Give its id, and take its handle."""
+    if not isinstance(op, Birth):
+        return None
+    chat_id = op.id_in(state)
+    if chat_id is None:
+        listed = driver.observe([Read("chats")], 0).answers[Read("chats")]
+        known = {*newer, *(chat.id for chat in state.chats.values())}
+        chat_id = min(set(listed) - known, default=None) if isinstance(listed, list) else None
+    if chat_id is not None:
+        driver.calls([(0, "@take_handle", (op.chat, chat_id), NOTHING)], "lookup")
+    return chat_id
+
+
+def refresh_handles(driver: Driver, state: State) -> Error | None:
+    error: Error | None = driver.calls(fresh_handles(0, state), "lookup")
+    return error
+
+
+def _with_next_writes(driver: Driver, performed: Performed) -> Performed:
+    """The built-in store can be asked outright whether it gets the lock."""
+    if not (driver.target.can("take_write_lock") and performed.hazard and driver.host.is_alive):
+        return performed
+    errors = [driver.calls([(via, "take_write_lock", (), NOTHING)], "lock") for via in driver.vias]
+    return evolve(performed, hazard=evolve(performed.hazard, next_writes=tuple(errors)))
+
+
+def _cancel(driver: Driver, op: Cancel, state: State) -> tuple[Done, Hazard]:
+    [call] = driver.calls_for(op.inner, state)
+    answer = driver.ask(("cancel", call, op.at), op.name)
+    if isinstance(answer, Error):
+        return Done(answer), Hazard(has_struck=True)
+    reply, points = answer
+    return driver.done(op.inner, state, driver.result_of(reply)), Hazard(points > op.at, points)
+
+
+def _lock(driver: Driver, op: IoError, state: State) -> tuple[Done, Hazard]:
+    driver.calls([(None, "be_patient", (op.kind == "brief-lock",), NOTHING)], "lock")
+    with locks.held(driver.folder / str(driver.target.database), op.kind) as is_held:
+        done = driver.perform(op.inner, state)
+    driver.calls([(None, "be_patient", (False,), NOTHING)], "lock")
+    return done, Hazard(is_held)
+
+
+def _disk_error(driver: Driver, op: Fault) -> disk.DiskError:
+    assert isinstance(op, IoError)
+    database = driver.folder / str(driver.target.database) if op.beside else None
+    return disk.DiskError(driver.folder, op.kind, op.at, database)
+
+
+def _crash(driver: Driver, op: Crash, states: Sequence[State], in_new_process: bool) -> Performed:
+    """The operation runs to its end, and the folder is then put back as the crash left it."""
+    inner, state = op.inner, states[0]
+    database = driver.folder / str(driver.target.database) if op.beside else None
+    crash = disk.Crash(driver.folder, op.kind, op.at, database)
+    done = driver.perform(inner, state, crash.handle)
+    hazard = Hazard(crash.struck, crash.points)
+    if not driver.host.is_alive:
+        return Performed(done.result, after(states, inner, None), hazard=hazard)
+    _go_down(driver, crash, state, in_new_process)
+    contents = (entry.content for entry in (crash.image or {}).values())
+    hazard = evolve(hazard, files_left=[each for each in contents if 0 < len(each) < SMALL_FILE])
+    if op.again is not None:
+        recovery = disk.Crash(driver.folder, "kill", op.again)
+        driver.open(recovery.handle)
+        _go_down(driver, recovery, state, in_new_process)
+    error = driver.open() or refresh_handles(driver, state)
+    if crash.struck:
+        options, result = _in_doubt(states, inner, done.minted), None
+    else:  # It is a crash all the same, of a store that has acknowledged the operation.
+        options, result = after(states, inner, done.minted), done.result
+        hazard = evolve(hazard, has_struck=not done.has_failed)
+    return Performed(error or result, _restarted(options, inner), has_opened=True, hazard=hazard)
+
+
+def _go_down(driver: Driver, crash: disk.Crash, state: State, in_new_process: bool) -> None:
+    """A new process is slower, but has nothing in memory that a real crash would have lost."""
+    crash.finish()
+    packed = driver.pack() if in_new_process else None
+    if packed is None:
+        driver.abandon()
+    else:
+        driver.host.kill()
+    crash.restore()
+    if packed is not None:
+        driver.move_to(driver.supervisor.host(traced=True), packed, state.clock)
+
+
+def _kill(driver: Driver, op: Crash, states: Sequence[State]) -> Performed:
+    """Where system calls cannot be seen: a real SIGKILL, a moment into the call or just after it."""
+    inner, state = op.inner, states[0]
+    is_acknowledged = op.at >= KILL_POINTS
+    done = driver.perform(inner, state) if is_acknowledged else Done()
+    if (packed := driver.pack()) is None:
+        return Performed(
+            done.result, after(states, inner, done.minted), is_undecided=driver.host.is_alive
+        )
+    if not is_acknowledged:
+        driver.host.send(("until_failure", driver.calls_for(inner, state)))
+        time.sleep(op.at * KILL_SPACING)
+    driver.host.kill()
+    driver.move_to(driver.supervisor.host(), packed, state.clock)
+    error = driver.open() or refresh_handles(driver, state)
+    if is_acknowledged or error:
+        options = after(states, inner, done.minted)
+    else:
+        options = _in_doubt(states, inner, find_unannounced(driver, inner, state))
+    hazard = Hazard(has_struck=True, points=KILL_POINTS)
+    return Performed(
+        error or done.result, _restarted(options, inner), has_opened=True, hazard=hazard
+    )

@@ -1,0 +1,142 @@
+"""Plays a given history: a regression seed, or one that a search has found."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from attrs import evolve, frozen
+
+from sessionspec.model.faults import Fault
+from sessionspec.model.operations import Op
+from sessionspec.model.races import Race
+
+from ..history.differences import kind_of_difference
+from ..history.seeds import Seed
+from ..history.violation import Violation
+from ..targets.supervisor import Supervisor
+from ..targets.target import in_words
+from .runner import Run
+from .tally import Tally
+
+MAX_POINTS = 200  # Of one fault or race, that a replay tries.
+
+
+def play(
+    supervisor: Supervisor, trace: Sequence[Op], journal: str, is_fatal: bool = False
+) -> list[Violation]:
+    with Run.of(supervisor, trace, journal) as run:
+        if is_fatal:
+            run.driver.expect_trouble()
+        run.play(trace)
+        return run.violations
+
+
+def watched(trace: Sequence[Op]) -> tuple[Op, ...]:
+    """With a look after every step."""
+    return tuple(evolve(op, look=True) for op in trace)
+
+
+def at_other_points(
+    trace: Sequence[Op], position: int, points: int, most: int
+) -> Iterator[tuple[Op, ...]]:
+    """The history with its fault, or its held lane, at each other point, or at `most` of them."""
+    op = trace[position]
+    if isinstance(op, Fault | Race) and (own := getattr(op, "at", None)) is not None:
+        spread = (
+            sorted({n * points // most for n in range(most)}) if points > most else range(points)
+        )
+        for at in spread:
+            if at != own:
+                yield (*trace[:position], evolve(op, at=at), *trace[position + 1 :])  # type: ignore[misc]
+
+
+@frozen
+class Replay:
+    seed: Seed
+    violations: list[Violation]
+    notes: list[str]
+    obstacle: str = ""  # Why the seed cannot be run on this target.
+
+    @property
+    def same(self) -> Violation | None:
+        """The seed's own failure, if it is still there."""
+        return next((found for found in self.violations if _is_the_seeds(found, self.seed)), None)
+
+    @property
+    def verdict(self) -> str:
+        if self.violations:
+            return "still there" if self.same else "fails in another way"
+        return "cannot be run" if self.obstacle else "fixed"
+
+
+def _is_the_seeds(found: Violation, seed: Seed) -> bool:
+    """By as much as the seed says of its failure."""
+    if not seed.subject:
+        return found.invariant == seed.invariant
+    subject = seed.subject.partition(" after ")[0]
+    if found.invariant != seed.invariant:
+        return (found.subject, found.question) == (subject, seed.question) and _is_alike(
+            found, seed
+        )
+    if found.invariant in (
+        "all-or-nothing",
+        "linearizable",
+    ):  # At another point, it shows otherwise.
+        return True
+    return found.subject == subject and _is_alike(found, seed)
+
+
+def _is_alike(found: Violation, seed: Seed) -> bool:
+    difference = seed.difference
+    if not difference:  # The first release saved only the two values, and long ones cut short.
+        with suppress(ValueError):
+            difference = kind_of_difference(json.loads(seed.expected), json.loads(seed.seen))
+    is_a_message = " raises " in found.subject or found.subject in ("id", "ranking")
+    return not difference or is_a_message or found.difference == difference
+
+
+def replay(seed: Seed, supervisor: Supervisor, tally: Tally) -> Replay:
+    """A fault's point counts the store's own I/O, which may have changed. So if the seed does not
+    fail at its own, it is tried at the others."""
+    target = supervisor.target
+    invariant = target.invariants[seed.invariant]
+    if needs := invariant.lacking(target.capabilities):
+        return Replay(seed, [], [], f"{invariant.name} needs {in_words(needs)}")
+    for op in seed.operations:
+        if need := target.lacking(op):
+            return Replay(seed, [], [], f"{op.name} needs {in_words([need])}")
+    tally.examples += 1
+    first, points = _replay(seed, seed.operations, supervisor, tally, for_real=True)
+    others = (
+        trace
+        for position, count in points.items()
+        for trace in at_other_points(seed.operations, position, count, MAX_POINTS)
+    )
+    for trace in () if first.same or first.obstacle else others:
+        if _replay(seed, trace, supervisor, Tally(), for_real=False)[0].violations:
+            again = _replay(seed, trace, supervisor, tally, for_real=True)[0]
+            if again.same:
+                return again
+            first = first if first.violations else again
+    return first
+
+
+def _replay(
+    seed: Seed, trace: Sequence[Op], supervisor: Supervisor, tally: Tally, for_real: bool
+) -> tuple[Replay, dict[int, int]]:
+    obstacle = ""
+    with Run.of(supervisor, trace, seed.journal) as run:
+        run.driver.reads_at_once, run.crashes_for_real = 1, for_real
+        for number, op in enumerate(trace, 1):
+            if run.is_over:
+                break
+            if reason := run.obstacle(op):
+                obstacle = f"at operation {number}, {reason}"
+                break
+            run.apply(op)
+        else:
+            run.finish()
+    tally.add(run.tally)
+    if run.tally.undecided and not run.violations:
+        obstacle = "the history reached a point past which nothing could be decided"
+    return Replay(seed, run.violations, run.judge.notes, obstacle), dict(run.points)

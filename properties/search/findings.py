@@ -1,0 +1,97 @@
+"""Violations, grouped by their cause: one bug is one finding."""
+
+from collections import Counter
+from pathlib import Path
+
+from attrs import define, field
+
+from ..history.violation import Violation
+from .causes import Evidence, explains, is_like
+
+
+@define(eq=False)
+class Finding:
+    lead: Evidence  # The shortest, or the one that the user's seed has.
+    members: list[Evidence] = field(factory=list)  # The others of the same cause.
+    path: Path | None = None  # Its regression seed.
+    known: bool = False
+
+    @property
+    def violation(self) -> Violation:
+        return self.lead.violation
+
+    @property
+    def consequences(self) -> list[Violation]:
+        """Each other way in which the bug shows, by its shortest history."""
+        shown = [each.violation for each in self.members]
+        shown += [each for each in self.lead.failures if each.invariant != self.violation.invariant]
+        shortest: dict[tuple[str, str], Violation] = {
+            (self.violation.invariant, self.violation.subject): self.violation
+        }
+        for violation in sorted(shown, key=lambda each: len(each.trace)):
+            shortest.setdefault((violation.invariant, violation.subject), violation)
+        return list(shortest.values())[1:]
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        return [self.lead, *self.members]
+
+
+class Findings:
+    def __init__(self) -> None:
+        self.all: list[Finding] = []
+        self._seen: Counter[tuple[str, str, str]] = Counter()
+
+    def is_worth_shrinking(self, found: Violation) -> bool:
+        """Any long history has what a short one needs, so one that looks explained may not be.
+        Those are sampled: the 1st, 2nd, 4th, 8th... of each kind."""
+        if not self.looks_explained(found):
+            self._seen["unexplained", *found.symptom] += 1
+            return self._seen["unexplained", *found.symptom] <= 8 or self._is_sampled(found)
+        return not found.is_fatal and self._is_sampled(found)
+
+    def looks_explained(self, found: Violation) -> bool:
+        known = (
+            each
+            for finding in self.all
+            for evidence in finding.evidence
+            for each in (evidence.violation, *evidence.failures)
+        )
+        return any(is_like(each, found) for each in known)
+
+    def _is_sampled(self, found: Violation) -> bool:
+        self._seen[found.invariant, *found.symptom] += 1
+        return self._seen[found.invariant, *found.symptom].bit_count() == 1
+
+    def add_known(self, evidence: Evidence, path: Path) -> None:
+        self.all.append(Finding(evidence, path=path, known=True))
+
+    def add(self, new: Evidence) -> list[Finding]:
+        """Gives the findings that it has shown to be mere consequences, which are dropped."""
+        causes = [each for each in self.all if any(explains(old, new) for old in each.evidence)]
+        home = next((each for each in causes if each.known), causes[0] if causes else None)
+        if home is None:
+            self.all.append(home := Finding(new))
+        elif all(_outline(new) != _outline(old) for old in home.evidence):
+            home.members.append(new)
+        absorbed = [
+            each
+            for each in self.all
+            if each is not home and not each.known and explains(new, each.lead)
+        ]
+        for each in absorbed:
+            self.all.remove(each)
+            home.members += each.evidence
+        if not home.known:
+            home.lead, *home.members = sorted(home.evidence, key=_plainness)
+        self.all.sort(key=lambda each: (not each.known, len(each.violation.trace)))
+        return absorbed
+
+
+def _outline(evidence: Evidence) -> tuple[object, ...]:
+    return evidence.violation.key, *(op.name for op in evidence.violation.trace)
+
+
+def _plainness(evidence: Evidence) -> tuple[bool, int, int]:
+    trace = evidence.violation.trace
+    return evidence.is_flaky, len(trace), sum(len(op.wrapped()) for op in trace)

@@ -1,0 +1,136 @@
+"""What a run found, in the form that every report reads."""
+
+from pathlib import Path
+from typing import Any
+
+from attrs import define, field
+
+from ..history.notation import to_json
+from ..history.violation import Violation
+from ..run.tally import Tally
+from ..targets.target import Target
+from .findings import Finding
+
+LONG_RUN = 100_000  # Operations, after which every situation must have been reached.
+
+
+@define
+class Result:
+    target: Target
+    seed: int | None
+    seconds: float = 0.0
+    tally: Tally = field(factory=Tally)
+    findings: list[Finding] = field(factory=list)
+    fixed: list[Path] = field(factory=list)  # Seeds marked as known that no longer fail.
+    problems: list[str] = field(factory=list)  # Why the run cannot be trusted as complete.
+    warnings: list[str] = field(factory=list)  # What the user should know, though it fails nothing.
+    coverage: dict[str, tuple[int, int]] = field(factory=dict)  # Branches taken, and in all.
+    # Of an exhaustive search: the length up to which it has tried every history, and over what.
+    depth: int | None = None
+    covered: str = ""
+
+    @property
+    def new_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.known]
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.new_findings else 2 if self.problems else 0
+
+    def breaking(self, invariant: str) -> list[Finding]:
+        """The findings that break it, themselves or by a consequence. New ones come first."""
+        findings = sorted(self.findings, key=lambda each: each.known)
+        return [
+            f
+            for f in findings
+            if any(v.invariant == invariant for v in (f.violation, *f.consequences))
+        ]
+
+    @property
+    def invariants(self) -> dict[str, str]:
+        statuses = {}
+        for name, invariant in self.target.invariants.items():
+            if self.breaking(name):
+                statuses[name] = "broken"
+            elif invariant.lacking(self.target.capabilities):
+                statuses[name] = "not-applicable"
+            else:
+                statuses[name] = "held" if self.tally.exercised[name] else "unexercised"
+        return statuses
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        """The same for people, who are also told what is only known, and what was waived."""
+        verdicts = self.invariants
+        for name, status in verdicts.items():
+            if status == "broken" and self.breaking(name)[0].known:
+                verdicts[name] = "known"
+            elif status == "held" and name in self.waived:
+                verdicts[name] = "waived"
+        return verdicts
+
+    @property
+    def waived(self) -> dict[str, dict[str, int]]:
+        """For each invariant, what a policy excused and how often."""
+        waived: dict[str, dict[str, int]] = {}
+        for (invariant, waiver), times in sorted(self.tally.waived.items()):
+            waived.setdefault(invariant, {})[waiver] = times
+        return waived
+
+    @property
+    def situations(self) -> dict[str, int]:
+        """How often each situation that the target allows was reached."""
+        return {each.name: self.tally.situations[each.name] for each in self.target.situations}
+
+    def note_if_vacuous(self) -> None:
+        missed = [name for name, count in self.situations.items() if not count]
+        if missed and self.tally.steps >= LONG_RUN and not self.findings:
+            self.problems.append(f"the run is vacuous, for it never happened that {missed[0]}")
+
+    def to_json(self) -> dict[str, Any]:
+        exhaustive = {} if self.depth is None else {"depth": self.depth, "covered": self.covered}
+        return {
+            "target": self.target.name,
+            "seed": self.seed,
+            "examples": self.tally.examples,
+            "steps": self.tally.steps,
+            "seconds": round(self.seconds, 2),
+            **exhaustive,
+            "sources": dict(sorted(self.tally.sources.items())),
+            "operations": dict(sorted(self.tally.operations.items())),
+            "invariants": self.invariants,
+            "exercised": {name: self.tally.exercised[name] for name in self.target.invariants},
+            "waived": self.waived,
+            "situations": self.situations,
+            "undecided": self.tally.undecided,
+            "kills": self.tally.kills,
+            "crowded": self.tally.crowded,
+            "violations": [_finding(finding) for finding in self.findings],
+            "fixed": [str(path) for path in self.fixed],
+            "problems": self.problems,
+            "warnings": self.warnings,
+            "untried": list(self.target.notes),
+        }
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    recurred = finding.lead.reproduced
+    return {
+        **_violation(finding.violation),
+        "known": finding.known,
+        "file": finding.path and str(finding.path),
+        "diff": list(finding.violation.diff),
+        "stack": list(finding.violation.stack),
+        "reproduced": recurred and {"times": recurred[0], "replays": recurred[1]},
+        "consequences": [_violation(each) for each in finding.consequences],
+    }
+
+
+def _violation(violation: Violation) -> dict[str, Any]:
+    return {
+        "invariant": violation.invariant,
+        "subject": violation.full_subject,
+        "message": violation.message,
+        "trace": [to_json(op) for op in violation.trace],
+        "journal": violation.journal,
+    }

@@ -1,0 +1,1 @@
+"""Stores under test: what each offers, and the supervised processes in which it runs."""

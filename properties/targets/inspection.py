@@ -1,0 +1,316 @@
+"""Opens an adapter once, to check it and to learn what it offers."""
+
+import difflib
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, get_args
+
+import attrs
+from attrs import evolve
+
+from sessionspec.model.policy import Policy, Sharing
+from sessionspec.model.state import START
+
+from ..errors import CannotRun
+from ..faults import network, syscalls
+from ..features.feature import NOTHING, handle
+from ..host.inspection import ATTRIBUTES
+from ..host.session import Call
+from .process import Host, HostLost
+from .supervisor import Supervisor
+from .target import Target
+
+REQUIRED = ("create", "append", "read")
+# An adapter may be older than these names, and use one for something else. It is then ignored.
+NEWER_NAMES = frozenset([
+    "create_for", "chats_of", "delete_owner", "set_field", "get_field", "clear_chat", "count_messages",
+    "page_chats", "export_chat", "import_chat", "dump_storage", "destroy_storage",
+])  # fmt: skip
+# Names by which stores commonly know our methods.
+SYNONYMS = {
+    "list_chats": "chats",
+    "list_sessions": "chats",
+    "clear": "clear_chat",
+    "count": "count_messages",
+}
+SLOWEST_FAST, SLOWEST_MODERATE = 0.0001, 0.002  # Seconds a message, in a batch.
+PROBE = handle("probe")
+
+
+def inspect_adapter(target: Target) -> Target:
+    """Fill in a target of which only the name, the source and the features are known."""
+    with Supervisor(target) as supervisor:
+        host, folder = supervisor.host(), supervisor.new_folder()
+        try:
+            started = time.monotonic()
+            _begin(target, host, folder)
+            target = evolve(target, seconds_to_open=time.monotonic() - started)
+            described = describe(target, host.ask(("facts",), target.call_timeout))
+        except HostLost as loss:
+            said = " ... ".join(line.strip() for line in loss.error.stack[-2:])
+            problem = f"{loss.error} as it was first opened" + (said and f": {said}")
+            raise CannotRun(f"{target.name}: {problem}") from None
+        probed = _probe(described, host, folder)
+        if host.is_alive and probed.can("destroy_storage"):
+            with suppress(HostLost):
+                host.ask(("until_failure", [(0, "@destroy", (), NOTHING)]), target.call_timeout)
+        supervisor.end(host, folder)
+    return with_faults(probed)
+
+
+def _begin(target: Target, host: Host, folder: Path) -> None:
+    patience = max(target.call_timeout, 60) if target.source[0] != "exec" else target.call_timeout
+    reply = host.ask(("begin", str(folder), "default", int(START.timestamp())), patience)
+    if reply[0] == "ok":
+        reply = host.ask(("until_failure", [(0, "@open", (), NOTHING)]), patience)
+    if reply[0] == "misuse":
+        raise CannotRun(f"{target.name}: {reply[1]}")
+    if reply[0] == "error":
+        _, kind, message, _, _, stack = reply
+        where = f" ({stack[-1]})" if stack else ""
+        problem = CannotRun(
+            f"{target.name}: calling it with a folder raised {kind}: {message}{where}"
+        )
+        raise problem from (
+            ImportError(message) if kind.endswith(("ImportError", "ModuleNotFoundError")) else None
+        )
+
+
+def describe(target: Target, facts: dict[str, Any]) -> Target:
+    """What follows from the adapter's members alone."""
+    name, attributes, warnings = target.name, facts["attributes"], [*target.warnings]
+    policy = _policy(name, attributes.get("policy", {}))
+    database = attributes.get("database")
+    if not isinstance(database, str | None):
+        raise CannotRun(f"{name}: `database` must be the SQLite file's path, not {database!r}")
+    if facts["bad_refusals"]:
+        raise CannotRun(f"{name}: `refusals` must be a list of type, not {facts['bad_refusals']}")
+    scopes = attributes.get("field_scopes", {})
+    if not (
+        isinstance(scopes, dict) and all(s in ("chat", "owner", "app") for s in scopes.values())
+    ):
+        warnings.append('`field_scopes` is ignored: it must map names to "chat", "owner" or "app"')
+        scopes = {}
+    methods = _methods(target, facts["fits"], has_fields=bool(scopes), warnings=warnings)
+    if not facts["is_reopened"]:
+        methods -= {"close"}
+    compound = attributes.get("compound", [])
+    described = evolve(
+        target,
+        methods=frozenset(methods),
+        policy=policy,
+        field_scopes=scopes,
+        database=database,
+        kept_tables=frozenset(_names(name, attributes, "kept_tables")),
+        sources=tuple(_names(name, attributes, "sources")),
+        async_methods=frozenset(facts["async"]),
+        compound=frozenset(compound if isinstance(compound, list | tuple) else ()),
+        lists_refusals=facts["lists_refusals"],
+        warnings=(*warnings, *_near_misses(target, facts["members"])),
+    )
+    return described.having(*methods, *_implied(described))
+
+
+def _implied(target: Target) -> Iterator[str]:
+    policy, sharing = target.policy, set(target.policy.sharing)
+    if "threads" in sharing and target.source[0] == "exec":
+        raise CannotRun(
+            f'{target.name}: a child gets one request at a time, so it is raced by "processes"'
+        )
+    if sharing & {"threads", "processes"}:
+        sharing.add("connections")
+    if target.async_methods and "threads" in sharing:  # All of an async adapter is on one loop.
+        sharing = sharing - {"threads"} | {"tasks"}
+    if not target.async_methods:
+        sharing.discard("tasks")
+    holds = {
+        "recreate": policy.ids == "caller",
+        "caller": policy.ids == "caller",
+        "monotone": policy.ids == "monotone",
+        "bad_input": policy.bad_input == "refused",
+        "message_data": policy.message_data == "kept",
+        "power-loss": policy.durability == "power-loss",
+        "orphans": policy.runs_on_delete == "kept",
+        "database": target.database is not None,
+        "storage": target.database is not None or "dump_storage" in target.methods,
+        "races": bool(sharing & {"tasks", "threads", "processes"}),
+    }
+    yield from sharing
+    yield from (word for word, is_so in holds.items() if is_so)
+
+
+def _methods(
+    target: Target, fits: Mapping[str, bool], has_fields: bool, warnings: list[str]
+) -> set[str]:
+    def signature(method: str) -> str:
+        return f"{method}({', '.join(target.parameters[method])})"
+
+    def reject(method: str, problem: str) -> None:
+        if method not in NEWER_NAMES:
+            raise CannotRun(f"{target.name}: {problem}")
+        warnings.append(f"{method} is ignored: {problem}")
+        methods.discard(method)
+
+    methods = set(fits)
+    extensions = [feature for feature in target.features if feature.is_extension]
+    wanted = [each.name for feature in extensions for each in feature.operations]
+    wanted += [each.method for feature in extensions for each in feature.readings]
+    for method in (*REQUIRED, *wanted):
+        if method not in methods and method in target.parameters:
+            raise CannotRun(f"{target.name}: the adapter has no method {signature(method)}")
+    for method in sorted(methods):
+        if not fits[method]:
+            reject(method, f"{method} must be a method of {signature(method).removeprefix(method)}")
+    for method in () if has_fields else sorted(methods & {"set_field", "get_field"}):
+        reject(method, "the adapter has no `field_scopes`")
+    for method, partner in _partners(target).items():
+        if method in methods and partner not in methods:  # Nothing could check it.
+            reject(method, f"the adapter has no method {signature(partner)}")
+    return methods
+
+
+def _partners(target: Target) -> dict[str, str]:
+    partners = {
+        "create_private": "is_private",
+        "chats_of": "create_for",
+        "delete_owner": "create_for",
+    }
+    for feature in target.features:
+        partners |= {o.name: o.calling.shown_by for o in feature.operations if o.calling.shown_by}
+        partners |= {each.method: each.needs for each in feature.readings if each.needs}
+    return partners
+
+
+def _near_misses(target: Target, members: list[str]) -> Iterator[str]:
+    """A member that is nearly one of ours, where the adapter lacks that one."""
+    known = {*target.parameters, *ATTRIBUTES, "refusals", "extensions"}
+    absent = sorted(known.difference(members))
+    for member in sorted(set(members) - known):
+        nearest = difflib.get_close_matches(member, absent, n=1, cutoff=0.87)
+        meant = SYNONYMS.get(member) or next(iter(nearest), None)
+        if meant in absent and not (member.startswith(meant) or meant.startswith(member + "_for")):
+            yield f"the adapter's `{member}` is ignored: did you mean `{meant}`?"
+
+
+def _policy(name: str, declared: object) -> Policy:
+    if not isinstance(declared, dict):
+        raise CannotRun(f"{name}: `policy` must be a dict, not {declared!r}")
+    choices = {field.name: get_args(field.type) for field in attrs.fields(Policy)}
+    choices["sharing"] = get_args(Sharing)
+    sharing = declared.get("sharing", [])
+    sharing = list(sharing) if isinstance(sharing, list | tuple | set | frozenset) else [sharing]
+    for key, value in declared.items():
+        if key not in choices:
+            raise CannotRun(f"{name}: no policy is called {key!r}; there are {', '.join(choices)}")
+        for each in sharing if key == "sharing" else [value]:
+            if each not in choices[key]:
+                raise CannotRun(f"{name}: policy {key} is one of {choices[key]}, not {each!r}")
+    return Policy(**declared | {"sharing": frozenset(sharing) - {"none"}})
+
+
+def _names(name: str, attributes: dict[str, Any], attribute: str) -> Any:
+    value = attributes.get(attribute, ())
+    is_collection = isinstance(value, list | tuple | set | frozenset | dict)
+    if not is_collection or not all(isinstance(item, str) for item in value):
+        raise CannotRun(f"{name}: `{attribute}` must be a list of str, not {value!r}")
+    return value
+
+
+def _probe(target: Target, host: Host, folder: Path) -> Target:
+    """What only using the store can show. If that goes wrong, the search will say how."""
+
+    def ask(*calls: Call) -> Any:
+        return host.ask(("until_failure", list(calls)), target.call_timeout)
+
+    chat_id = "chat_1" if target.can("caller") else None
+    with suppress(HostLost):
+        born = ask((0, "create", (chat_id,), PROBE))
+        if born[0] != "ok":
+            return target
+        target = _without_misfits(target, host)
+        timings = []
+        for _ in range(4):
+            start = time.perf_counter()
+            ask((0, "append", (PROBE, [{"role": "user", "text": "hello"}] * 10), NOTHING))
+            timings.append((time.perf_counter() - start) / 10)
+        target = evolve(target, seconds_per_append=min(timings))
+        can_travel = ask((0, "@pack", (), None))[1] is not None
+        reread = ask(
+            (0, "@close", (), NOTHING), (0, "@open", (), NOTHING), (0, "read", (PROBE,), None)
+        )
+        has_files = any(path.is_file() for path in folder.rglob("*"))
+        is_kept = target.can("close") or (
+            target.source[0] != "exec" and reread[0] == "ok" and reread[1]
+        )
+        holds = {
+            "bare-handles": born[1]["is_bare"] and (chat_id is None or born[1]["id"] == chat_id),
+            "travel": can_travel,
+            "files": has_files and is_kept and not target.can("dump_storage"),
+            "storage": has_files,
+            "fast": min(timings) < SLOWEST_FAST,
+            "moderate": min(timings) < SLOWEST_MODERATE,
+        }
+        target = target.having(*(word for word, is_so in holds.items() if is_so))
+    return target
+
+
+def _without_misfits(target: Target, host: Host) -> Target:
+    """Drop each of the newer reads that returns something else than ours would."""
+    tries: dict[str, Call] = {
+        "count_messages": (0, "count_messages", (PROBE,), None),
+        "chats_of": (0, "chats_of", ("alice",), None),
+        "page_chats": (0, "@page_chats", (2,), None),
+    }
+    for method in sorted(tries.keys() & target.methods):
+        reply, shape = (
+            host.ask(("until_failure", [tries[method]]), target.call_timeout),
+            target.readings[method].shape,
+        )
+        try:
+            if reply[0] != "error":
+                shape.convert(reply[1] if reply[0] == "ok" else None)
+        except (TypeError, ValueError):
+            target = evolve(
+                target,
+                methods=target.methods - {method},
+                capabilities=target.capabilities - {method},
+                warnings=(
+                    *target.warnings,
+                    f"{method} is ignored: it does not return what ours does",
+                ),
+            )
+    return target
+
+
+def with_faults(target: Target) -> Target:
+    """Add the faults that this store, on this machine, can be given. Note those that it cannot."""
+    notes, words = [], set()
+    is_on_a_server = target.can("dump_storage") or target.can("destroy_storage")
+    no_tracing = syscalls.unavailable() if target.can("files") or target.can("processes") else ""
+    if no_tracing is None:
+        words |= {"pauses", "crash", "disk-errors"} if target.can("files") else {"pauses"}
+    elif target.can("files"):
+        words |= {"crash"} if target.can("travel") else set()
+        notes.append(f"disk errors were not tried, and crashes were only real kills: {no_tracing}")
+    if is_on_a_server and (reason := network.unavailable()):
+        notes.append(f"broken connections were not tried: {reason}")
+    elif is_on_a_server:
+        words.add("disconnect")
+    if target.async_methods - {"open", "close"}:
+        words.add("cancel")
+    if words - {"pauses"}:
+        words.add("faults")
+    if target.compound & target.methods:
+        compound = ", ".join(sorted(target.compound & target.methods))
+        notes.append(
+            f"no fault or race was tried on {compound}, which the adapter lists as compound"
+        )
+    if target.can("processes") and not target.can("travel"):
+        notes.append(
+            "processes were not raced: handles cannot be pickled, and there is no attach()"
+        )
+        races = set() if target.capabilities & {"tasks", "threads"} else {"races"}
+        target = evolve(target, capabilities=target.capabilities - {"processes"} - races)
+    return evolve(target.having(*words), notes=(*target.notes, *notes))

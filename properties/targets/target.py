@@ -1,0 +1,167 @@
+"""A store under test: how to open it, what it can do, and what it promises."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+from sessionspec.model.features.fields import SCOPES
+from sessionspec.model.lifecycle import Reopen
+from sessionspec.model.operations import Op, parts
+from sessionspec.model.policy import Policy
+from sessionspec.model.races import Race
+from sessionspec.model.state import State
+
+from ..features.feature import Feature, Operation, Reading, Situation
+from ..host.server import Source
+from ..invariants import INVARIANTS, Invariant
+from ..invariants.invariant import Check
+
+CALL_TIMEOUT = 20.0
+
+# How a target comes by each capability that is not simply a method of that name.
+UNLOCKED_BY = {
+    "monotone": 'policy ids="monotone"',
+    "caller": 'policy ids="caller"',
+    "database": "a `database` attribute",
+    "storage": "files in its folder, or dump_storage()",
+    "connections": 'policy sharing="connections"',
+    "races": 'policy sharing="tasks", "threads" or "processes"',
+    **{way: f'policy sharing="{way}"' for way in ("tasks", "threads", "processes")},
+    "message_data": 'policy message_data="kept"',
+    "bad_input": 'policy bad_input="refused"',
+    "power-loss": 'policy durability="power-loss"',
+    "world": "the built-in store",
+    "faults": "files in its folder, async methods, or a server",
+    "crash": "files in its folder",
+    "disk-errors": "files in its folder, on Linux with seccomp",
+    "pauses": "Linux with seccomp",
+    "cancel": "async methods",
+    "disconnect": "a server, on Linux with seccomp",
+    "upgrade": "--from or --from-python",
+    "from": "--from or --from-python",
+}
+
+
+def in_words(needs: Iterable[str]) -> str:
+    return " and ".join(UNLOCKED_BY.get(need, f"{need}()") for need in needs)
+
+
+@frozen(slots=False)
+class Target:
+    """`capabilities` has the adapter's methods, and a word for each thing that follows from them."""
+
+    name: str
+    source: Source  # How a host comes by the adapter.
+    features: tuple[Feature, ...]
+    import_name: str | None = None  # The adapter as module:attribute, if it can be imported.
+    python: str | None = None  # The interpreter, for a host that cannot be a fork of this one.
+    call_timeout: float = CALL_TIMEOUT
+    methods: frozenset[str] = frozenset()
+    capabilities: frozenset[str] = frozenset()
+    policy: Policy = Policy()
+    field_scopes: Mapping[str, str] = field(factory=dict)
+    database: str | None = None
+    kept_tables: frozenset[str] = frozenset()
+    sources: tuple[str, ...] = ()  # The modules whose branch coverage a report shows.
+    async_methods: frozenset[str] = frozenset()
+    compound: frozenset[str] = frozenset()  # Methods that are several calls of the store.
+    lists_refusals: bool = False
+    journals: tuple[str, ...] = ("default",)
+    seconds_per_append: float = 0.0
+    seconds_to_open: float = 0.0
+    scenarios: tuple[Any, ...] = ()  # Its own, beside the general ones.
+    old: "Target | None" = None  # The build that plays a history up to its `upgrade`.
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # What could not be tried on it here, and why.
+
+    def can(self, *capabilities: str) -> bool:
+        return self.capabilities.issuperset(capabilities)
+
+    def having(self, *capabilities: str) -> "Target":
+        return evolve(self, capabilities=self.capabilities.union(capabilities))
+
+    @cached_property
+    def operations(self) -> dict[str, Operation]:
+        return {each.name: each for feature in self.features for each in feature.operations}
+
+    @cached_property
+    def offered(self) -> list[Operation]:
+        """The operations that it can perform, but for those that wrap or upgrade."""
+        drawn = (each for each in self.operations.values() if each.feature != "hazards")
+        return [
+            each
+            for each in drawn
+            if each.is_offered_by(self.capabilities) and each.name != "upgrade"
+        ]
+
+    @cached_property
+    def kinds(self) -> dict[str, type[Op]]:
+        return {name: each.kind for name, each in self.operations.items()}
+
+    @cached_property
+    def readings(self) -> dict[str, Reading]:
+        """Those that the adapter offers."""
+        every = (each for feature in self.features for each in feature.readings)
+        return {each.method: each for each in every if each.method in self.methods}
+
+    @cached_property
+    def invariants(self) -> dict[str, Invariant]:
+        """All that are stated, whether or not they apply."""
+        added = {each.name: each for feature in self.features for each in feature.invariants}
+        return INVARIANTS | added
+
+    @cached_property
+    def checks(self) -> list[tuple[Invariant, Check]]:
+        """Those that apply, each with its clauses, in the order in which they judge a step."""
+        clauses = [clause for feature in self.features for clause in feature.clauses]
+        applying = [each for each in self.invariants.values() if self.can(*each.needs)]
+        return [
+            (invariant, check)
+            for invariant in sorted(applying, key=lambda each: each.precedence)
+            for name, check in [(invariant.name, invariant.check), *clauses]
+            if name == invariant.name
+        ]
+
+    @cached_property
+    def situations(self) -> list[Situation]:
+        every = (each for feature in self.features for each in feature.situations)
+        return [each for each in every if self.can(*each.needs)]
+
+    @cached_property
+    def parameters(self) -> dict[str, list[str]]:
+        """Every method that an adapter may have, with its parameters."""
+        return parameters_of(self.features)
+
+    @cached_property
+    def empty_state(self) -> State:
+        rules = tuple(rule for feature in self.features for rule in feature.rules)
+        return SCOPES.set(State(self.policy, rules), self.field_scopes)
+
+    def lacking(self, op: Op) -> str | None:
+        """A capability that the target would need in order to perform `op`, if it lacks any."""
+        return next((need for need in self._needs(op) if need not in self.capabilities), None)
+
+    def _needs(self, op: Op) -> Iterator[str]:
+        for part in parts(op):
+            yield from self.operations[part.name].needs(part)
+            if part.via:
+                yield "connections"
+            if part.is_bad():
+                yield "bad_input"
+            if part is not op and part.name in self.compound:
+                yield f"an atomic {part.name}"
+            if isinstance(op, Race) and op.by == "tasks" and isinstance(part, Reopen):
+                yield "threads"
+
+
+def parameters_of(features: Iterable[Feature]) -> dict[str, list[str]]:
+    table: dict[str, list[str]] = {}
+    for feature in features:
+        table |= {each.method: each.parameters for each in feature.readings}
+        table |= {
+            each.name: each.parameters for each in feature.operations if not each.calling.calls
+        }
+        table |= {name: text.replace(",", " ").split() for name, text in feature.methods.items()}
+    return table
