@@ -90,7 +90,11 @@ class Session:
             return None
         if via is not None:
             self._attached[via][key] = value
-        return {"id": _id_of(value), "is_bare": isinstance(value, str | int | uuid.UUID)}
+        return {
+            "id": _id_of(value),
+            "is_bare": isinstance(value, str | int | uuid.UUID),
+            "incarnation": str(getattr(value, "incarnation", "")),
+        }
 
     def invoke(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """All of an async adapter runs on one loop, its constructor included."""

@@ -163,6 +163,9 @@ def nothing_left_behind(step: Step) -> Iterator[Failure]:
     staying = [*state.chats.values(), *(state.record(name) for name in state.lingering)]
     words = _planted(gone, SAMPLE) - _planted(staying) - planted_in([repr(_shared_values(state))])
     ids = _telling_ids(gone, staying, state) if step.storage.is_declared else set()
+    for name in state.dead.keys() - state.lingering if step.storage.is_declared else ():
+        if len(incarnation := step.storage.incarnations.get(name, "")) > SHORTEST_TELLING_ID:
+            ids.add(incarnation)
     for trace in step.storage.traces(ids, words):
         question = f"traces of a dead chat in {trace.where}"
         yield Failure(trace.place, question, None, trace.found, is_harmless=True)

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import field, frozen
 
 from ..errors import CannotRun
 
@@ -30,6 +30,7 @@ class Storage:
     database: Path | None = None
     kept: frozenset[str] = frozenset()  # Patterns for the places that are not searched.
     dump: Callable[[], Mapping[str, list[str]]] | None = None
+    incarnations: Mapping[str, str] = field(factory=dict)  # They name a chat as its id does.
 
     @property
     def is_declared(self) -> bool:

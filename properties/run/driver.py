@@ -48,6 +48,7 @@ class Driver:
             supervisor.target.old if on_old_build and supervisor.target.old else supervisor.target
         )
         self.folder = supervisor.new_folder()
+        self.incarnations: dict[str, str] = {}  # Of the chats whose handles have one.
         self.timeout = supervisor.timeout
         self.reads_at_once = READS_AT_ONCE
         self.host = supervisor.host("old") if on_old_build else supervisor.host(traced=traced)
@@ -172,6 +173,7 @@ class Driver:
         if isinstance(value, Error):
             return Done(value)
         if isinstance(op, Birth):
+            self.incarnations[op.chat] = value["incarnation"]
             return Done(None, self._id_of(op, state, value))
         if op.is_query:
             return Done(self._shaped(op.name, self.target.operations[op.name].calling.shape, value))

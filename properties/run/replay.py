@@ -88,7 +88,8 @@ def _is_the_seeds(found: Violation, seed: Seed) -> bool:
 
 def _is_alike(found: Violation, seed: Seed) -> bool:
     difference = seed.difference
-    if not difference:  # The first release saved only the two values, and long ones cut short.
+    # The first release saved only the two values: long ones cut short, and two sums in any order.
+    if not difference and seed.invariant != "usage-sums-agree":
         with suppress(ValueError):
             difference = kind_of_difference(json.loads(seed.expected), json.loads(seed.seen))
     is_a_message = " raises " in found.subject or found.subject in ("id", "ranking")

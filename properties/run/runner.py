@@ -287,6 +287,7 @@ class Run:
             database,
             target.kept_tables,
             self.driver.dump if target.can("dump_storage") else None,
+            self.driver.incarnations,
         )
 
     def _strays(self, state: State) -> list[str]:
