@@ -52,14 +52,15 @@ def unavailable() -> str | None:
     return _probe()
 
 
-def install(channel: socket.socket, sockets: bool = False) -> None:
+def install(channel: socket.socket, sockets: bool = False, locks: bool = True) -> None:
     """Filter this process, which must have one thread, and send the listener over `channel`.
 
     Calls on `channel` and on descriptors 0 to 2 are not filtered; nor, without `sockets`, are
-    reads and socket calls. A refusal raises OSError, both here and in `Listener.receive_from`.
+    reads and socket calls; nor, without `locks`, are the file locks that SQLite takes for every
+    statement. A refusal raises OSError, both here and in `Listener.receive_from`.
     """
     _, prctl, seccomp = MACHINES[platform.machine()]
-    code = b"".join(_program((0, 1, 2, channel.fileno()), sockets))
+    code = b"".join(_program((0, 1, 2, channel.fileno()), sockets, locks))
     instructions = ctypes.create_string_buffer(code)
     header = struct.pack("HP", len(code) // 8, ctypes.addressof(instructions))
     program = ctypes.create_string_buffer(header)
@@ -140,7 +141,7 @@ def _signatures() -> dict[int, Signature]:
     return {number: signature for number, signature in numbered if number is not None}
 
 
-def _program(exempt: tuple[int, ...], sockets: bool) -> list[bytes]:
+def _program(exempt: tuple[int, ...], sockets: bool, locks: bool) -> list[bytes]:
     def step(code: int, value: int, skip_if_not: int = 0) -> bytes:
         return struct.pack("HBBI", code, 0, skip_if_not, value)
 
@@ -157,6 +158,8 @@ def _program(exempt: tuple[int, ...], sockets: bool) -> list[bytes]:
     program += when(IO_URING_SETUP, step(RETURN, ERRNO | errno.ENOSYS))
     for number, signature in _signatures().items():
         if signature.kind in ("read", "send", "receive") and not sockets:
+            continue
+        if signature.kind == "lock" and not locks:
             continue
         steps = []
         if signature.descriptor is not None and signature.path is None:

@@ -1,6 +1,7 @@
 """Which reads a look makes, and what the model allows each of them to give."""
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 
 from attrs import define, field
 
@@ -72,38 +73,65 @@ class Focus:
         ]
 
 
-def planned(
-    target: Target, states: Iterable[State], focus: Focus | None, muted: Collection[str]
+def everything(target: Target, states: Iterable[State], muted: Collection[str]) -> list[Read]:
+    """Every read of every chat, in any of these states."""
+    readings = [each for each in target.readings.values() if each.feature not in muted]
+    return _unique(_reads(state, readings, list(state.chats), list(state.dead)) for state in states)
+
+
+def quick(
+    target: Target, states: Iterable[State], muted: Collection[str], focus: Focus
 ) -> list[Read]:
-    """Enough reads to tell these states apart."""
-    readings = [
-        reading
-        for reading in target.readings.values()
-        if reading.feature not in muted and (focus is None or reading.feature in focus.features)
-    ]
-    return list(dict.fromkeys(read for state in states for read in _reads(state, readings, focus)))
+    readings = _in_use(target, muted, focus.features)
+    return _unique(
+        _reads(state, readings, focus.covers(state), [n for n in state.dead if n in focus.chats])
+        for state in states
+    )
 
 
-def _reads(state: State, readings: list[Reading], focus: Focus | None) -> Iterator[Read]:
-    living = focus.covers(state) if focus else list(state.chats)
+def thorough(
+    target: Target, states: Iterable[State], muted: Collection[str], focus: Focus
+) -> list[Read]:
+    """Every chat for the features that the history has used, and one chat for all the others."""
+    used = _in_use(target, muted, focus.features | {"windows"})
+    every = [each for each in target.readings.values() if each.feature not in muted]
+    return _unique(
+        chain(
+            _reads(state, used, list(state.chats), []),
+            _reads(state, every, list(state.chats)[-1:], list(state.dead)),
+        )
+        for state in states
+    )
+
+
+def _in_use(target: Target, muted: Collection[str], features: set[str]) -> list[Reading]:
+    wanted = features.difference(muted)
+    return [each for each in target.readings.values() if each.feature in wanted]
+
+
+def _unique(groups: Iterable[Iterable[Read]]) -> list[Read]:
+    return list(dict.fromkeys(chain.from_iterable(groups)))
+
+
+def _reads(
+    state: State, readings: list[Reading], living: list[str], dead: list[str]
+) -> Iterator[Read]:
     # The first and the last of many are likeliest to fall off a page.
     in_full = living if len(living) <= MANY_CHATS else [*living[:3], *living[-3:]]
-    dead = [name for name in state.dead if focus is None or name in focus.chats]
-    if state.policy.handles == "incarnation":
-        dead = ([name for name in dead if state.successor(name)] or dead)[-1:]
     for reading in readings:
         if not reading.is_of_a_chat:
             yield from (Read(reading.method, None, args) for args in reading.arguments(state, None))
             continue
         for name in living if reading.method == "read" else in_full:
             yield from (Read(reading.method, name, args) for args in reading.arguments(state, name))
-        for name in dead[-2:] if focus is None or reading.method == "read" else ():
-            if _is_claimed_of_the_dead(state, name, reading):
-                yield from [
-                    Read(reading.method, name, args) for args in _arguments(reading, state, name)
-                ][:1]
+        for name in _dead_to_ask(state, reading, dead):
+            as_it_lived = state.with_chat(name, state.dead[name])
+            for args in list(reading.arguments(as_it_lived, name))[:1]:
+                yield Read(reading.method, name, args)
 
 
-def _arguments(reading: Reading, state: State, dead: str) -> Iterable[tuple[object, ...]]:
-    """Those that the read would have had while the chat lived."""
-    return reading.arguments(state.with_chat(dead, state.dead[dead]), dead)
+def _dead_to_ask(state: State, reading: Reading, dead: list[str]) -> list[str]:
+    """The latest to die. Where handles are incarnations, one whose id has a new holder."""
+    if state.policy.handles == "incarnation":
+        return ([name for name in dead if state.successor(name)] or dead)[-1:]
+    return [name for name in dead[-2:] if _is_claimed_of_the_dead(state, name, reading)]

@@ -6,7 +6,7 @@ The runner holds every state that the store may be in. Each result and each look
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 from attrs import evolve
 
@@ -66,7 +66,7 @@ class Run:
         self._earlier = Observation()
 
     @classmethod
-    def of(cls, supervisor: Supervisor, trace: Sequence[Op], journal: str) -> Self:
+    def of(cls, supervisor: Supervisor, trace: Sequence[Op], journal: str, quick_looks: bool = False) -> Self:
         """A run that is fit to play this history."""
         target = supervisor.target
         return cls(
@@ -74,6 +74,7 @@ class Run:
             journal if journal in target.journals else target.journals[0],
             traced=any(injection.needs_tracing(op, target) for op in trace),
             from_old_build=bool(target.old) and any(map(_upgrades, trace)),
+            quick_looks=quick_looks,
         )
 
     def __enter__(self) -> Self:
@@ -239,43 +240,33 @@ class Run:
         return step.has_right_result and step.after.is_open and not has_no_order
 
     def _with_evidence(self, steps: list[Step], is_last: bool) -> list[Step]:
-        first, driver = steps[0], self.driver
-        states = _distinct(each.after for each in steps)
+        first, states = steps[0], _distinct(each.after for each in steps)
+        evidence: dict[str, Any] = {}
         is_upgrade = first.before.older_writer != first.after.older_writer
         is_in_doubt = len(states) > len(self.states)
-        if not (is_last or first.op.look or first.hazard or is_upgrade or is_in_doubt):
-            scan = self._scan(first)
-            return [evolve(each, scan=scan) for each in steps] if scan else steps
-        focus = None if is_last else self._focus
-        reads = looks.planned(driver.target, states, focus, self.judge.muted)
-        observation = driver.observe(reads, first.op.via)
-        second, storage, scan = Observation(), None, None
-        if driver.host.is_alive:
-            if len(driver.vias) > 1 and (
-                is_last or (not focus and (first.has_opened or first.hazard))
-            ):
-                second = driver.observe(reads, 1 - first.op.via)
-        if driver.host.is_alive:
-            storage = (
-                self._storage()
-                if not focus or first.died or first.has_opened or first.hazard
-                else None
-            )
-            scan = None if is_last else self._scan(first)
-        if focus:
+        if is_last or first.op.look or first.hazard or is_upgrade or is_in_doubt:
+            evidence = self._look(first, states, is_last)
+        if not is_last and self.driver.host.is_alive and (scan := self._scan(first)):
+            evidence["scan"] = scan
+        return [evolve(each, **evidence) for each in steps] if evidence else steps
+
+    def _look(self, step: Step, states: list[State], is_last: bool) -> dict[str, Any]:
+        driver, focus, muted = self.driver, self._focus, self.judge.muted
+        is_eventful = bool(step.has_opened or step.hazard)
+        if focus is None:
+            reads = looks.everything(driver.target, states, muted)
+            repeated = reads if is_last or is_eventful else []
+        else:
+            latest = looks.quick(driver.target, states, muted, focus)
+            reads = looks.thorough(driver.target, states, muted, focus) if is_last else latest
+            repeated = [read for read in reads if is_last and (read.method == "read" or read in latest)]
             focus.chats.clear()
-        strays = tuple(self._strays(first.after))
-        return [
-            evolve(
-                each,
-                observation=observation,
-                second=second,
-                storage=storage,
-                scan=scan,
-                strays=strays,
-            )
-            for each in steps
-        ]
+        evidence: dict[str, Any] = {"observation": driver.observe(reads, step.op.via)}
+        if repeated and len(driver.vias) > 1 and driver.host.is_alive:
+            evidence["second"] = driver.observe(repeated, 1 - step.op.via)
+        if driver.host.is_alive and (focus is None or is_last or step.died or is_eventful):
+            evidence["storage"] = self._storage()
+        return evidence | {"strays": tuple(self._strays(step.after))}
 
     def _storage(self) -> Storage | None:
         target, folder = self.driver.target, self.driver.folder

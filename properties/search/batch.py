@@ -144,7 +144,7 @@ class BatchConductor:
             for trace in at_other_points(
                 first.trace, position, points, most // 2 if is_race else most
             ):
-                with Run.of(self.supervisor, trace, first.driver.journal) as run:
+                with Run.of(self.supervisor, trace, first.driver.journal, quick_looks=True) as run:
                     run.play(trace)
                 self.take(run)
                 if run.violations or time.monotonic() > self.batch.deadline:

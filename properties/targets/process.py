@@ -53,7 +53,10 @@ class HostLost(Exception):
 class Host:
     """With `traced`, its changes to files wait for us, and so can be struck by a fault."""
 
-    def __init__(self, target: Target, stack_file: Path, traced: bool = False) -> None:
+    def __init__(
+        self, target: Target, stack_file: Path, traced: bool = False, is_lane: bool = False
+    ) -> None:
+        self._is_lane = is_lane  # Of a race: it can be held at a lock too.
         self.is_alive, self.listener = True, None
         self._stack_file, self._status = stack_file, None
         # The host and its own children join this shell's process group, which Ctrl-C does not
@@ -92,7 +95,7 @@ class Host:
             descriptor = _moved_up(channel)
             if traced:
                 with socket.socket(fileno=descriptor) as moved:
-                    syscalls.install(moved, sockets=target.can("disconnect"))
+                    syscalls.install(moved, sockets=target.can("disconnect"), locks=self._is_lane)
                     moved.detach()
             arguments = descriptor, str(self._stack_file), target.source, target.parameters
             if target.python is None:

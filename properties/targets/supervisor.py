@@ -61,7 +61,7 @@ class Supervisor:
         if key not in self._hosts or not self._hosts[key].is_alive:
             target = self.target.old if role == "old" else self.target
             assert target
-            self._hosts[key] = Host(target, self.root / f"{key}.stack", traced)
+            self._hosts[key] = Host(target, self.root / f"{key}.stack", traced, "lane" in role)
             if self.measuring and role != "old":
                 self._hosts[key].ask(("measure", *self.measuring), self.target.call_timeout)
         return self._hosts[key]
