@@ -20,7 +20,7 @@ from ..features.strategies import DAY
 from ..machines.aimed import Aimed, Ops, Scenario, scenario
 from ..machines.scenarios import races
 from ..machines.scenarios.content import nearly
-from ..machines.scenarios.faults import strike
+from ..machines.scenarios.faults import a_life_of_faults, strike
 from ..machines.scenarios.limits import SURROGATE, with_file
 from ..machines.scenarios.steps import bring_back, furnish, kill, maybe_reopen, some_chat
 
@@ -45,8 +45,9 @@ def older_build_at_work(s: Aimed) -> Ops:
             yield SetClock(s.state.clock + s.pick([1, 1, 1, DAY]))
         for _ in range(s.pick([0, 2, 4])):
             yield s.op("old_write", s.any_chat() if s.chance(0.2) else chat)
-        if s.chance(0.4):
+        if s.chance(0.5):
             yield OldDelete(s.pick([chat, *s.living()[-2:]]))
+            yield from [Reopen(), s.create(plain=True)] if s.chance(0.3) else []
 
 
 @scenario(SCENARIOS, "scenarios", "world", weight=2)
@@ -58,7 +59,6 @@ def the_file_is_shared_with_an_older_build(s: Aimed) -> Ops:
 
 
 @scenario(SCENARIOS, "scenarios", "world", weight=2)
-@scenario(SCENARIOS, "faults", "world")
 def a_first_open(s: Aimed) -> Ops:
     """Of no file, or of an older build's: plainly, under a fault or a lock, or twice at once."""
     if s.state.is_open:
@@ -69,6 +69,12 @@ def a_first_open(s: Aimed) -> Ops:
     twice = _steered(s, [Reopen()], [Reopen(), s.create(plain=True)])
     yield s.pick([Reopen(), Reopen(), locked, twice, twice, *[strike(s, Reopen())] * 4 * s.traced])
     yield s.create()
+
+
+@scenario(SCENARIOS, "faults", "world")
+def a_first_open_and_more_faults(s: Aimed) -> Ops:
+    yield from a_first_open(s)
+    yield from a_life_of_faults(s)
 
 
 @scenario(SCENARIOS, "scenarios", "world", weight=2)

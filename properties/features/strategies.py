@@ -51,7 +51,13 @@ planted_words = machine.map(lambda drawing: drawing.new_word())
 
 characters = st.characters(exclude_categories=("Cs",))
 letters = st.characters(categories=("Ll", "Lu", "Lo"))
-emoji = st.characters(min_codepoint=0x1F300, max_codepoint=0x1FAFF)
+# Most tokenisers know the older of these, and not the newer.
+emoji = st.sampled_from(
+    [
+        chr(code)
+        for code in (*range(0x1F600, 0x1F650), *range(0x1F90C, 0x1FA00), *range(0x1FA70, 0x1FA7D))
+    ]
+)
 ascii_words = st.text("abcdeXYZ019", min_size=3, max_size=6)
 punctuation = st.text("%_*\"'\\/^-+:;.,()[]{}<>&|?!#@=~`$", min_size=1, max_size=2)
 # Random text seldom spells what parsers, normalisers and query languages trip on.
@@ -60,13 +66,15 @@ pitfalls = st.sampled_from([
     "<b>bold</b> &amp;", '{"json": null}', "\x1b[31mred", "cafe\u0301 \ufb01le", "日本語 Привет",
     "\ufeffmark\u2028break\xa0", "Straße Über ΟΔΟΣ",
 ])  # fmt: skip
-fragments = st.one_of(
+FRAGMENT_KINDS = (
     pitfalls,
     st.text(characters, min_size=1, max_size=8),
     st.text(letters, min_size=3, max_size=6),
-    st.tuples(ascii_words, punctuation | emoji, st.just("") | ascii_words).map("".join),
+    st.tuples(ascii_words, punctuation, st.just("") | ascii_words).map("".join),
+    st.tuples(ascii_words, emoji).map("".join),
     st.tuples(punctuation, ascii_words).map("".join),
 )
+fragments = st.one_of(FRAGMENT_KINDS)
 # Text that a store might take for another type, or for nothing.
 lookalikes = st.sampled_from(
     ["", " ", "007", "1e3", "1.50", "null", "true", "[]", '{"text": "x"}', '"quoted"']

@@ -65,14 +65,13 @@ class Aimed(Machine):
 
     @rule(data=st.data())
     def play_scenarios(self, data: st.DataObject) -> None:
-        """The first of a history takes its turn, so that a short search has each of them."""
+        """The scenarios take turns, so that a short search has each of them. They come in any
+        order, and so each meets what the others have left."""
         self.data = data
-        self.turn, first = divmod(type(self).next_turn(), len(self.scenarios))
-        chosen = [
-            self.scenarios[first],
-            *self.random.choices(self.scenarios, k=self.per_history - 1),
-        ]
-        for each in chosen:
+        number = type(self).next_turn() * self.per_history
+        turns = [divmod(number + n, len(self.scenarios)) for n in range(self.per_history)]
+        for turn, position in self.shuffled(turns):
+            self.turn, each = turn, self.scenarios[position]
             for op in each.play(self):
                 self.via = 1 if self.chance(self._via_rate) else 0
                 self.play(evolve(op, look=True) if self.chance(self._look_rate) else op)

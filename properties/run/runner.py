@@ -60,13 +60,16 @@ class Run:
         self.tally = Tally()
         self.judge = Judge(target, journal, self.tally, supervisor.warnings)
         self.crashes_for_real = False
+        self.sought: Violation | None = None  # Then the last look reads only what could show it.
         self._focus = looks.Focus() if quick_looks else None
         self._erasure = Erasure()
         self._last: Performed | None = None  # The latest step, until it has had a full look.
         self._earlier = Observation()
 
     @classmethod
-    def of(cls, supervisor: Supervisor, trace: Sequence[Op], journal: str, quick_looks: bool = False) -> Self:
+    def of(
+        cls, supervisor: Supervisor, trace: Sequence[Op], journal: str, quick_looks: bool = False
+    ) -> Self:
         """A run that is fit to play this history."""
         target = supervisor.target
         return cls(
@@ -259,12 +262,20 @@ class Run:
         else:
             latest = looks.quick(driver.target, states, muted, focus)
             reads = looks.thorough(driver.target, states, muted, focus) if is_last else latest
-            repeated = [read for read in reads if is_last and (read.method == "read" or read in latest)]
+            repeated = [
+                read for read in reads if is_last and (read.method == "read" or read in latest)
+            ]
             focus.chats.clear()
+        wants_storage = focus is None or is_last or bool(step.died) or is_eventful
+        if is_last and (sought := self.sought):
+            readings = driver.target.readings
+            reads = [read for read in reads if readings[read.method].feature == sought.feature]
+            repeated = reads if sought.read and sought.read[-1] != step.op.via else []
+            wants_storage = sought.read is None
         evidence: dict[str, Any] = {"observation": driver.observe(reads, step.op.via)}
         if repeated and len(driver.vias) > 1 and driver.host.is_alive:
             evidence["second"] = driver.observe(repeated, 1 - step.op.via)
-        if driver.host.is_alive and (focus is None or is_last or step.died or is_eventful):
+        if wants_storage and driver.host.is_alive:
             evidence["storage"] = self._storage()
         return evidence | {"strays": tuple(self._strays(step.after))}
 

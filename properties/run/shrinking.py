@@ -16,12 +16,14 @@ from ..history.violation import Violation
 from ..targets.supervisor import Supervisor
 from . import simpler
 from .replay import play, watched
+from .runner import Run
 from .simpler import Trace
 
 Changes = Callable[[Trace, int], Iterator[Trace]]  # Those at one position.
 
 MAX_REPLAYS, MAX_SECONDS = 1200, 45.0
-# What went wrong under these says little of how, so a smaller history must break the same one.
+PLAIN_OWNERS = "alice", "bruno"
+# What goes wrong under a fault or a race may show in any read.
 HAZARDS = ("all-or-nothing", "linearizable")
 
 
@@ -55,19 +57,29 @@ class Shrinker:
                 self._improves(trace)
             self._improves(self.best.trace, self.supervisor.target.journals[0])
             self._drop_the_hazard()
+            if previous == self.best.trace:
+                self._try_other_ways()
         self._improves(_renamed(self.best.trace, _in_order(self.best.trace)))
         return self.best
 
-    def _play(self, trace: Trace, journal: str | None = None) -> list[Violation]:
+    def _play(
+        self, trace: Trace, journal: str | None = None, is_narrow: bool = False
+    ) -> list[Violation]:
         journal = journal or self.best.journal
         is_spent = len(self._tried) > MAX_REPLAYS or time.monotonic() > self._deadline
         if not trace or is_spent or (trace, journal) in self._tried:
             return []
         self._tried.add((trace, journal))
-        return play(self.supervisor, trace, journal, self._is_fatal)
+        with Run.of(self.supervisor, trace, journal) as run:
+            if self._is_fatal:
+                run.driver.expect_trouble()
+            elif is_narrow and self.best.invariant not in HAZARDS:
+                run.sought = self.best
+            run.play(trace)
+        return run.violations
 
     def _improves(self, trace: Trace, journal: str | None = None) -> bool:
-        for found in self._play(trace, journal):
+        for found in self._play(trace, journal, is_narrow=True):
             if fails_alike(found, self.best):
                 self.best = found
                 return True
@@ -89,6 +101,18 @@ class Shrinker:
             middle = (sound + len(self.best.trace)) // 2
             if not self._improves(self.best.trace[:middle]):
                 sound = middle
+
+    def _try_other_ways(self) -> None:
+        """An operation of another kind may do alone what several do together."""
+        best, kinds = self.best, self.supervisor.target.offered
+        for position, op in enumerate(best.trace if 3 < len(best.trace) < 10 else ()):
+            for other in simpler.of_other_kinds(op, kinds):
+                if self._improves((*best.trace[:position], other, *best.trace[position + 1 :])):
+                    self._exhaust(partial(_without_run, 1))
+                    self._exhaust(_without_pair)
+                if len(self.best.trace) < len(best.trace):
+                    return
+                self.best = best
 
     def _drop_the_hazard(self) -> None:
         """If the last step goes wrong with no fault, race or dead handle, that is the finding."""
@@ -112,6 +136,8 @@ def fails_alike(found: Violation, best: Violation) -> bool:
     if best.is_fatal or found.is_fatal:
         return found.difference == best.difference
     if found.symptom == best.symptom:
+        return True
+    if found.subject == best.subject == "results":
         return True
     is_same_claim = (found.invariant, found.subject) == (best.invariant, best.subject)
     is_one_hazard = found.invariant == best.invariant in HAZARDS and bool(found.read and best.read)
@@ -168,15 +194,19 @@ def _with_plain_births(violation: Violation) -> Trace:
 def _with_plain_names(trace: Trace) -> Iterator[Trace]:
     """An owner, a field or a connection must change in every operation at once."""
     yield tuple(_replaced(op, "via", lambda _: 0) for op in trace)
+    if isinstance(last := trace[-1], Race) and last.by == "steering":  # With less before it too.
+        yield from ((evolve(last, turns=(turn,)),) for turn in range(1, 5))
     yield tuple(
         _replaced(op, "owner", lambda _: None) if isinstance(op, Birth) else op for op in trace
     )
     owners = dict.fromkeys(getattr(part, "owner", None) for op in trace for part in parts(op))
-    for odd in owners.keys() - {None, "alice", "bruno"}:
-        for plain in {"alice", "bruno"} - owners.keys():
-            yield tuple(
-                _replaced(op, "owner", lambda name: plain if name == odd else name) for op in trace
-            )
+    for odd in (owner for owner in owners if owner not in (None, *PLAIN_OWNERS)):
+        for plain in (owner for owner in PLAIN_OWNERS if owner not in owners):
+            yield tuple(_replaced(op, "owner", partial(_mapped, {odd: plain})) for op in trace)
+
+
+def _mapped(names: dict[Any, str], name: str) -> str:
+    return names.get(name, name)
 
 
 def _without_chat(trace: Trace, position: int) -> Iterator[Trace]:
@@ -248,9 +278,7 @@ def _in_order(trace: Trace) -> dict[str, str]:
 
 
 def _renamed(trace: Trace, names: dict[str, str]) -> Trace:
-    def rename(name: str) -> str:
-        return names.get(name, name)
-
+    rename = partial(_mapped, names)
     return tuple(_replaced(_replaced(op, "chat", rename), "source", rename) for op in trace)
 
 

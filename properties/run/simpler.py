@@ -18,6 +18,8 @@ from sessionspec.model.state import Message
 from sessionspec.model.text import COMMON_WORD, planted_word
 from sessionspec.model.transcript import Append
 
+from ..features.feature import Operation
+
 Trace = tuple[Op, ...]
 
 
@@ -49,13 +51,35 @@ def of_plainer_kinds(op: Op, chats: Sequence[str]) -> Iterator[Op]:
         yield from op.wrapped()
 
 
+def of_other_kinds(op: Op, offered: Sequence[Operation]) -> Iterator[Op]:
+    """The same job, done by a writer other than the store itself."""
+    for each in offered:
+        if isinstance(op, Birth) and issubclass(each.kind, Birth) and not each.needs_a_chat:
+            if each.kind is not Create and _has_no_arguments(each.kind):
+                yield each.kind(op.chat)
+        elif isinstance(op, Append) and "inner" in attrs.fields_dict(each.kind):
+            yield each.kind(inner=op)  # type: ignore[call-arg]
+
+
+def _has_no_arguments(kind: type[Op]) -> bool:
+    return all(
+        each.default is not attrs.NOTHING for each in attrs.fields(kind) if each.name != "chat"
+    )
+
+
 def with_plainer_fields(op: Op, position: int) -> Iterator[Op]:
     for field in attrs.fields(type(op)):
         value = getattr(op, field.name)
         has_default = field.default is not attrs.NOTHING
         if field.name in ("chat", "source") and not has_default:
             continue
-        smaller = _smaller(op, field.name, value, position)
+        if (
+            isinstance(op, RecordUsage) and field.name == "input"
+        ):  # A request of no tokens says little.
+            has_default = False
+        # Which values an extension's operation can take, only its own strategies know.
+        is_ours = type(op).__module__.startswith("sessionspec.model.")
+        smaller = _smaller(op, field.name, value, position) if is_ours else ()
         for plainer in [*([field.default] if has_default else []), *smaller]:
             if plainer == value:
                 break

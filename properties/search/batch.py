@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import count
+from random import Random
 
 import hypothesis
 from attrs import define, field, frozen
@@ -169,9 +170,12 @@ def run_batch(supervisor: Supervisor, batch: Batch) -> Report:
 
 def _aimed(conductor: BatchConductor, batch: Batch) -> type[Machine]:
     is_general = batch.source == "scenarios" or batch.source in FOCUSED
+    scenarios = scenarios_of(conductor.target, batch.source)
+    if is_general:  # By the search's seed alone, so that its batches share out one deck.
+        Random(batch.seed.split()[0]).shuffle(scenarios)
     members = {
         "conductor": conductor,
-        "scenarios": scenarios_of(conductor.target, batch.source),
+        "scenarios": scenarios,
         "per_history": (3 if conductor.target.can("moderate") else 2) * batch.length
         if is_general
         else 1,

@@ -19,31 +19,10 @@ from .workers import Job
 BATCH = 5  # Examples. Hypothesis begins to mutate, and so to repeat, its examples after ten.
 # One round of batches, by their sources. The plain machine has over a third of it.
 ROUND = (
-    *(
-        PLAIN,
-        "scenarios",
-        "sweeps",
-        PLAIN,
-        "scenarios",
-        "races",
-        PLAIN,
-        "scenarios",
-        "bulk",
-        "scenarios",
-    ),
-    *(
-        PLAIN,
-        "faults",
-        "scenarios",
-        PLAIN,
-        "sweeps",
-        "scenarios",
-        PLAIN,
-        "free races",
-        PLAIN,
-        "scenarios",
-    ),
-)
+    PLAIN, "scenarios", "sweeps", PLAIN, "scenarios", "faults", PLAIN, "races", "scenarios", "bulk",
+    PLAIN, "scenarios", PLAIN, "faults", "scenarios", PLAIN, "free races",
+    "scenarios", PLAIN, "scenarios",
+)  # fmt: skip
 MACHINES = ("everything", PLAIN, "scenarios", *FOCUSED, "processes")
 
 
@@ -52,7 +31,8 @@ def new_seed() -> int:
 
 
 def default_examples(target: Target) -> int:
-    return 300 if target.can("moderate") else 200
+    """The built-in store has so many operations and reads that each history costs more."""
+    return 400 if target.can("moderate") and not target.can("world") else 200
 
 
 def check(

@@ -129,7 +129,7 @@ def odd_words_are_found(s: Aimed) -> Ops:
     """Words of any script, with any punctuation, are each written and then searched for."""
     yield from some_chat(s)
     chat = s.living_chat()
-    for fragment in s.value(st.lists(strategies.fragments, min_size=5, max_size=5)):
+    for fragment in s.value(st.tuples(*strategies.FRAGMENT_KINDS, strategies.fragments)):
         text = f"{s.new_word()} {fragment}"
         yield Append(chat, (Message(text),))
         queries = [text, *fragment.split()[:2]]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from attrs import evolve
 
 from sessionspec.model.faults import Cancel, Crash, Disconnect, IoError
-from sessionspec.model.features.compaction import Snapshot
+from sessionspec.model.features.compaction import Rewrite, Snapshot
 from sessionspec.model.lifecycle import Create, Delete, Purge, Reopen
 from sessionspec.model.operations import Op
 from sessionspec.model.state import Message
@@ -43,14 +43,18 @@ def strike(s: Aimed, op: Op) -> Op:
     if s.can("crash") and s.chance(0.15):
         return Crash(op, "power-loss" if s.can("power-loss") else "kill", AFTERWARDS)
     struck = s.pick(strikers)(
-        op, s.random.randrange(s.pick([3, 6, POINTS_PER_COMMIT, 3 * POINTS_PER_COMMIT]))
+        op,
+        s.random.randrange(
+            s.pick([4, POINTS_PER_COMMIT, 2 * POINTS_PER_COMMIT, 3 * POINTS_PER_COMMIT])
+        ),
     )
     if isinstance(struck, Cancel | Disconnect):
         return evolve(struck, at=struck.at % 8)
-    if isinstance(struck, Crash | IoError) and s.can("database") and s.chance(0.25):
+    if isinstance(struck, Crash | IoError) and s.can("database") and s.chance(0.5):
         beside = evolve(struck, beside=True, at=struck.at % 10)
-        return beside if s.can("checkpoint") or s.can("select") else struck
-    if isinstance(struck, Crash) and s.chance(0.3):
+        if op.name in ("checkpoint", "select", "delete", "reset", "purge") and s.can("checkpoint"):
+            return beside
+    if isinstance(struck, Crash) and s.chance(0.4):
         return evolve(struck, again=s.random.randrange(8))
     return struck
 
@@ -98,10 +102,15 @@ def a_life_of_faults(s: Aimed) -> Ops:
     chat = s.living_chat()
     yield from furnish(s, chat)
     for _ in range(3):
-        name = s.pick([*s.operations(uses_a_handle), "append", "rewrite", "create"])
+        name = s.pick([*s.operations(uses_a_handle), "append", "create"])
         if name == "rewrite":
             yield from (s.op("append", chat), Snapshot(chat))
         yield strike(s, s.op(name, chat))
+    for _ in range(
+        3 if s.can("rewrite") else 0
+    ):  # It removes and then adds, so it has most to lose.
+        yield from (s.op("append", chat), Snapshot(chat))
+        yield strike(s, Rewrite(chat, chat, _plain_append(s, chat).messages))
     if s.chance(0.6):
         yield strike(s, Delete(chat))
     else:

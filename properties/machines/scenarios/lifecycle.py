@@ -17,7 +17,7 @@ from .steps import bring_back, furnish, kill, maybe_reopen, some_chat, started, 
 SCENARIOS: list[Scenario] = []
 
 
-@scenario(SCENARIOS, "scenarios", weight=4)
+@scenario(SCENARIOS, "scenarios", weight=7)
 def an_id_returns(s: Aimed) -> Ops:
     """A chat gathers things and dies, its handle is used, and its id comes back."""
     yield (birth := s.create())
@@ -31,8 +31,10 @@ def an_id_returns(s: Aimed) -> Ops:
         yield from use_dead_handle(s, chat)
     yield from maybe_reopen(s, 0.2)
     yield from bring_back(s, chat)
-    if s.chance(0.3) and s.state.knows(chat) and (successor := s.state.successor(chat)):
-        yield from kill(s, successor)  # And once more, perhaps another way.
+    for _ in range(s.pick([0, 1, 2])):  # And again, perhaps another way.
+        if s.state.knows(chat) and (successor := s.state.successor(chat)):
+            yield from kill(s, successor)
+        yield from maybe_reopen(s, 0.3)
         yield from bring_back(s, chat)
     yield from maybe_reopen(s, 0.4)
     if s.chance(0.3) and s.living():

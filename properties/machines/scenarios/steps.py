@@ -16,7 +16,10 @@ def some_chat(s: Aimed) -> Ops:
 
 
 def furnish(s: Aimed, chat: str) -> Ops:
+    """A run is newer than its parent, and while it lives the parent's id is seldom minted again."""
     for name in s.some_of(s.operations(gives_something)):
+        if name == "spawn" and s.chance(0.5):
+            continue
         for _ in range(min(len(s.target.field_scopes), 3) if name == "set_field" else 1):
             yield s.op(name, chat)
 
@@ -66,7 +69,7 @@ def bring_back(s: Aimed, dead: str) -> Ops:
         yield evolve(s.create(plain=True), look=True)
     else:
         yield evolve(s.op(way), look=True)
-        yield from maybe_reopen(s, 0.5)
+        yield from maybe_reopen(s, 0.7)
 
 
 def use_dead_handle(s: Aimed, dead: str) -> Ops:
