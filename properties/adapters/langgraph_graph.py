@@ -101,24 +101,24 @@ class Graph(_Graphs):
         self.graph.invoke(*_turn(chat, messages))
 
     def read(self, chat: str) -> list[Data]:
-        return from_langchain(_messages(self.graph.get_state(_thread(chat))))
+        return from_langchain(_messages(self._state(chat)))
 
     def delete(self, chat: str) -> None:
         self.saver.delete_thread(chat)
 
     def rewind(self, chat: str, count: int) -> None:
-        if removals := _removals(self.graph.get_state(_thread(chat)), count):
+        if removals := _removals(self._state(chat), count):
             self._update(_thread(chat), removals)
 
     def fork(self, chat: str, keep: int | None, chat_id: str) -> str:
-        self._update(_thread(chat_id), _messages(self.graph.get_state(_thread(chat)))[:keep])
+        self._update(_thread(chat_id), _messages(self._state(chat))[:keep])
         return chat_id
 
     def select(self, chat: str, value: str) -> None:
         self.graph.invoke({"selection": value}, _thread(chat, route="settings"))
 
     def selection(self, chat: str) -> Any:
-        return self.graph.get_state(_thread(chat)).values.get("selection")
+        return self._state(chat).values.get("selection")
 
     def bookmark(self, chat: str, name: str, text: str) -> None:
         self.graph.invoke({"messages": _said(text)}, _bookmarking(chat, name))
@@ -137,6 +137,15 @@ class Graph(_Graphs):
 
     def revise(self, chat: str, name: str, text: str) -> None:
         self._update(self._find(chat, name), _said(text))
+
+    def _state(self, chat: str) -> Any:
+        """What the next turn starts from.
+
+        After a run that was cut short, get_state adds the writes of its finished tasks. Those are
+        for resuming it, and by design a new input discards them. A read by id leaves them out.
+        """
+        state = self.graph.get_state(_thread(chat))
+        return self.graph.get_state(state.config) if state.tasks else state
 
     def _find(self, chat: str, name: str, source: str = "loop") -> Any:
         states = list(self.graph.get_state_history(_thread(chat), **_newest_with(name, source)))
@@ -170,17 +179,17 @@ class AsyncGraph(_Graphs):
         await self.graph.ainvoke(*_turn(chat, messages))
 
     async def read(self, chat: str) -> list[Data]:
-        return from_langchain(_messages(await self.graph.aget_state(_thread(chat))))
+        return from_langchain(_messages(await self._state(chat)))
 
     async def delete(self, chat: str) -> None:
         await self.saver.adelete_thread(chat)
 
     async def rewind(self, chat: str, count: int) -> None:
-        if removals := _removals(await self.graph.aget_state(_thread(chat)), count):
+        if removals := _removals(await self._state(chat), count):
             await self._update(_thread(chat), removals)
 
     async def fork(self, chat: str, keep: int | None, chat_id: str) -> str:
-        source = await self.graph.aget_state(_thread(chat))
+        source = await self._state(chat)
         await self._update(_thread(chat_id), _messages(source)[:keep])
         return chat_id
 
@@ -188,7 +197,7 @@ class AsyncGraph(_Graphs):
         await self.graph.ainvoke({"selection": value}, _thread(chat, route="settings"))
 
     async def selection(self, chat: str) -> Any:
-        return (await self.graph.aget_state(_thread(chat))).values.get("selection")
+        return (await self._state(chat)).values.get("selection")
 
     async def bookmark(self, chat: str, name: str, text: str) -> None:
         await self.graph.ainvoke({"messages": _said(text)}, _bookmarking(chat, name))
@@ -207,6 +216,10 @@ class AsyncGraph(_Graphs):
 
     async def revise(self, chat: str, name: str, text: str) -> None:
         await self._update(await self._find(chat, name), _said(text))
+
+    async def _state(self, chat: str) -> Any:
+        state = await self.graph.aget_state(_thread(chat))
+        return await self.graph.aget_state(state.config) if state.tasks else state
 
     async def _find(self, chat: str, name: str, source: str = "loop") -> Any:
         history = self.graph.aget_state_history(_thread(chat), **_newest_with(name, source))

@@ -41,6 +41,9 @@ class Bookmark(OnChat):
         )
         return marked.with_messages(self.chat, messages)
 
+    def why_malformed(self) -> str | None:
+        return None if self.mark in NAMES else f"a bookmark is one of {NAMES}"
+
 
 @frozen
 class FromBookmark(OnChat):
