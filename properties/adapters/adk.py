@@ -27,7 +27,9 @@ class SessionService:
     """Any BaseSessionService that persists."""
 
     service: Any
+    offset: float | None = None
     seconds: float | None = None
+    compound = ("use_other_app",)
     # SessionNotFoundError and StaleSessionError are ValueErrors. Releases from before the first
     # name no error for a missing session, so there any exception is a refusal.
     refusals = (
@@ -49,10 +51,24 @@ class SessionService:
         "sharing": ["connections", "tasks"],
     }
 
+    @staticmethod
+    def extensions() -> list[Any]:
+        from .adk_features import apps, generated_ids
+
+        return [apps, generated_ids]
+
     if HAS_CLOCK:
 
         def set_clock(self, seconds: float) -> None:
-            self.seconds = seconds
+            """The first call comes as the store opens, and only says what stands for now.
+
+            So the real clock runs until a history moves it. Were it to stand still in every
+            history, events of equal times would hide every other fault.
+            """
+            if self.offset is None:
+                self.offset = time.time() - seconds
+            else:
+                self.seconds = seconds + self.offset
 
     async def create(self, chat_id: str) -> Any:
         return await self.create_for(OWNER["user_id"], chat_id)
@@ -117,6 +133,19 @@ class SessionService:
 
     async def selection(self, chat: Any) -> Any:
         return await self.get_field(chat, "selection")
+
+    async def create_with_generated_id(self, chat_id: None) -> Any:
+        return await self.create_for(OWNER["user_id"], chat_id)
+
+    async def use_other_app(self, chat: Any) -> None:
+        self._install_clock()
+        twin = await self.service.create_session(**_key(chat) | {"app_name": "other"})
+        actions = EventActions(state_delta=dict.fromkeys(self.field_scopes, "of the other app"))
+        content = Content(parts=[Part(text="of the other app")])
+        await self.service.append_event(
+            twin, Event(author="user", content=content, actions=actions)
+        )
+        await self.delete(twin)
 
     async def get(self, chat: Any, config: Any = None) -> Any:
         return await self.service.get_session(**_key(chat), config=config)

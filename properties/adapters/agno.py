@@ -5,12 +5,13 @@ To check a BaseDb of your own, subclass `Db` and set `self.db`.
 
 import inspect
 import time
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 from uuid import uuid4
 
-from agno.db.base import SessionType
+from agno.db.base import BaseDb, SessionType
 from agno.models.message import Message
 from agno.run.agent import RunOutput
 from agno.run.base import RunStatus
@@ -34,6 +35,7 @@ class Db:
     """Any synchronous BaseDb that persists."""
 
     db: Any
+    compound = ("delete_old_runs",)
     field_scopes: ClassVar = {"topic": "chat"}
     policy: ClassVar[Data] = {
         # An Agent starts a run by reading its session, and makes a new one if there is none.
@@ -45,21 +47,31 @@ class Db:
         "sharing": "threads",
     }
 
+    @staticmethod
+    def extensions() -> list[Any]:
+        from .agno_runs import old_runs
+
+        return [old_runs] if hasattr(BaseDb, "delete_runs") else []  # It came with 3.0.
+
     def create(self, chat_id: str) -> Chat:
         return self.create_for(DEFAULT_USER, chat_id)
 
     def create_for(self, owner: str, chat_id: str) -> Chat:
         """Saves by the bulk call, as an import does. Every other write uses the single one."""
         chat = Chat(chat_id, owner)
-        if self._stored(chat) is None:
+        if self._stored(chat):
+            return chat
+        if hasattr(self.db, "upsert_sessions"):
             _accepted(self.db.upsert_sessions([_new_session(chat)]))
+        else:
+            _accepted(self.db.upsert_session(_new_session(chat)))
         return chat
 
     def append(self, chat: Chat, messages: list[Data]) -> None:
         """One run: the session is read, saved with the run in it, and then the run is saved."""
         session = self._stored(chat) or _new_session(chat)
         run = RunOutput(
-            run_id=str(uuid4()),
+            run_id=_run_id(messages),
             agent_id=AGENT,
             session_id=chat.id,
             user_id=chat.user,
@@ -119,6 +131,11 @@ class Db:
     def get_field(self, chat: Chat, name: str) -> Any:
         return self._session_data(chat).get("session_state", {}).get(name)
 
+    def delete_old_runs(self, chat: Chat) -> None:
+        session = self._stored(chat)
+        runs = session.runs if session and session.runs else []
+        self.db.delete_runs([run.run_id for run in runs[:-1]])
+
     def close(self) -> None:
         if hasattr(self.db, "close"):
             self.db.close()
@@ -151,6 +168,11 @@ def _new_session(chat: Chat) -> Any:
         session_data={},
         created_at=int(time.time()),
     )
+
+
+def _run_id(messages: list[Data]) -> str:
+    """A UUID like Agno's own, but which sorts the same way in every replay of a history."""
+    return f"{zlib.crc32(ascii(messages).encode()):08x}{str(uuid4())[8:]}"
 
 
 def _accepted(result: Any) -> Any:

@@ -14,6 +14,8 @@ from claude_agent_sdk import InMemorySessionStore, SessionStore, fold_session_su
 
 Data = dict[str, Any]
 DEFAULT_PROJECT = "project"
+# One is a prefix of another, and a workflow's agents lie a level deeper.
+SUBPATHS = ["subagents/agent-1", "subagents/agent-10", "subagents/workflows/run-1/agent-1"]
 
 
 class Chat(NamedTuple):
@@ -29,6 +31,7 @@ class _StoreProtocol:
     """The calls of the SessionStore protocol, which says nothing of closing."""
 
     store: Any
+    compound = ("resend_last", "subagents_of")
     policy: ClassVar[Data] = {
         # The protocol has no create: append starts a transcript.
         "late_write": "afresh",
@@ -37,6 +40,12 @@ class _StoreProtocol:
         # list_session_summaries' docstring: "concurrency control is the store's responsibility".
         "sharing": "tasks",
     }
+
+    @staticmethod
+    def extensions() -> list[Any]:
+        from .claude_sdk_features import retries, subagents
+
+        return [retries, subagents]
 
     async def open(self) -> None:
         needs = {"delete": ["delete"], "list_sessions": ["chats", "chats_of"]}
@@ -88,6 +97,26 @@ class _StoreProtocol:
             summary["session_id"]: summary["data"].get("custom_title") for summary in summaries
         }
         return titles.get(chat.id)
+
+    async def resend_last(self, chat: Chat) -> None:
+        entries = await self.store.load(chat.key) or []
+        await self.store.append(chat.key, [entry for entry in entries[-1:] if "uuid" in entry])
+
+    async def append_to_subagent(self, chat: Chat, subpath: str, text: str) -> None:
+        entries = _entries([{"role": "user", "text": text}])
+        await self.store.append(chat.key | {"subpath": subpath}, entries)
+
+    async def delete_subagent(self, chat: Chat, subpath: str) -> None:
+        await self.store.delete(chat.key | {"subpath": subpath})
+
+    async def subagents_of(self, chat: Chat) -> dict[str, list[str]]:
+        is_listed = self._has("list_subkeys")
+        transcripts = {}
+        for subpath in await self.store.list_subkeys(chat.key) if is_listed else SUBPATHS:
+            entries = await self.store.load(chat.key | {"subpath": subpath})
+            if entries or is_listed:
+                transcripts[subpath] = [message["text"] for message in _messages(entries)]
+        return transcripts
 
     def _has(self, method: str) -> bool:
         """The protocol's own version of an optional method only raises."""

@@ -5,6 +5,8 @@ To check a Session of your own, subclass `Sessions` and define `session`.
 
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, ClassVar
@@ -25,7 +27,7 @@ set_tracing_disabled(True)
 class _SessionProtocol(ABC):
     """The four calls of the Session protocol, which says nothing of closing."""
 
-    compound = ("rewind",)
+    compound: tuple[str, ...] = ("rewind",)
     policy: ClassVar[Data] = {
         # The protocol has no create: a session is its id, and add_items starts it.
         "late_write": "afresh",
@@ -73,8 +75,8 @@ class Sessions(_SessionProtocol):
 
     async def close(self) -> None:
         for session in self.sessions:
-            if hasattr(session, "close") and inspect.isawaitable(closing := session.close()):
-                await closing
+            if hasattr(session, "close") and inspect.isawaitable(closed := session.close()):
+                await closed
 
 
 class Basic(_SessionProtocol):
@@ -97,6 +99,7 @@ class Basic(_SessionProtocol):
 
 class Advanced(Basic):
     sources = (*Basic.sources, "agents.extensions.memory.advanced_sqlite_session")
+    compound = (*Basic.compound, "append_to_branch", "pop_from_branch", "branches_of")
     # clear_session's docstring: "branch IDs remain reserved so a stale session instance cannot
     # write into a later branch". The count of clears is how such an instance learns of one.
     kept_tables = ("branch_reservations", "session_clear_generations")
@@ -108,6 +111,12 @@ class Advanced(Basic):
         # find_turns_by_content's docstring: "Text to search for in user messages".
         "searched": "own-user-messages",
     }
+
+    @staticmethod
+    def extensions() -> list[Any]:
+        from .openai_agents_branches import branches
+
+        return [branches]
 
     def session(self, chat_id: str) -> Any:
         from agents.extensions.memory.advanced_sqlite_session import AdvancedSQLiteSession
@@ -131,6 +140,37 @@ class Advanced(Basic):
 
     async def usage_from_events(self, chat: Any) -> Data:
         return _sum(await chat.get_turn_usage())
+
+    async def create_branch(self, chat: Any, branch: str, turn: int) -> None:
+        async with self._on_branch(chat, None) as session:
+            await session.create_branch_from_turn(turn, branch)
+
+    async def append_to_branch(self, chat: Any, branch: str, text: str) -> None:
+        async with self._on_branch(chat, branch) as session:
+            await session.add_items([{"role": "user", "content": text}])
+
+    async def pop_from_branch(self, chat: Any, branch: str) -> None:
+        async with self._on_branch(chat, branch) as session:
+            await session.pop_item()
+
+    async def delete_branch(self, chat: Any, branch: str) -> None:
+        await chat.delete_branch(branch)
+
+    async def branches_of(self, chat: Any) -> dict[str, list[str]]:
+        names = [branch["branch_id"] for branch in await chat.list_branches()]
+        return {
+            name: [item["content"] for item in await chat.get_items(branch_id=name)]
+            for name in names
+            if name != "main"
+        }
+
+    @asynccontextmanager
+    async def _on_branch(self, chat: Any, branch: str | None) -> AsyncIterator[Any]:
+        """The current branch belongs to a session object. With a new one, `chat` stays on main."""
+        with closing(self.session(chat.session_id)) as session:
+            if branch is not None:
+                await session.switch_to_branch(branch)
+            yield session
 
 
 class AsyncSqlite(Sessions):
