@@ -1,26 +1,42 @@
 """The Hypothesis profile, and shared fixtures."""
 
+import json
 import os
 import subprocess
 import sys
+from pathlib import Path
+from typing import NamedTuple
 
 import hypothesis
 import pytest
 
-from sessionspec.properties import cli
+from sessionspec.properties import cli, scratch
+from tests import toys
+
+ROOT = Path(__file__).parent
 
 # With CI=true a profile would inherit derandomize and no database, so both are always spelled out.
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
 
 
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    errors: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
 @pytest.fixture
 def sessionspec(tmp_path):
-    """Runs the command in an empty folder, as a user would."""
+    """Runs the command in an empty folder, as a user would. It can import `tests.toys`."""
 
     def run(*arguments, cwd=tmp_path, env=None):
         command = [sys.executable, "-m", "sessionspec.properties.cli", *map(str, arguments)]
-        environment = os.environ | (env or {})
+        environment = os.environ | {"PYTHONPATH": str(ROOT)} | (env or {})
         return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
 
     return run
@@ -37,6 +53,29 @@ def in_process(monkeypatch, capsys, tmp_path):
         monkeypatch.setattr(sys, "argv", ["sessionspec", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
             cli.main()
-        return stop.value.code or 0, *capsys.readouterr()
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    yield run
+    scratch.interrupted.clear()
+
+
+@pytest.fixture
+def named(monkeypatch):
+    """Gives an adapter class a name that the command can import."""
+
+    def name(adapter, attribute="Mine"):
+        monkeypatch.setattr(toys, attribute, adapter, raising=False)
+        return f"tests.toys:{attribute}"
+
+    return name
+
+
+@pytest.fixture
+def checked(named, in_process):
+    """A short `sessionspec check` of an adapter class."""
+
+    def run(adapter, *options, examples=10):
+        search = "--seed", 0, "--examples", examples, "--workers", 1
+        return in_process("check", named(adapter), *search, *options)
 
     return run

@@ -1,18 +1,27 @@
 """The `sessionspec` command's way in and out. `commands.py` has the commands."""
 
 import os
+import signal
 import sys
 import traceback
 from pathlib import Path
 from typing import NoReturn
+
+from .errors import CannotRun, Interrupted
 
 
 def main() -> NoReturn:
     """Whatever goes wrong here is exit 2: Python's own 1 would claim a violation."""
     try:
         code = run(sys.argv[1:])
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Interrupted):
         print("sessionspec: interrupted", file=sys.stderr)
+        code = 2
+    except Exception as error:
+        if isinstance(error.__cause__, Interrupted):  # Python wraps one that lands in a class body.
+            print("sessionspec: interrupted", file=sys.stderr)
+        else:
+            traceback.print_exc()
         code = 2
     sys.exit(code)
 
@@ -21,29 +30,33 @@ def run(arguments: list[str]) -> int:
     # Hypothesis caches its Unicode tables, and would do so in the current folder.
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()) / "sessionspec"
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache))
-    from . import commands, scratch
-    from .errors import CannotRun
+    from . import commands
 
     try:
         return int(commands.app(arguments or ["--help"], standalone_mode=False) or 0)
     except (CannotRun, OSError) as error:
         commands.complain(str(error))
-    except scratch.Interrupted:
-        commands.complain("interrupted")
     except Exception as error:
-        if hasattr(error, "format_message"):  # A usage error: Typer does not export their class.
-            commands.complain(error.format_message())
-        elif isinstance(error.__cause__, KeyboardInterrupt):
-            commands.complain("interrupted")
-        else:
-            traceback.print_exc()
+        if not hasattr(error, "format_message"):  # Typer does not export its usage errors' class.
+            raise
+        commands.complain(error.format_message())
     return 2
 
 
+def _interrupt(*_: object) -> NoReturn:
+    """Typer would turn a KeyboardInterrupt into a silent exit code of its own."""
+    raise Interrupted
+
+
 def script() -> NoReturn:
-    """As a process of its own. An adapter's module is imported here, and may write to descriptor 1,
-    leave a thread running, or do either at exit. None of that may reach our output or hold us up."""
-    sys.stdout = open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")  # noqa: SIM115
+    """As a process of its own.
+
+    An adapter's module is imported here, and may write to descriptor 1, leave a thread running, or
+    do either at exit. None of that may reach our output or hold us up.
+    """
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
     os.dup2(2, 1)
     try:
         main()

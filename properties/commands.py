@@ -20,6 +20,7 @@ from .builtin.mutants import MUTANTS
 from .errors import CannotRun
 from .history import seeds
 from .history.text import printable
+from .nightly import commands as nightly
 from .reports import text
 from .reports.html import page
 from .reports.junit import junit as junit_xml
@@ -162,9 +163,9 @@ def check(
     with redirect_stdout(sys.stderr):
         loaded = load_target(target, call_timeout, old, from_python)
     _prepare(save, report, junit)
-    with _working(
-        examples or (None if seconds else short_search.default_examples(loaded)), seconds
-    ) as show:
+    if examples is None and seconds is None:
+        examples = short_search.default_examples(loaded)
+    with _working(examples, seconds) as show:
         options = Options(
             workers=workers or default_workers(loaded),
             seconds=seconds,
@@ -193,7 +194,9 @@ def fuzz(
     as_json: Json = False,
 ) -> None:
     """The nightly search: longer histories, real kills and many processes, until time is up."""
-    seconds, seed = seconds_in(duration), short_search.new_seed() if seed is None else seed
+    seconds = seconds_in(duration)
+    if seed is None:
+        seed = short_search.new_seed()
     print(f"seed {seed}", file=sys.stderr)
     with _working(seconds=seconds) as show:
         loaded = load_target(target, call_timeout, old, from_python)
@@ -241,7 +244,8 @@ def exhaust(
             with_coverage=bool(report),
             show=show,
         )
-        result = exhaustive_search(loaded, depth, options, (only or "").replace(",", " ").split())
+        operations = (only or "").replace(",", " ").split()
+        result = exhaustive_search(loaded, depth, options, operations)
     _finish(result, as_json, report, junit)
 
 
@@ -258,28 +262,30 @@ def replay(
     started = time.monotonic()
     load = cache(partial(load_target, call_timeout=call_timeout, old=old, old_python=from_python))
     verdicts, pages = [], []
-    with redirect_stdout(sys.stderr), scratch.gentle_signals():
-        names = {
-            path: (seeds.target_of(path) and target) or own_target(path)
-            for path in seeds.find(paths)
-        }
+    with redirect_stdout(sys.stderr):
+        names = {path: target or own_target(path) for path in seeds.find(paths)}
         if not names:
             raise CannotRun(f"there is no seed in {', '.join(map(str, paths))}")
+        for path in names:  # A malformed file is named before any of the user's code runs.
+            seeds.target_of(path)
         loaded = {
             path: seeds.load(path, load(name).kinds, load(name).invariants)
             for path, name in names.items()
         }
         result = Result(load(next(iter(names.values()))), seed=None)
         for path, seed in loaded.items():
-            with Supervisor(load(names[path])) as supervisor:
+            with scratch.gentle_signals(), Supervisor(load(names[path])) as supervisor:
                 done = replay_seed(seed, supervisor, result.tally)
             shown = [done.same] if done.same else done.violations[:1]
             result.findings += [Finding(Evidence(each), path=path) for each in shown]
+            result.warnings += supervisor.warnings.values()
             if done.verdict == "cannot be run":
                 result.problems.append(f"{path} cannot be run on {names[path]}: {done.obstacle}")
             verdicts.append({"file": str(path), "target": names[path], "verdict": done.verdict})
             pages.append(text.replayed(path, supervisor.target, done))
     result.seconds = time.monotonic() - started
+    result.warnings = list(dict.fromkeys([*result.target.warnings, *result.warnings]))
+    pages += text.warnings(result)
     whole = {"target": ", ".join(dict.fromkeys(names.values())), "replays": verdicts}
     print(json.dumps(result.to_json() | whole) if as_json else "\n".join(pages))
     _exit(result)
@@ -318,3 +324,7 @@ def spec(
     with redirect_stdout(sys.stderr):
         loaded = load_target(target) if target else None
     print(spec_page(loaded))
+
+
+app.command()(nightly.init)
+app.add_typer(nightly.group, name="nightly")

@@ -10,16 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import CannotRun
+from .errors import Interrupted as Interrupted
 
 RAM_DISK = "/dev/shm"
 MB = 10**6
 ROOMY, LEAST_ROOM = 500 * MB, 48 * MB
 
 interrupted = threading.Event()
-
-
-class Interrupted(BaseException):
-    """Ctrl-C or SIGTERM has come, and what is under way is dropped."""
 
 
 def folder(within: Path | None = None) -> tempfile.TemporaryDirectory[str]:

@@ -30,7 +30,6 @@ def verify(
     """
     __tracebackhide__ = True
     from . import scratch
-    from .history.text import printable
     from .reports import text
     from .search.check import check
     from .search.loading import load_target
@@ -38,6 +37,8 @@ def verify(
 
     if examples is not None and examples < 0:
         raise ValueError(f"examples must be 1 or more, not {examples}")
+    if call_timeout is not None and not call_timeout > 0:
+        raise ValueError(f"call_timeout must be above 0, not {call_timeout}")
     options = Options(
         save=None if save is None else Path(save), known=() if known is None else (Path(known),)
     )
@@ -49,17 +50,13 @@ def verify(
     for warning in result.warnings:
         warnings.warn(warning, stacklevel=2)
     if result.exit_code:
-        found = [
-            f"{each.violation.invariant}: {each.violation.message}" for each in result.new_findings
-        ]
-        # Pytest's summary shows the first line alone.
-        first = f"{(found or result.problems)[0]} ({text.verdict(result)}, seed {result.seed})"
-        raise AssertionError(
-            "\n".join([printable(first), "", *text.failures(result), *result.problems])
-        )
+        raise AssertionError(text.for_pytest(result))
+    print(*text.summary(result), sep="\n")  # What was known, waived or not reached: see it by -rP.
 
 
-def regressions(folder: Where, target: Adapter | None = None) -> Callable[[Path], None]:
+def regressions(
+    folder: Where, target: Adapter | None = None, *, call_timeout: float | None = None
+) -> Callable[[Path], None]:
     """A pytest test for each seed in the folder, on `target` or else on the seed's own.
 
     Assign it to a name that begins with `test_`.
@@ -73,13 +70,15 @@ def regressions(folder: Where, target: Adapter | None = None) -> Callable[[Path]
     from .search.loading import load_target, own_target
     from .targets.supervisor import Supervisor
 
-    if not Path(folder).exists():
+    if Path(folder).exists():
+        paths = list(seeds.find([Path(folder)]))
+    else:
         warnings.warn(f"there is no folder {folder}, so no seed is replayed", stacklevel=2)
-    paths = list(seeds.find([Path(folder)])) if Path(folder).exists() else []
+        paths = []
 
     @pytest.mark.parametrize("path", paths, ids=[path.stem for path in paths])
     def test_seed(path: Path) -> None:
-        loaded = load_target(target or own_target(path))
+        loaded = load_target(target or own_target(path), call_timeout)
         with Supervisor(loaded) as supervisor:
             done = replay(seeds.load(path, loaded.kinds, loaded.invariants), supervisor, Tally())
         if done.violations:

@@ -24,17 +24,19 @@ def contrast(expected: Any, seen: Any) -> tuple[str, str]:
             return contrast(expected[alike], seen[alike])
         if len(show(expected[:alike])) > WIDTH // 2:
             unit = "characters" if isinstance(expected, str) else "items"
-            ours, theirs = (
-                show(rest) if rest else "no more" for rest in (expected[alike:], seen[alike:])
-            )
+            ours, theirs = _rest(expected, alike), _rest(seen, alike)
             return f"{alike:,} {unit}, then {ours}", f"those, then {theirs}"
         if len(expected) != len(seen):
             return _with_length(expected), _with_length(seen)
-    is_result = isinstance(expected, Refusal) or isinstance(seen, Error)
-    ours, theirs = (
-        "success" if is_result and each is None else show(each) for each in (expected, seen)
-    )
-    return ours, theirs
+    if isinstance(expected, Refusal) and seen is None:
+        return show(expected), "success"
+    if isinstance(seen, Error) and expected is None:
+        return "success", show(seen)
+    return show(expected), show(seen)
+
+
+def _rest(value: Sequence[object], start: int) -> str:
+    return show(value[start:]) if value[start:] else "no more"
 
 
 def _with_length(value: Sequence[object]) -> str:
@@ -53,7 +55,8 @@ def diff(expected: object, seen: object) -> list[str]:
     lines = [f"  … {start - CONTEXT:,} more, alike"] if start > CONTEXT else []
     lines += [f"  {show(item, WIDTH)}" for item in expected[max(start - CONTEXT, 0) : start]]
     if len(missing) == len(extra) == 1:
-        lines += map(str.__add__, ("- ", "+ "), contrast(missing[0], extra[0]))
+        ours, theirs = contrast(missing[0], extra[0])
+        lines += [f"- {ours}", f"+ {theirs}"]
     else:
         lines += [*_marked("-", missing), *_marked("+", extra)]
     lines += [f"  {show(item, WIDTH)}" for item in expected[len(expected) - end :][:CONTEXT]]
@@ -82,6 +85,8 @@ def kind_of_difference(expected: Any, seen: Any) -> str:
     if isinstance(expected, list):
         return _of_lists(expected, seen)
     if isinstance(expected, tuple):
+        if not (expected and seen):
+            return "changed"
         place = min(_alike_at_start(expected, seen), len(expected) - 1, len(seen) - 1)
         return f"part {place + 1}: {kind_of_difference(expected[place], seen[place])}"
     if isinstance(expected, dict):
@@ -105,10 +110,10 @@ def _of_lists(expected: list[Any], seen: list[Any]) -> str:
     if len(expected) != len(seen):
         return "changed"
     place = _alike_at_start(expected, seen)
-    pair = (
-        tuple(each) if isinstance(each, list) else each for each in (expected[place], seen[place])
-    )
-    return kind_of_difference(*pair)
+    item, other = expected[place], seen[place]
+    if isinstance(item, list) and isinstance(other, list):  # Such a row's parts are told apart.
+        return kind_of_difference(tuple(item), tuple(other))
+    return kind_of_difference(item, other)
 
 
 def _of_texts(expected: str, seen: str) -> str:

@@ -139,16 +139,14 @@ def _parse(data: dict[str, object], kinds: Kinds, invariants: Collection[str]) -
         except (ValueError, cattrs.BaseValidationError) as error:
             raise ValueError(f"operation {number}: {_explain(error)}") from None
     try:
-        seed = evolve(
-            converter.structure(data | {"operations": []}, Seed), operations=(*operations,)
-        )
+        seed = converter.structure(data | {"operations": []}, Seed)
     except cattrs.BaseValidationError as error:
         raise ValueError(_explain(error)) from None
     if seed.invariant not in invariants:
         raise ValueError(f'"invariant": none is called {seed.invariant!r}')
     if seed.journal not in JOURNALS:
         raise ValueError(f'"journal" is one of {", ".join(JOURNALS)}, not {seed.journal!r}')
-    return seed
+    return evolve(seed, operations=tuple(operations))
 
 
 def _nesting(data: object) -> int:

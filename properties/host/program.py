@@ -89,7 +89,7 @@ class Program:
         return reply.get("result")
 
     def _exchange(self, request: bytes) -> bytes:
-        """Write a line and read a line, draining stderr so that a talkative program never blocks."""
+        """Write a line and read a line, draining stderr so that the program never blocks on it."""
         unsent, line = memoryview(request), bytearray()
         with selectors.PollSelector() as selector:
             selector.register(self._in, selectors.EVENT_WRITE)

@@ -136,7 +136,8 @@ class Server:
         if isinstance(program := vars(self).get("factory"), Program):
             print("Program:", *program.last_words(), sep="\n", file=file, flush=True)
         for task in asyncio.all_tasks(self.loop) if "loop" in vars(self) else ():
-            frames, awaited = [], task.get_coro()
+            frames = []
+            awaited: Any = task.get_coro()
             while frame := getattr(awaited, "cr_frame", None):
                 frames.append((frame, frame.f_lineno))
                 awaited = getattr(awaited, "cr_await", None)

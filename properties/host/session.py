@@ -36,8 +36,8 @@ class Session:
         self.folder, self.loop = folder, loop
         # The built-in store comes with a world, which opens it and plays what surrounds it.
         has_world = getattr(factory, "has_world", False) is True
-        self.world = factory(folder, journal) if has_world else None
-        self.factory = self.world.connect if has_world else factory
+        self.world: Any = factory(folder, journal) if has_world else None
+        self.factory = self.world.connect if self.world else factory
         self.is_async = bool(inspect.getmembers(factory, inspect.iscoroutinefunction))
         self.refusals: Mapping[Any, Any] = getattr(self.world, "refusals", {})
         self.connections: dict[int, Any] = {}
@@ -159,10 +159,12 @@ class Session:
     def lookup(self, via: int, chat_id: str) -> "str | None":
         """The name of the chat whose handle the store gives for this id."""
         found = self.invoke(self.connections[via].lookup, chat_id)
-        names = (
-            name for (kind, name), kept in self.kept.items() if kind == "chat" and kept == found
-        )
-        return None if found is None else next(names, "an unknown chat")
+        if found is None:
+            return None
+        for (kind, name), kept in self.kept.items():
+            if kind == "chat" and kept == found:
+                return name
+        return "an unknown chat"
 
     def take_handle(self, via: int, name: str, chat_id: str) -> None:
         """For a chat whose creation returned no handle, or one that has since been replaced."""

@@ -103,9 +103,9 @@ async def _settle(executor: Executor, earlier: set["asyncio.Task[Any]"]) -> None
     """Wait for what the cancelled call has left running, so that it cannot land after a look."""
     deadline, mine = time.monotonic() + MAX_SETTLING, {asyncio.current_task()}
     while True:
-        was_busy = executor.unfinished or asyncio.all_tasks() - earlier - mine
+        has_work = bool(executor.unfinished or asyncio.all_tasks() - earlier - mine)
         cpu = time.process_time()
         await asyncio.sleep(SETTLING)
-        was_busy = was_busy or time.process_time() - cpu > SETTLING / 10
+        was_busy = has_work or time.process_time() - cpu > SETTLING / 10
         if not was_busy or (time.monotonic() > deadline and not executor.unfinished):
             return

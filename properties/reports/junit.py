@@ -19,12 +19,8 @@ def junit(result: Result) -> str:
         if status == "broken":
             _add(case, "failure", _histories(found, result), message=_message(found[0], name))
         elif status == "known":
-            _add(
-                case,
-                "skipped",
-                _histories(found, result),
-                message=f"known: {_message(found[0], name)}",
-            )
+            message = f"known: {_message(found[0], name)}"
+            _add(case, "skipped", _histories(found, result), message=message)
         elif status == "not-applicable":
             needs = in_words(result.target.invariants[name].lacking(result.target.capabilities))
             _add(case, "skipped", message=f"not applicable: needs {needs}")
@@ -35,7 +31,7 @@ def junit(result: Result) -> str:
     for number, problem in enumerate(result.problems, 1):
         case = _add(suite, "testcase", classname=target, name=f"problem {number}")
         _add(case, "error", message=problem)
-    _add(suite, "system-out", "\n".join([*text.caveats(result), *result.warnings]))
+    _add(suite, "system-out", "\n".join([*text.caveats(result), *text.warnings(result)]))
     counted = {"tests": ".", "failures": "failure", "errors": "error", "skipped": "skipped"}
     for total, tag in counted.items():
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
@@ -51,12 +47,8 @@ def _add(parent: Element, tag: str, body: str = "", **attributes: str) -> Elemen
 
 
 def _message(finding: Finding, invariant: str) -> str:
-    lead = finding.violation
-    return (
-        lead.message
-        if lead.invariant == invariant
-        else f"a consequence of {lead.invariant}: {lead.message}"
-    )
+    lead, message = finding.violation.invariant, text.in_one_line(finding)
+    return message if lead == invariant else f"a consequence of {lead}: {message}"
 
 
 def _histories(findings: list[Finding], result: Result) -> str:

@@ -17,10 +17,11 @@ from ..search.findings import Finding
 from ..search.loading import is_ours
 from ..search.mutation_score import Catch
 from ..search.results import Result
-from ..targets.target import Target, in_words
+from ..targets.target import CALL_TIMEOUT, Target, in_words
 
 NOTE_COLUMN = 48
 MAX_FRAMES = 12
+MAX_STEPS_IN_A_LINE = 8
 
 
 def table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
@@ -29,16 +30,21 @@ def table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     numeric = [any(isinstance(cell, int) for cell in column) for column in zip(*rows, strict=True)]
     for row in cells:
-        columns = zip(row, widths, numeric, strict=True)
-        yield "  ".join(c.rjust(w) if right else c.ljust(w) for c, w, right in columns).rstrip()
+        padded = [
+            cell.rjust(width) if is_numeric else cell.ljust(width)
+            for cell, width, is_numeric in zip(row, widths, numeric, strict=True)
+        ]
+        yield "  ".join(padded).rstrip()
 
 
 def steps(trace: Sequence[Op], notes: Sequence[str]) -> Iterator[str]:
     calls = [call(op) for op in trace]
     width = min(max(map(len, calls)), NOTE_COLUMN)
     for number, (op, text, note) in enumerate(zip_longest(trace, calls, notes), 1):
-        remarks = [printable(note or ""), "(then read all)" * (op.look and number < len(trace))]
-        yield f"{number:3}  {text:{width}}   {' '.join(filter(None, remarks))}".rstrip()
+        remarks = [printable(note)] if note else []
+        if op.look and number < len(trace):
+            remarks.append("(then read all)")
+        yield f"{number:3}  {text:{width}}   {' '.join(remarks)}".rstrip()
 
 
 def headline(violation: Violation, target: Target) -> str:
@@ -67,7 +73,8 @@ def failure(violation: Violation, target: Target) -> str:
         "",
         printable(outcome),
     ]
-    lines += ["  (in WAL mode)"] * (violation.journal == "wal")
+    if violation.journal == "wal":
+        lines.append("  (in WAL mode)")
     if violation.diff:
         lines += ["", "  - expected, + seen", *(printable(f"  {line}") for line in violation.diff)]
     if violation.stack:
@@ -85,20 +92,38 @@ def remarks(finding: Finding, target: Target) -> Iterator[str]:
             if is_race
             else "state outside the store's folder, such as a module global; randomness; real time"
         )
-        yield f"It does not always reproduce: it recurred in {recurred[0]} of {recurred[1]} replays. Likely causes: {causes}."
+        times, replays = recurred
+        yield (
+            f"It does not always reproduce: it recurred in {times} of {replays} replays."
+            f" Likely causes: {causes}."
+        )
     elif not recurred and not finding.known:
         yield "The search ended before this history could be shrunk and replayed."
-    if violation.difference.startswith("hung"):
-        yield f"A call counts as hung after {target.call_timeout:g} s, which --call-timeout changes."
+    if _is_a_hang(violation):
+        yield f"A call counts as hung after {target.call_timeout:g} s. --call-timeout changes that."
     for each in finding.consequences:
-        history = "; ".join(call(op) for op in each.trace[:8]) + "; …" * (len(each.trace) > 8)
-        yield printable(f"It also breaks {each.invariant} ({each.subject}): {history}")
+        calls = [call(op) for op in each.trace[:MAX_STEPS_IN_A_LINE]]
+        if len(each.trace) > MAX_STEPS_IN_A_LINE:
+            calls.append("…")
+        yield printable(f"It also breaks {each.invariant} ({each.subject}): {'; '.join(calls)}")
+
+
+def _is_a_hang(violation: Violation) -> bool:
+    return violation.difference.startswith("hung")
 
 
 def replay_command(path: Path, target: Target) -> str:
-    options = [] if is_ours(target.name) else ["--target", target.name]
+    if is_ours(target.name):
+        options = []
+    elif target.import_name or target.source[0] == "exec":
+        options = ["--target", target.name]
+    else:  # No command can name a local class.
+        return printable(f"test_seed = regressions({str(path)!r}, your_adapter)")
     if old := target.old:
-        options += ["--from", old.name] + (["--from-python", old.python] if old.python else [])
+        options += ["--from", old.name]
+        options += ["--from-python", old.python] if old.python else []
+    if target.call_timeout != CALL_TIMEOUT:
+        options += ["--call-timeout", f"{target.call_timeout:g}"]
     return printable(shlex.join(["sessionspec", "replay", str(path), *options]))
 
 
@@ -112,10 +137,11 @@ def told(finding: Finding, target: Target) -> str:
     if finding.path:
         lines.append(f"replay: {replay_command(finding.path, target)}")
     if test := test_file(finding):
-        lines.append(
-            printable(f"as a plain test: {shlex.join(['python', '-m', 'pytest', str(test)])}")
-        )
-    return "\n".join([failure(finding.violation, target), *lines, *[""] * bool(lines)])
+        command = shlex.join(["python", "-m", "pytest", str(test)])
+        lines.append(printable(f"as a plain test: {command}"))
+    if lines:
+        lines.append("")
+    return "\n".join([failure(finding.violation, target), *lines])
 
 
 def failures(result: Result) -> Iterator[str]:
@@ -143,59 +169,91 @@ def caveats(result: Result) -> Iterator[str]:
     for note in result.target.notes:
         yield f"{note[0].upper()}{note[1:]}."
     if undecided := result.tally.undecided:
-        yield f"Undecided: {undecided:,} histories reached a point past which nothing could be said."
+        yield f"Undecided: {undecided:,} histories came to a step that could not be judged."
+
+
+def warnings(result: Result) -> list[str]:
+    return [printable(f"warning: {warning}") for warning in result.warnings]
 
 
 def summary(result: Result) -> Iterator[str]:
-    tally = result.tally
-    rows: list[Sequence[object]] = [("invariant", "verdict", "exercised", "")]
-    for invariant, status in result.verdicts.items():
-        if status != "not-applicable":
-            waivers = [
-                f"{text} ({times:,} times)"
-                for text, times in result.waived.get(invariant, {}).items()
-            ]
-            rows.append(
-                (invariant, status, tally.exercised[invariant], waivers[0] if waivers else "")
-            )
-            rows += [("", "", "", waiver) for waiver in waivers[1:]]
-    yield from table(rows)
+    yield from table(list(_verdict_rows(result)))
     yield ""
-    reached = sum(map(bool, result.situations.values()))
-    notes = [not_applicable(result), result.covered]
-    if result.depth is None:
-        notes += [
-            f"{reached} of {len(result.situations)} situations were reached.",
-            *caveats(result),
-        ]
-    if tally.kills or tally.crowded:
-        notes.append(
-            f"{tally.kills:,} processes were killed at work, and 8 made {tally.crowded:,} chats."
-        )
-    yield from map(printable, filter(None, notes))
-    yield from (printable(f"warning: {warning}") for warning in result.warnings)
+    yield from map(printable, filter(None, _extent(result)))
+    yield from warnings(result)
     yield ""
     yield from failures(result)
-    for finding in result.findings:
-        if finding.known:
-            yield printable(
-                f"known: {finding.violation.invariant}: {finding.violation.full_subject} ({finding.path})"
-            )
-    for path in result.fixed:
-        yield printable(f"fixed: the known violation in {path} is gone, so remove its mark")
+    yield from _known_and_fixed(result)
     if any(finding.path is None for finding in result.findings) and not result.problems:
         yield "Add --save DIR to keep each failure as a regression seed."
-    seed = "" if result.seed is None else f" (seed {result.seed})"
-    yield (
+    yield _last_line(result)
+
+
+def _verdict_rows(result: Result) -> Iterator[Sequence[object]]:
+    yield "invariant", "verdict", "exercised", ""
+    for invariant, status in result.verdicts.items():
+        if status != "not-applicable":
+            waived = result.waived.get(invariant, {})
+            first, *others = [f"{why} ({times:,} times)" for why, times in waived.items()] or [""]
+            yield invariant, status, result.tally.exercised[invariant], first
+            yield from (("", "", "", waiver) for waiver in others)
+
+
+def _extent(result: Result) -> Iterator[str | None]:
+    """How far the search went."""
+    yield not_applicable(result)
+    yield result.covered
+    if result.depth is None:
+        reached = sum(map(bool, result.situations.values()))
+        yield f"{reached} of {len(result.situations)} situations were reached."
+        yield from caveats(result)
+    if kills := result.tally.kills:
+        yield f"{kills:,} processes were killed at work."
+    if crowded := result.tally.crowded:
+        yield f"{crowded:,} chats were made by many processes at once."
+
+
+def _known_and_fixed(result: Result) -> Iterator[str]:
+    for finding in result.findings:
+        if finding.known:
+            found = finding.violation
+            yield printable(f"known: {found.invariant}: {found.full_subject} ({finding.path})")
+    for path in result.fixed:
+        yield printable(f"fixed: the known violation in {path} is gone, so remove its mark")
+
+
+def _last_line(result: Result) -> str:
+    tally = result.tally
+    line = (
         f"{printable(result.target.name)}: {verdict(result)} in {tally.examples:,} examples,"
-        f" {tally.steps:,} operations and {result.seconds:.1f} s{seed}"
-        + (", but the search was cut short" if result.problems and not result.new_findings else "")
+        f" {tally.steps:,} operations and {result.seconds:.1f} s"
     )
+    if result.seed is not None:
+        line += f" (seed {result.seed})"
+    return f"{line}, but the run is incomplete" if result.problems else line
 
 
 def verdict(result: Result) -> str:
-    count, kind = len(result.new_findings), "new " * any(f.known for f in result.findings)
-    return f"{count or 'no'} {kind}violation{'s' * (count > 1)}"
+    count = len(result.new_findings)
+    kind = "new " if any(finding.known for finding in result.findings) else ""
+    return f"{count or 'no'} {kind}{'violations' if count > 1 else 'violation'}"
+
+
+def in_one_line(finding: Finding) -> str:
+    message = finding.violation.message
+    return f"{message} (it does not always reproduce)" if finding.lead.is_flaky else message
+
+
+def for_pytest(result: Result) -> str:
+    """Pytest's short summary shows the first line alone."""
+    if result.new_findings:
+        finding = result.new_findings[0]
+        first = f"{finding.violation.invariant}: {in_one_line(finding)}"
+    else:
+        first = result.problems[0]
+    problems = map(printable, result.problems)
+    lines = [*failures(result), *_known_and_fixed(result), *problems, _last_line(result)]
+    return "\n".join([printable(first), "", *lines])
 
 
 def replayed(path: Path, target: Target, done: Replay) -> str:

@@ -40,13 +40,14 @@ def timeline(violation: Violation) -> tuple[list[Lane], list[Step]]:
         *_, core = [op] if isinstance(op, Race) else parts(op)
         names = [part.chat for part in parts(op) if isinstance(part, Birth)]
         racers = [[*map(call, lane)] for lane in op.lanes] if isinstance(op, Race) else []
-        is_last = len(steps) + 1 == len(violation.trace)
+        remarks = ["refused"] if note == "refused" else []
+        if op.look and len(steps) + 1 < len(violation.trace):
+            remarks.append("then read all")
         steps.append(
             Step(
                 text=_race(op) if isinstance(op, Race) else call(op),
                 lane=lanes.get(_chat(core)),
-                remarks=["refused"] * (note == "refused")
-                + ["then read all"] * (op.look and not is_last),
+                remarks=remarks,
                 born=[lanes[name] for name in names if name in lanes and lanes[name].id],
                 racers=racers,
                 before=steps[-1].after if steps else frozenset(),
@@ -61,16 +62,22 @@ def _chat(op: Op) -> str:
 
 
 def _race(race: Race) -> str:
-    turns = f", in turns of {', '.join(map(str, race.turns))} statements" * bool(race.turns)
-    kill = f", killed after {race.kill_after} operations" * (race.kill_after is not None)
-    held = f", the first held at point {race.at}" * (race.at is not None)
-    return f"race by {race.by}{turns}{kill}{held}"
+    clauses = [f"race by {race.by}"]
+    if race.turns:
+        clauses.append(f"in turns of {', '.join(map(str, race.turns))} statements")
+    if race.kill_after is not None:
+        clauses.append(f"killed after {race.kill_after} operations")
+    if race.at is not None:
+        clauses.append(f"the first held at point {race.at}")
+    return ", ".join(clauses)
 
 
 def _lanes(violation: Violation) -> dict[str, Lane]:
-    ids, holders, lanes = {chat.name: chat.id for chat in violation.chats}, dict[str, str](), {}
+    ids = {chat.name: chat.id for chat in violation.chats}
     owners = {chat.name: chat.owner for chat in violation.chats}
     counts = Counter(ids.values())
+    holders: dict[str, str] = {}  # The latest chat to have each id.
+    lanes = {}
     for name in dict.fromkeys(_chat(part) for op in violation.trace for part in parts(op)):
         if name:
             chat_id = ids.get(name, "")

@@ -21,6 +21,7 @@ from ..host.session import Call, Session
 from ..observe.step import Observation, Read
 from ..targets.process import Handler, Host, HostLost
 from ..targets.supervisor import Supervisor
+from ..targets.target import DUMP
 
 READS_AT_ONCE = 40  # They share one time limit.
 
@@ -44,9 +45,9 @@ class Driver:
         self, supervisor: Supervisor, journal: str, traced: bool, on_old_build: bool
     ) -> None:
         self.supervisor, self.journal, self.is_traced = supervisor, journal, traced
-        self.target = (
-            supervisor.target.old if on_old_build and supervisor.target.old else supervisor.target
-        )
+        self.target = supervisor.target
+        if on_old_build and self.target.old:
+            self.target = self.target.old
         self.folder = supervisor.new_folder()
         self.incarnations: dict[str, str] = {}  # Of the chats whose handles have one.
         self.timeout = supervisor.timeout
@@ -90,9 +91,7 @@ class Driver:
         if not self.host.is_alive:
             return Error("died", "the store's process is gone", is_fatal=True)
         timeout = self.supervisor.short_timeout if label in self.supervisor.hangs else self.timeout
-        if (
-            label == "open"
-        ):  # In a new process, it may have modules to import or a program to start.
+        if label == "open":  # A new process may have modules to import, or a program to start.
             timeout = max(timeout, min(self.supervisor.timeout, 3 * self.target.seconds_to_open))
         try:
             answer = self.host.ask(request, timeout, handler)
@@ -125,9 +124,11 @@ class Driver:
 
     def open(self, handler: Handler | None = None) -> Error | None:
         """Open whichever connections are closed."""
-        error: Error | None = self.calls(
-            [(via, "@open", (), NOTHING) for via in self.vias], "open", handler
-        )
+        return self._on_each_connection("open", handler)
+
+    def _on_each_connection(self, method: str, handler: Handler | None = None) -> Error | None:
+        calls: list[Call] = [(via, f"@{method}", (), NOTHING) for via in self.vias]
+        error: Error | None = self.calls(calls, method, handler)
         return error
 
     def abandon(self) -> Error | None:
@@ -155,8 +156,8 @@ class Driver:
             raise CannotRun(
                 f"{self.target.name}: handles cannot be pickled, and there is no attach()"
             )
-        if error := self.calls([(via, "@close", (), NOTHING) for via in self.vias], "close"):
-            return error  # type: ignore[no-any-return]
+        if error := self._on_each_connection("close"):
+            return error
         with suppress(HostLost):
             self.host.ask(("end",), self.timeout)
         self.target = self.supervisor.target
@@ -183,7 +184,8 @@ class Driver:
         asked, name = op.id_in(state), self.target.name
         if asked is None and born["id"] is None:
             raise CannotRun(
-                f"{name}: {op.name} must return the new chat's handle: its id, or an object with an `id`"
+                f"{name}: {op.name} must return the new chat's handle:"
+                " its id, or an object with an `id`"
             )
         is_its_id = born["is_bare"] and (state.policy.ids, state.policy.handles) == ("caller", "id")
         if asked is not None and is_its_id and not is_odd_name(asked) and asked not in born["id"]:
@@ -198,29 +200,26 @@ class Driver:
         for start in range(0, len(reads), self.reads_at_once):
             some = reads[start : start + self.reads_at_once]
             replies = self.ask(("each", [call_for(read, via) for read in some]), "look")
-            for read, reply in zip(
-                some, [replies] if isinstance(replies, Error) else replies, strict=False
-            ):
+            if isinstance(replies, Error):  # It is put down to the first read.
+                replies = [replies]
+            for read, reply in zip(some, replies, strict=False):
                 value = self.result_of(reply)
-                shape = self.target.readings[read.method].shape
-                answers[read] = (
-                    value if isinstance(value, Error) else self._shaped(read.method, shape, value)
-                )
+                if not isinstance(value, Error):
+                    shape = self.target.readings[read.method].shape
+                    value = self._shaped(read.method, shape, value)
+                answers[read] = value
                 if not self.host.is_alive:
                     return Observation(answers, via)
         return Observation(answers, via)
 
     def dump(self) -> dict[str, list[str]]:
         dumped = self.calls([(0, "dump_storage", (), None)], "dump_storage")
-        is_dump = isinstance(dumped, dict) and all(
-            isinstance(items, list) for items in dumped.values()
-        )
-        if not is_dump:
-            problem = f"must return a dict of lists of strings, not {show(dumped, 120)}"
-            raise CannotRun(f"{self.target.name}: dump_storage {problem}")
-        return {str(place): [*map(str, items)] for place, items in dumped.items()}
+        if isinstance(dumped, Error):
+            raise CannotRun(f"{self.target.name}: dump_storage failed: {dumped}")
+        places: dict[str, list[str]] = self._shaped("dump_storage", DUMP, dumped)
+        return places
 
-    def _shaped(self, method: str, shape: Shape, value: object) -> object:
+    def _shaped(self, method: str, shape: Shape, value: object) -> Any:
         try:
             return shape.convert(value)
         except (AttributeError, KeyError, TypeError, ValueError):

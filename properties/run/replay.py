@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 from attrs import evolve, frozen
 
@@ -40,14 +41,13 @@ def at_other_points(
     trace: Sequence[Op], position: int, points: int, most: int
 ) -> Iterator[tuple[Op, ...]]:
     """The history with its fault, or its held lane, at each other point, or at `most` of them."""
-    op = trace[position]
-    if isinstance(op, Fault | Race) and (own := getattr(op, "at", None)) is not None:
-        spread = (
-            sorted({n * points // most for n in range(most)}) if points > most else range(points)
-        )
-        for at in spread:
-            if at != own:
-                yield (*trace[:position], evolve(op, at=at), *trace[position + 1 :])  # type: ignore[misc]
+    op: Any = trace[position]
+    if not isinstance(trace[position], Fault | Race) or op.at is None:
+        return
+    spread = sorted({n * points // most for n in range(most)}) if points > most else range(points)
+    for at in spread:
+        if at != op.at:
+            yield (*trace[:position], evolve(op, at=at), *trace[position + 1 :])
 
 
 @frozen
@@ -75,14 +75,10 @@ def _is_the_seeds(found: Violation, seed: Seed) -> bool:
         return found.invariant == seed.invariant
     subject = seed.subject.partition(" after ")[0]
     if found.invariant != seed.invariant:
-        return (found.subject, found.question) == (subject, seed.question) and _is_alike(
-            found, seed
-        )
-    if found.invariant in (
-        "all-or-nothing",
-        "linearizable",
-    ):  # At another point, it shows otherwise.
-        return True
+        is_same_question = (found.subject, found.question) == (subject, seed.question)
+        return is_same_question and _is_alike(found, seed)
+    if found.invariant in ("all-or-nothing", "linearizable"):
+        return True  # At another point, it shows in another way.
     return found.subject == subject and _is_alike(found, seed)
 
 

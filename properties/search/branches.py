@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
@@ -62,23 +63,26 @@ def measuring(target: Target, is_wanted: bool) -> Iterator[Measurement]:
         yield Measurement(Path(folder), _source_files(target) if is_wanted and is_python else {})
 
 
+def _own_module(target: Target) -> list[str]:
+    named = str(target.import_name).partition(":")[0]
+    name = getattr(target.source[1], "__module__", named)
+    return [name] if name in sys.modules else []
+
+
 def _source_files(target: Target) -> dict[Path, str]:
     """Each file to measure, and its name from the top of its package."""
-    own = [
-        getattr(target.source[1], "__module__", None) or str(target.import_name).partition(":")[0]
-    ]
     files = {}
-    for name in target.sources or [name for name in own if name in sys.modules]:
+    for name in target.sources or _own_module(target):
         try:
             module = sys.modules.get(name) or importlib.util.find_spec(name)
             if module is None:
                 raise ModuleNotFoundError(f"No module named {name!r}")
         except Exception as error:
             raise CannotRun(f"{target.name}: `sources` has {name!r}: {error!r}") from error
-        folders = getattr(module, "__path__", None) or getattr(
-            module, "submodule_search_locations", None
-        )
-        file = getattr(module, "__file__", None) or getattr(module, "origin", None)
+        if isinstance(module, ModuleSpec):
+            folders, file = module.submodule_search_locations, module.origin
+        else:
+            folders, file = getattr(module, "__path__", None), getattr(module, "__file__", None)
         stem = name.replace(".", "/")
         if folders:
             for folder in map(Path, folders):

@@ -5,6 +5,7 @@ import inspect
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 import threading
 import warnings
@@ -31,6 +32,14 @@ from ..targets.target import CALL_TIMEOUT, Target, parameters_of
 
 Adapter = str | Callable[..., Any]
 EXEC_TIMEOUT = "SESSIONSPEC_EXEC_TIMEOUT"
+MAX_DEFAULT_WORKERS = 8
+HAS_THREADS = 10  # As the exit code of this program, which is given a module and a path.
+COUNT_THREADS = f"""
+import importlib, os, sys, threading
+sys.path[:0] = sys.argv[2:]
+importlib.import_module(sys.argv[1])
+os._exit({HAS_THREADS} if threading.active_count() > 1 else 0)
+"""
 
 
 def is_ours(name: str) -> bool:
@@ -61,6 +70,8 @@ def load_target(
     previous = _load(old or adapter, call_timeout, old_python)
     if not (previous.can("close") or previous.can("files")):
         raise CannotRun(f"{previous.name} keeps nothing in its folder for a new build to open")
+    if not previous.can("travel") and previous.seconds_per_append:
+        raise CannotRun(f"{previous.name}: handles cannot be pickled, and there is no attach()")
     return evolve(target.having("from", "upgrade"), old=previous)
 
 
@@ -82,14 +93,18 @@ def _load(adapter: Adapter, call_timeout: float | None, python: str | None = Non
 def _unopened(adapter: Adapter, python: str | None) -> Target:
     if callable(adapter):
         name = f"{adapter.__module__}:{getattr(adapter, '__qualname__', repr(adapter))}"
-        return _in_python(name, name if _resolves_to(name, adapter) else None, adapter, python)
+        import_name = name if _resolves_to(name, adapter) else None
+        if python:
+            return _in_old_python(name, import_name, python)
+        needs_import = bool(import_name) and _starts_threads(adapter.__module__)
+        return _in_python(name, import_name, adapter, needs_import)
     kind, colon, rest = adapter.partition(":")
+    if adapter == "store" and python:
+        return Target(adapter, ("store", None), FEATURES, python=python)
     if adapter == "store":
-        return (
-            Target(adapter, ("store", None), FEATURES, python=python)
-            if python
-            else builtin_target(adapter)
-        )
+        return builtin_target(adapter)
+    if python and kind in ("mutant", "exec"):
+        raise CannotRun(f"--from-python does not apply to {adapter}; name the old build by --from")
     if kind == "mutant":
         if rest not in MUTANTS:
             raise CannotRun(f"no mutant is called {rest!r}; `sessionspec mutants` lists them")
@@ -103,49 +118,53 @@ def _unopened(adapter: Adapter, python: str | None) -> Target:
     else:
         choices = ", ".join(["store", "mutant:NAME", *SHIPPED, "module:attribute", "exec:COMMAND"])
         raise CannotRun(f"no target is called {adapter!r}; a target is one of {choices}")
-    return _in_python(
-        adapter, import_name, None if python else _import(adapter, import_name), python
-    )
+    if python:
+        return _in_old_python(adapter, import_name, python)
+    factory = _import(adapter, import_name)
+    return _in_python(adapter, import_name, factory, needs_import=_has_threads())
 
 
-def _in_python(name: str, import_name: str | None, factory: Any, python: str | None) -> Target:
+def _in_python(name: str, import_name: str | None, factory: Any, needs_import: bool) -> Target:
     """A fork has no threads but the one that made it. So if a module has started any, which the
     adapter may rely on, each host is a new interpreter that imports it afresh."""
     extensions, warned = _extensions(name, factory)
-    has_threads = any(
-        thread.is_alive() and not _is_harmless(thread) for thread in threading.enumerate()
-    )
-    if python and not import_name:
+    features = (*FEATURES, *extensions)
+    target = Target(name, ("object", factory), features, import_name, warnings=warned)
+    if not needs_import:
+        return target
+    return evolve(target, source=("import", (import_name, list(sys.path))), python=sys.executable)
+
+
+def _in_old_python(name: str, import_name: str | None, python: str) -> Target:
+    if import_name is None:
         raise CannotRun(f"{name}: another interpreter cannot import a local class")
-    if import_name and (python or has_threads):
-        source: tuple[str, Any] = "import", (import_name, [] if python else list(sys.path))
-        python = python or sys.executable
-    else:
-        source = "object", factory
-    return Target(name, source, (*FEATURES, *extensions), import_name, python, warnings=warned)
+    return Target(name, ("import", (import_name, [])), FEATURES, import_name, python)
 
 
-def _is_harmless(thread: threading.Thread) -> bool:
-    """This one, or one that only draws progress or serves pytest."""
-    module = (
-        getattr(getattr(thread, "_target", None), "__module__", None) or type(thread).__module__
-    )
-    is_a_tools = module.partition(".")[0] in ("rich", "execnet", "xdist", "pytest_timeout", "tqdm")
-    return (
-        is_a_tools
-        or thread in (threading.current_thread(), threading.main_thread())
-        or "Dummy" in type(thread).__name__
-    )
+def _has_threads() -> bool:
+    """Other than this one, the main one, and any that Python did not start."""
+    ours = threading.current_thread(), threading.main_thread()
+    others = [thread for thread in threading.enumerate() if thread not in ours]
+    return any("Dummy" not in type(thread).__name__ for thread in others)
+
+
+def _starts_threads(module: str) -> bool:
+    """Under pytest a thread may be a fixture's, and then a new import would lack its set-up."""
+    if not _has_threads():
+        return False
+    command = [sys.executable, "-c", COUNT_THREADS, module, *sys.path]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    return done.returncode == HAS_THREADS
 
 
 def _resolves_to(name: str, adapter: object) -> bool:
     module, _, attribute = name.partition(":")
-    with suppress(AttributeError, KeyError):
-        return (
-            module != "__main__"
-            and reduce(getattr, attribute.split("."), sys.modules[module]) is adapter
-        )
-    return False
+    if module == "__main__":
+        return False
+    try:
+        return reduce(getattr, attribute.split("."), sys.modules[module]) is adapter
+    except (AttributeError, KeyError):
+        return False
 
 
 def _import(name: str, import_name: str) -> Any:
@@ -170,8 +189,8 @@ def _missing_package(name: str, error: ImportError) -> CannotRun:
 
 
 def _extensions(name: str, factory: Any) -> tuple[list[Feature], tuple[str, ...]]:
-    """They may be listed, or be given by a static method, which can import them when it is asked."""
-    listed = getattr(factory, "extensions", ())
+    """They are listed, or given by a static method, which can import them when it is asked."""
+    listed: Any = getattr(factory, "extensions", ())
     if isinstance(inspect.getattr_static(factory, "extensions", None), staticmethod | classmethod):
         try:
             listed = listed()
@@ -196,9 +215,9 @@ def _extensions(name: str, factory: Any) -> tuple[list[Feature], tuple[str, ...]
 
 
 def _default_timeout(target: Target) -> float:
-    setting = (
-        os.environ.get(EXEC_TIMEOUT, CALL_TIMEOUT) if target.source[0] == "exec" else CALL_TIMEOUT
-    )
+    if target.source[0] != "exec":
+        return CALL_TIMEOUT
+    setting = os.environ.get(EXEC_TIMEOUT, CALL_TIMEOUT)
     with suppress(ValueError):
         if float(setting) > 0:
             return float(setting)
@@ -208,7 +227,8 @@ def _default_timeout(target: Target) -> float:
 def default_workers(target: Target) -> int:
     """Two copies of an adapter might not get along, unless each history has storage of its own."""
     is_safe = is_ours(target.name) or target.can("files") or target.can("destroy_storage")
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    return min(cores, 8) if is_safe else 1
+    if not is_safe:
+        return 1
+    if hasattr(os, "sched_getaffinity"):
+        return min(len(os.sched_getaffinity(0)), MAX_DEFAULT_WORKERS)
+    return min(os.cpu_count() or 1, MAX_DEFAULT_WORKERS)

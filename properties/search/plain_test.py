@@ -1,7 +1,8 @@
-"""A failing history as a Python test that calls only the adapter, to debug or to paste in a report."""
+"""A failing history as a Python test that calls only the adapter, to debug or to send upstream."""
 
 import re
 from collections.abc import Iterator
+from textwrap import indent
 
 from sessionspec.model.answers import Refusal
 from sessionspec.model.operations import Birth, Op
@@ -11,8 +12,9 @@ from sessionspec.model.step import step
 from ..features import shapes
 from ..features.search import HITS
 from ..features.usage import TOTALS
+from ..history.text import printable
 from ..history.violation import Violation
-from ..host.session import Call
+from ..host.session import Call, Key
 from ..observe.step import Read
 from ..run.driver import call_for
 from ..targets.target import Target
@@ -20,22 +22,38 @@ from ..targets.target import Target
 MAX_CHARACTERS = 200_000
 # How an answer is put in the form in which the model gives it.
 FORMS = {
-    shapes.MESSAGES: '[(m["role"], m["text"], m.get("data")) for m in {}]',
+    shapes.MESSAGES: '[(m["role"], m["text"], m.get("data")) for m in map(dict, {})]',
     shapes.IDS: "sorted(map(str, {}))",
     HITS: 'sorted((str(hit["id"]), hit["text"]) for hit in {})',
     TOTALS: "dict({})",
 }
-STORED = '''def stored(folder):
-    """The names and text of the store's files, and the rows of its SQLite databases."""
-    for path in folder.rglob("*"):
-        content = path.read_bytes() if path.is_file() else b""
-        if content.startswith(b"SQLite format 3"):
-            db = sqlite3.connect(path)
-            for (table,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
-                yield repr(db.execute(f'SELECT * FROM "{table}"').fetchall())
-        elif not path.name.endswith(("-wal", "-shm", "-journal")):
-            yield f"{path.relative_to(folder)} {content!r}"
+READS_WITH_NO_FORM = ("usage_events", "deleted_usage")
+
+ID_OF = '''def id_of(handle):
+    """The store picks its own ids, which may differ from run to run."""
+    return str(handle["id"] if isinstance(handle, dict) else getattr(handle, "id", handle))
 '''
+IN_TABLE = '''def in_table(folder, table):
+    """The rows of that table, in whichever SQLite database has it."""
+    rows = []
+    for path in folder.rglob("*"):
+        if path.is_file() and path.stat().st_size and not path.name.endswith(("-wal", "-shm")):
+            with contextlib.suppress(sqlite3.DatabaseError):
+                with contextlib.closing(sqlite3.connect(path)) as db:
+                    rows += db.execute(f'SELECT * FROM "{table}"').fetchall()
+    return str(rows)
+'''
+IN_FILES = '''def in_files(folder, kept):
+    """The names and the content of the store's files, but for those that it keeps by design."""
+    text = ""
+    for path in folder.rglob("*"):
+        name = str(path.relative_to(folder))
+        content = path.read_bytes() if path.is_file() else b""
+        if not any(fnmatch.fnmatchcase(name, pattern) for pattern in kept):
+            text += name + " " + content.decode(errors="replace")
+    return text
+'''
+NOT_PLAIN_FILES = ("*-wal", "*-shm", "*-journal")
 
 
 class Inexpressible(Exception):
@@ -53,138 +71,162 @@ def plain_test(target: Target, violation: Violation) -> str | None:
 
 
 class _Writer:
+    """Whatever the store or the history says goes into the code by `repr`, or not at all."""
+
     def __init__(self, target: Target, violation: Violation) -> None:
         self.target, self.violation = target, violation
         self.module, _, self.attribute = str(target.import_name).partition(":")
         self.opened: set[int] = set()
-        self.attached: set[tuple[int, str]] = set()
+        self.attached: set[tuple[int, Key]] = set()
+        self.minted: dict[str, str] = {}  # The chat that got each id, if the store picks them.
         self.clock = int(START.timestamp())
+        self.imports: set[str] = set()
+        self.helpers: set[str] = set()
+        is_read_by_other = violation.read is not None and violation.read[-1]
+        uses_other = is_read_by_other or any(op.via for op in violation.trace)
+        self.vias = (0, 1) if uses_other else (0,)
 
     def text(self) -> str:
-        body = "\n".join(f"    {line}" for line in self._body())
-        name = "test_" + re.sub(r"\W", "_", self.violation.invariant)
-        function = f"def {name}(tmp_path):\n{body}\n"
+        violation = self.violation
+        body = "".join(f"{line}\n" for line in self._body())
+        if self.target.can("destroy_storage"):
+            destroy = self._call(0, "destroy_storage")
+            opening, rest = body.split("\n", 1)
+            body = f"{opening}\ntry:\n{_indented(rest)}finally:\n    {destroy}\n"
+        name = "test_" + re.sub(r"\W", "_", violation.invariant)
+        functions = [f"def {name}(tmp_path):\n{_indented(body)}"]
         if self.target.async_methods:
-            function = f"async def history(tmp_path):\n{body}\n\n\ndef {name}(tmp_path):\n    asyncio.run(history(tmp_path))\n"
-        helper = STORED + "\n\n" if "stored(tmp_path)" in body else ""
-        code = helper + function
-        modules = [
-            each for each in ("asyncio", "contextlib", "sqlite3", "pytest") if f" {each}." in code
-        ]
-        imports = [
-            *(f"import {each}" for each in modules),
+            self.imports.add("asyncio")
+            functions = [
+                f"async def history(tmp_path):\n{_indented(body)}",
+                f"def {name}(tmp_path):\n    asyncio.run(history(tmp_path))\n",
+            ]
+        head = [
+            _comment(f"{violation.invariant}: {self.target.invariants[violation.invariant].claim}"),
+            _comment(f"It fails at {violation.message}"),
+            *(f"import {module}" for module in sorted(self.imports)),
             f"from {self.module} import {self.attribute.partition('.')[0]}",
+            "",
         ]
-        claim = self.target.invariants[self.violation.invariant].claim
-        return "\n".join([f"# {self.violation.invariant}: {claim}", *imports, "", "", code])
+        return "\n\n".join(["\n".join(head), *sorted(self.helpers), *functions])
 
     def _body(self) -> Iterator[str]:
         violation, state = self.violation, self.target.empty_state
         ids = {chat.name: chat.id for chat in violation.chats}
-        yield from self._open(0)
-        for position, (op, note) in enumerate(
-            zip(violation.trace, violation.notes, strict=True), 1
-        ):
-            if op.wrapped():
+        for via in self.vias:  # Both at once, as a store may read its files only when it opens.
+            yield from self._open(via)
+        for position, (op, note) in enumerate(zip(violation.trace, violation.notes, strict=True)):
+            if op.wrapped() or op.name == "upgrade":
                 raise Inexpressible
-            is_judged = (
-                position == len(violation.trace)
-                and violation.subject.split()[0] == op.name
-                and not violation.read
-            )
-            for each in self.target.operations[op.name].calls(op, state, self.target.methods):
-                yield from self._statement(each, op, note == "refused", is_judged)
-            if op.look and position < len(violation.trace):
-                yield from self._look(violation.alive[position - 1], op.via)
-            state = self._after(state, op, note, ids)
-        yield from self._assertion()
+            is_last, is_refused = position + 1 == len(violation.trace), note == "refused"
+            for call in self.target.operations[op.name].calls(op, state, self.target.methods):
+                yield from self._statement(call, op, is_refused, is_last and self._fails_at_a_call)
+            minted = ids.get(op.chat) if isinstance(op, Birth) else None
+            if isinstance(op, Birth) and minted and op.id_in(state) is None:
+                self.minted.setdefault(minted, op.chat)
+            if op.look and not is_last:
+                yield from self._look(violation.alive[position], op.via)
+            state = _after(state, op, minted, is_refused)
+        if violation.read:
+            yield from self._assert_read(*violation.read)
+        elif violation.found:
+            yield self._assert_no_trace()
+        elif not self._fails_at_a_call:
+            raise Inexpressible
 
-    def _after(self, state: State, op: Op, note: str, ids: dict[str, str]) -> State:
-        outcomes = step(state, op, ids.get(op.chat) if isinstance(op, Birth) else None)
-        fitting = (
-            each for each in outcomes if isinstance(each.result, Refusal) == (note == "refused")
-        )
-        return next(fitting, outcomes[0]).state
+    @property
+    def _fails_at_a_call(self) -> bool:
+        """And not at a read, or at what the storage holds."""
+        violation = self.violation
+        return not violation.read and violation.subject.split()[0] == violation.trace[-1].name
 
     def _look(self, chats: tuple[str, ...], via: int) -> Iterator[str]:
+        reads = [Read("read", chat) for chat in chats]
+        if self.violation.read:
+            method, of_a_chat, arguments, _ = self.violation.read
+            reads += [Read(method, chat, arguments) for chat in (chats if of_a_chat else [None])]
         yield "# The failure needs these reads."
-        failing = self.violation.read
-        for chat in chats:
-            reads = [Read("read", chat)]
-            if failing and failing[0] != "read":
-                reads.append(Read(failing[0], failing[1] and chat, failing[2]))
-            for read in reads:
-                *setup, expression = self._expression(call_for(read, via))
-                yield from (*setup, expression)
+        for read in dict.fromkeys(reads):
+            yield from self._expression(call_for(read, via))
 
-    def _assertion(self) -> Iterator[str]:
-        violation = self.violation
-        if violation.read:
-            method, chat, arguments, via = violation.read
-            *setup, expression = self._expression(call_for(Read(method, chat, arguments), via))
-            yield from setup
-            yield from self._expect(expression, self.target.readings[method].shape)
-        elif violation.found and violation.subject != "bytes":
-            dump = f"str({self._awaited('dump_storage', 'store.dump_storage()')})"
-            where = dump if self.target.can("dump_storage") else '" ".join(stored(tmp_path))'
-            yield f"assert {violation.found!r} not in {where}"
-        elif violation.found:
-            yield 'files = [path for path in tmp_path.rglob("*") if path.is_file()]'
-            yield f"assert not [path for path in files if {violation.found[-16:].encode()!r} in path.read_bytes()]"
-        elif violation.subject.split()[0] != violation.trace[-1].name:
-            raise Inexpressible
+    def _assert_read(
+        self, method: str, chat: str | None, arguments: tuple[object, ...], via: int
+    ) -> Iterator[str]:
+        *setup, expression = self._expression(call_for(Read(method, chat, arguments), via))
+        yield from setup
+        yield from self._expect(expression, self.target.readings[method].shape)
+
+    def _assert_no_trace(self) -> str:
+        place, trace = self.violation.subject, self.violation.found
+        kept = sorted(self.target.kept_tables)
+        if self.target.can("dump_storage"):
+            self.imports.add("fnmatch")
+            is_kept = f"any(fnmatch.fnmatchcase(place, pattern) for pattern in {kept!r})"
+            dump = self._call(0, "dump_storage")
+            where = f"str([(place, held) for place, held in ({dump}).items() if not {is_kept}])"
+        elif place.startswith("table "):
+            self.imports |= {"contextlib", "sqlite3"}
+            self.helpers.add(IN_TABLE)
+            table = place.removeprefix("table ").replace('"', '""')
+            where = f"in_table(tmp_path, {table!r})"
+        else:
+            self.imports.add("fnmatch")
+            self.helpers.add(IN_FILES)
+            if place == "bytes":  # A page may have split a word.
+                return f"assert {trace[-16:]!r} not in in_files(tmp_path, [])"
+            database = [self.target.database] if self.target.database else []
+            where = f"in_files(tmp_path, {[*kept, *database, *NOT_PLAIN_FILES]!r})"
+        return f"assert {self._literal(trace)} not in {where}"
 
     def _expect(self, expression: str, shape: shapes.Shape) -> Iterator[str]:
-        right = self.violation.right_answer
+        violation, right = self.violation, self.violation.right_answer
         if isinstance(right, Refusal):
-            yield from ("with pytest.raises(Exception):", f"    {expression}")
+            self.imports.add("pytest")
+            is_listed = self.target.lists_refusals and not right.by_any_error
+            yield f"with pytest.raises({'tuple(store.refusals)' if is_listed else 'Exception'}):"
+            yield f"    {expression}"
             return
-        if right is ... or (
-            shape not in FORMS
-            and self.violation.subject.startswith(("usage_events", "deleted_usage"))
-        ):
-            raise Inexpressible
-        if isinstance(right, list) and shape in FORMS:
-            right = [tuple(each) for each in right] if shape is shapes.MESSAGES else sorted(right)
-        seen = FORMS.get(shape, "{}").format(expression)
-        if self.violation.difference.endswith("type"):  # To Python, False == 0.
-            yield f"assert repr({seen}) == repr({right!r})"
-        elif self.violation.stack:
+        if violation.stack or violation.is_fatal:
             yield expression
+            return
+        if right is ... or violation.subject.startswith(READS_WITH_NO_FORM):
+            raise Inexpressible
+        seen, expected = FORMS.get(shape, "{}").format(expression), self._literal(right)
+        if shape in (shapes.IDS, HITS):
+            expected = f"sorted({expected})"
+        if violation.difference.endswith("type"):  # To Python, False == 0.
+            self.imports.add("pprint")
+            yield f"assert pprint.pformat({seen}) == pprint.pformat({expected})"
         else:
-            yield f"assert {seen} == {right!r}"
+            yield f"assert {seen} == {expected}"
 
     def _statement(self, call: Call, op: Op, is_refused: bool, is_judged: bool) -> Iterator[str]:
         via, method, arguments, keep = call
         assert via is not None
         if method == "@set_clock":
             self.clock = arguments[0]
-            yield from (
-                self._awaited("set_clock", f"{_store(n)}.set_clock({self.clock})")
-                for n in sorted(self.opened)
-            )
-        elif method == "@close":
-            yield from [self._awaited("close", f"{_store(via)}.close()")] * (via in self.opened)
-            self.opened.discard(via)
-            self.attached = {each for each in self.attached if each[0] != via}
-        elif method == "@open":
+            yield from (self._call(n, "set_clock", str(self.clock)) for n in sorted(self.opened))
+            return
+        if method == "@open":
             yield from self._open(via)
+            return
+        if method == "@close":
+            yield from self._close(via)
+            return
+        *setup, expression = self._expression(call)
+        yield from setup
+        if is_judged and (op.is_query or isinstance(self.violation.right_answer, Refusal)):
+            yield from self._expect(expression, self.target.operations[op.name].calling.shape)
+        elif is_refused and not is_judged:
+            self.imports.add("contextlib")
+            yield from ("with contextlib.suppress(Exception):", f"    {expression}")
+        elif keep and self._is_tied(keep):
+            self.attached.add((via, keep))
+            yield f"{_variable(keep)} = {_attached(via, keep)} = {expression}"
+        elif keep and keep[0] != "nothing":
+            yield f"{_variable(keep)} = {expression}"
         else:
-            *setup, expression = self._expression(call)
-            yield from setup
-            if is_judged and (op.is_query or isinstance(self.violation.right_answer, Refusal)):
-                yield from self._expect(expression, self.target.operations[op.name].calling.shape)
-            elif is_refused:
-                yield from ("with contextlib.suppress(Exception):", f"    {expression}")
-            elif keep and keep[0] != "nothing":
-                self.attached.add((via, _variable(keep)))
-                yield (
-                    f"{_variable(keep)} = {self._own(via, keep)} = {expression}"
-                    if self._is_tied(keep)
-                    else f"{_variable(keep)} = {expression}"
-                )
-            else:
-                yield expression
+            yield expression
 
     def _expression(self, call: Call) -> list[str]:
         """Any statements that the call needs first, and then the call."""
@@ -194,41 +236,78 @@ class _Writer:
         lines, written = list(self._open(via)), []
         for each in arguments:
             if type(each) is not tuple:
-                written.append(repr(each))
-                continue
-            if self._is_tied(each) and (via, _variable(each)) not in self.attached:
-                self.attached.add((via, _variable(each)))
-                lines.append(
-                    f"{self._own(via, each)} = "
-                    + self._awaited("attach", f"{_store(via)}.attach({_variable(each)})")
-                )
-            written.append(self._own(via, each) if self._is_tied(each) else _variable(each))
-        return [*lines, self._awaited(method, f"{_store(via)}.{method}({', '.join(written)})")]
+                written.append(self._literal(each))
+            elif not self._is_tied(each):
+                written.append(_variable(each))
+            else:
+                if (via, each) not in self.attached:
+                    self.attached.add((via, each))
+                    attach = self._call(via, "attach", _variable(each))
+                    lines.append(f"{_attached(via, each)} = {attach}")
+                written.append(_attached(via, each))
+        return [*lines, self._call(via, method, *written)]
+
+    def _literal(self, value: object) -> str:
+        if isinstance(value, str) and value in self.minted:
+            self.helpers.add(ID_OF)
+            return f"id_of({_variable(('chat', self.minted[value]))})"
+        if isinstance(value, list):
+            return f"[{', '.join(map(self._literal, value))}]"
+        if isinstance(value, tuple):
+            items = ", ".join(map(self._literal, value))
+            return f"({items},)" if len(value) == 1 else f"({items})"
+        return repr(value)
 
     def _open(self, via: int) -> Iterator[str]:
-        if via not in self.opened:
-            self.opened.add(via)
-            yield f"{_store(via)} = {self.attribute}(tmp_path)"
-            for method, arguments in (("open", ""), ("set_clock", self.clock)):
-                if self.target.can(method):
-                    yield self._awaited(method, f"{_store(via)}.{method}({arguments})")
+        if via in self.opened:
+            return
+        self.opened.add(via)
+        yield f"{_store(via)} = {self.attribute}(tmp_path)"
+        if self.target.can("open"):
+            yield self._call(via, "open")
+        if self.target.can("set_clock"):
+            yield self._call(via, "set_clock", str(self.clock))
 
-    def _is_tied(self, key: tuple[str, str]) -> bool:
+    def _close(self, via: int) -> Iterator[str]:
+        if via in self.opened:
+            yield self._call(via, "close")
+        self.opened.discard(via)
+        self.attached = {each for each in self.attached if each[0] != via}
+
+    def _is_tied(self, key: Key) -> bool:
+        """Whether each connection has a version of its own."""
         return key[0] == "chat" and self.target.can("attach")
 
-    def _own(self, via: int, key: tuple[str, str]) -> str:
-        return f"{_variable(key)}_in_{_store(via)}"
-
-    def _awaited(self, method: str, expression: str) -> str:
+    def _call(self, via: int, method: str, *arguments: str) -> str:
+        expression = f"{_store(via)}.{method}({', '.join(arguments)})"
         return f"await {expression}" if method in self.target.async_methods else expression
+
+
+def _after(state: State, op: Op, minted: str | None, is_refused: bool) -> State:
+    outcomes = step(state, op, minted)
+    fitting = (each for each in outcomes if isinstance(each.result, Refusal) == is_refused)
+    return next(fitting, outcomes[0]).state
 
 
 def _store(via: int) -> str:
     return "other" if via else "store"
 
 
-def _variable(key: tuple[str, str]) -> str:
+def _variable(key: Key) -> str:
     kind, name = key
     if not re.fullmatch("[a-z][0-9]*", name):
         raise Inexpressible
     return name if kind == "chat" else f"{kind}_of_{name}"
+
+
+def _attached(via: int, key: Key) -> str:
+    return f"{_variable(key)}_in_{_store(via)}"
+
+
+def _comment(text: str) -> str:
+    """On one line. In a file's first two, Python would act on "coding:" or "coding="."""
+    return "# " + re.sub("coding(?=[:=])", "coding ", printable(text))
+
+
+def _indented(code: str) -> str:
+    return indent(code, "    ")

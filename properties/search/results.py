@@ -39,12 +39,12 @@ class Result:
 
     def breaking(self, invariant: str) -> list[Finding]:
         """The findings that break it, themselves or by a consequence. New ones come first."""
-        findings = sorted(self.findings, key=lambda each: each.known)
-        return [
-            f
-            for f in findings
-            if any(v.invariant == invariant for v in (f.violation, *f.consequences))
+        findings = [
+            finding
+            for finding in self.findings
+            if invariant in (each.invariant for each in (finding.violation, *finding.consequences))
         ]
+        return sorted(findings, key=lambda finding: finding.known)
 
     @property
     def invariants(self) -> dict[str, str]:
@@ -95,10 +95,12 @@ class Result:
             "examples": self.tally.examples,
             "steps": self.tally.steps,
             "seconds": round(self.seconds, 2),
+            "speed": self.target.speed,
             **exhaustive,
             "sources": dict(sorted(self.tally.sources.items())),
             "operations": dict(sorted(self.tally.operations.items())),
             "invariants": self.invariants,
+            "verdicts": self.verdicts,
             "exercised": {name: self.tally.exercised[name] for name in self.target.invariants},
             "waived": self.waived,
             "situations": self.situations,

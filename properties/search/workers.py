@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import sys
+import sysconfig
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -23,6 +24,7 @@ from ..targets.supervisor import Supervisor
 from ..targets.target import Target
 
 WORKER_LIFE = 90.0  # Seconds. Whatever Hypothesis has cached by then goes with the worker.
+FRAMES_SHOWN = 3
 
 
 @frozen
@@ -52,9 +54,7 @@ class Workers:
         self._scratch = scratch.folder()  # We clear up after the workers, however they end.
         self._own: Supervisor | None = None
         self._done_here: list[tuple[Job, object]] = []
-        self._workers: dict[
-            Connection, tuple[int, float]
-        ] = {}  # Each one's pid, and when it began.
+        self._workers: dict[Connection, tuple[int, float]] = {}  # Each one's pid and start.
         self._busy: dict[Connection, Job] = {}
 
     def __enter__(self) -> Self:
@@ -83,9 +83,8 @@ class Workers:
             self._own = self._own or self._supervisor()
             self._done_here.append((job, _attempt(job, self._own)))
             return
-        pipe = (
-            next((each for each in self._workers if each not in self._busy), None) or self._hire()
-        )
+        idle = [pipe for pipe in self._workers if pipe not in self._busy]
+        pipe = idle[0] if idle else self._hire()
         self._busy[pipe] = job
         with suppress(ConnectionError):  # Its death is noticed when its result is awaited.
             pipe.send_bytes(self._pickled(job))
@@ -100,9 +99,8 @@ class Workers:
             try:
                 result = self._unpickled(pipe.recv_bytes())
             except (EOFError, OSError):
-                result = Trouble(
-                    f"a worker died, with exit code {self._dismiss(pipe)}", is_lasting=False
-                )
+                code = self._dismiss(pipe)
+                result = Trouble(f"a worker died, with exit code {code}", is_lasting=False)
             else:
                 if time.monotonic() > self._workers[pipe][1] + WORKER_LIFE:
                     self._dismiss(pipe)
@@ -192,11 +190,17 @@ def _attempt(job: Job, supervisor: Supervisor) -> object:
 
 def our_own_error(error: Exception) -> str:
     """One line that leads to a bug in an extension, or in the suite."""
-    frames = traceback.extract_tb(error.__traceback__)
-    ours = str(Path(__file__).parents[1]), "/model/", "/hypothesis/", "<"
-    theirs = [frame for frame in frames if not any(part in frame.filename for part in ours)]
-    frame = (theirs or frames)[-1]
-    where = f'File "{frame.filename}", line {frame.lineno}, in {frame.name}'
+    every = traceback.extract_tb(error.__traceback__)
+    frames = [frame for frame in every if not _is_a_librarys(frame.filename)]
+    where = ", called from ".join(
+        f'File "{frame.filename}", line {frame.lineno}, in {frame.name}'
+        for frame in reversed(frames[-FRAMES_SHOWN:])
+    )
     if os.environ.get("SESSIONSPEC_DEBUG"):
         traceback.print_exception(error)
     return f"a bug in an extension or in the suite, and not in the store: {error!r} ({where})"
+
+
+def _is_a_librarys(file: str) -> bool:
+    is_standard = file.startswith(sysconfig.get_path("stdlib")) and "site-packages" not in file
+    return is_standard or file.startswith("<") or "hypothesis" in Path(file).parts

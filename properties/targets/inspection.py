@@ -2,7 +2,7 @@
 
 import difflib
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
@@ -16,17 +16,19 @@ from sessionspec.model.state import START
 from ..errors import CannotRun
 from ..faults import network, syscalls
 from ..features.feature import NOTHING, handle
+from ..features.shapes import Shape
 from ..host.inspection import ATTRIBUTES
 from ..host.session import Call
 from .process import Host, HostLost
 from .supervisor import Supervisor
-from .target import Target
+from .target import DUMP, Target
 
 REQUIRED = ("create", "append", "read")
+SCOPES = ("chat", "owner", "app")
 # An adapter may be older than these names, and use one for something else. It is then ignored.
 NEWER_NAMES = frozenset([
-    "create_for", "chats_of", "delete_owner", "set_field", "get_field", "clear_chat", "count_messages",
-    "page_chats", "export_chat", "import_chat", "dump_storage", "destroy_storage",
+    "create_for", "chats_of", "delete_owner", "set_field", "get_field", "clear_chat",
+    "count_messages", "page_chats", "export_chat", "import_chat", "dump_storage", "destroy_storage",
 ])  # fmt: skip
 # Names by which stores commonly know our methods.
 SYNONYMS = {
@@ -36,6 +38,8 @@ SYNONYMS = {
     "count": "count_messages",
 }
 SLOWEST_FAST, SLOWEST_MODERATE = 0.0001, 0.002  # Seconds a message, in a batch.
+# The quickest of many batches is the store's speed, so that a busy machine seldom changes it.
+TIMED_BATCHES, TIMING_SECONDS = 20, 0.1
 PROBE = handle("probe")
 
 
@@ -70,12 +74,9 @@ def _begin(target: Target, host: Host, folder: Path) -> None:
     if reply[0] == "error":
         _, kind, message, _, _, stack = reply
         where = f" ({stack[-1]})" if stack else ""
-        problem = CannotRun(
-            f"{target.name}: calling it with a folder raised {kind}: {message}{where}"
-        )
-        raise problem from (
-            ImportError(message) if kind.endswith(("ImportError", "ModuleNotFoundError")) else None
-        )
+        problem = f"{target.name}: calling it with a folder raised {kind}: {message}{where}"
+        lacks_a_module = kind in ("ImportError", "ModuleNotFoundError")
+        raise CannotRun(problem) from (ImportError(message) if lacks_a_module else None)
 
 
 def describe(target: Target, facts: dict[str, Any]) -> Target:
@@ -88,15 +89,16 @@ def describe(target: Target, facts: dict[str, Any]) -> Target:
     if facts["bad_refusals"]:
         raise CannotRun(f"{name}: `refusals` must be a list of type, not {facts['bad_refusals']}")
     scopes = attributes.get("field_scopes", {})
-    if not (
-        isinstance(scopes, dict) and all(s in ("chat", "owner", "app") for s in scopes.values())
-    ):
+    if not isinstance(scopes, dict) or any(each not in SCOPES for each in scopes.values()):
         warnings.append('`field_scopes` is ignored: it must map names to "chat", "owner" or "app"')
         scopes = {}
     methods = _methods(target, facts["fits"], has_fields=bool(scopes), warnings=warnings)
     if not facts["is_reopened"]:
         methods -= {"close"}
     compound = attributes.get("compound", [])
+    if not _is_list_of_names(compound):
+        warnings.append("`compound` is ignored: it must be a list of the names of methods")
+        compound = []
     described = evolve(
         target,
         methods=frozenset(methods),
@@ -106,7 +108,7 @@ def describe(target: Target, facts: dict[str, Any]) -> Target:
         kept_tables=frozenset(_names(name, attributes, "kept_tables")),
         sources=tuple(_names(name, attributes, "sources")),
         async_methods=frozenset(facts["async"]),
-        compound=frozenset(compound if isinstance(compound, list | tuple) else ()),
+        compound=frozenset(compound),
         lists_refusals=facts["lists_refusals"],
         warnings=(*warnings, *_near_misses(target, facts["members"])),
     )
@@ -190,7 +192,10 @@ def _near_misses(target: Target, members: list[str]) -> Iterator[str]:
     for member in sorted(set(members) - known):
         nearest = difflib.get_close_matches(member, absent, n=1, cutoff=0.87)
         meant = SYNONYMS.get(member) or next(iter(nearest), None)
-        if meant in absent and not (member.startswith(meant) or meant.startswith(member + "_for")):
+        if meant is None or meant not in absent:
+            continue
+        is_a_helper = member.startswith(meant) or meant.startswith(f"{member}_for")
+        if not is_a_helper:
             yield f"the adapter's `{member}` is ignored: did you mean `{meant}`?"
 
 
@@ -207,13 +212,17 @@ def _policy(name: str, declared: object) -> Policy:
         for each in sharing if key == "sharing" else [value]:
             if each not in choices[key]:
                 raise CannotRun(f"{name}: policy {key} is one of {choices[key]}, not {each!r}")
-    return Policy(**declared | {"sharing": frozenset(sharing) - {"none"}})
+    return evolve(Policy(**declared), sharing=frozenset(sharing) - {"none"})
+
+
+def _is_list_of_names(value: Any) -> bool:
+    is_collection = isinstance(value, list | tuple | set | frozenset | dict)
+    return is_collection and all(isinstance(item, str) for item in value)
 
 
 def _names(name: str, attributes: dict[str, Any], attribute: str) -> Any:
     value = attributes.get(attribute, ())
-    is_collection = isinstance(value, list | tuple | set | frozenset | dict)
-    if not is_collection or not all(isinstance(item, str) for item in value):
+    if not _is_list_of_names(value):
         raise CannotRun(f"{name}: `{attribute}` must be a list of str, not {value!r}")
     return value
 
@@ -230,30 +239,33 @@ def _probe(target: Target, host: Host, folder: Path) -> Target:
         if born[0] != "ok":
             return target
         target = _without_misfits(target, host)
-        timings = []
-        for _ in range(4):
-            start = time.perf_counter()
-            ask((0, "append", (PROBE, [{"role": "user", "text": "hello"}] * 10), NOTHING))
-            timings.append((time.perf_counter() - start) / 10)
-        target = evolve(target, seconds_per_append=min(timings))
-        can_travel = ask((0, "@pack", (), None))[1] is not None
-        reread = ask(
-            (0, "@close", (), NOTHING), (0, "@open", (), NOTHING), (0, "read", (PROBE,), None)
-        )
+        target = evolve(target, seconds_per_append=_seconds_per_message(ask))
+        can_travel = isinstance(ask((0, "@pack", (), None))[1], dict)
+        reopen: list[Call] = [(0, "@close", (), NOTHING), (0, "@open", (), NOTHING)]
+        reread = ask(*reopen, (0, "read", (PROBE,), None))
         has_files = any(path.is_file() for path in folder.rglob("*"))
-        is_kept = target.can("close") or (
-            target.source[0] != "exec" and reread[0] == "ok" and reread[1]
-        )
+        has_persisted = target.source[0] != "exec" and reread[0] == "ok" and reread[1]
+        is_kept = target.can("close") or has_persisted
         holds = {
             "bare-handles": born[1]["is_bare"] and (chat_id is None or born[1]["id"] == chat_id),
             "travel": can_travel,
             "files": has_files and is_kept and not target.can("dump_storage"),
             "storage": has_files,
-            "fast": min(timings) < SLOWEST_FAST,
-            "moderate": min(timings) < SLOWEST_MODERATE,
+            "fast": target.seconds_per_append < SLOWEST_FAST,
+            "moderate": target.seconds_per_append < SLOWEST_MODERATE,
         }
         target = target.having(*(word for word, is_so in holds.items() if is_so))
     return target
+
+
+def _seconds_per_message(ask: Callable[[Call], object]) -> float:
+    batch = [{"role": "user", "text": "hello"}] * 10
+    timings: list[float] = []
+    while len(timings) < 4 or (len(timings) < TIMED_BATCHES and sum(timings) < TIMING_SECONDS):
+        start = time.perf_counter()
+        ask((0, "append", (PROBE, batch), NOTHING))
+        timings.append(time.perf_counter() - start)
+    return min(timings) / len(batch)
 
 
 def _without_misfits(target: Target, host: Host) -> Target:
@@ -262,26 +274,29 @@ def _without_misfits(target: Target, host: Host) -> Target:
         "count_messages": (0, "count_messages", (PROBE,), None),
         "chats_of": (0, "chats_of", ("alice",), None),
         "page_chats": (0, "@page_chats", (2,), None),
+        "dump_storage": (0, "dump_storage", (), None),
     }
     for method in sorted(tries.keys() & target.methods):
-        reply, shape = (
-            host.ask(("until_failure", [tries[method]]), target.call_timeout),
-            target.readings[method].shape,
-        )
-        try:
-            if reply[0] != "error":
-                shape.convert(reply[1] if reply[0] == "ok" else None)
-        except (TypeError, ValueError):
+        reply = host.ask(("until_failure", [tries[method]]), target.call_timeout)
+        shape = DUMP if method == "dump_storage" else target.readings[method].shape
+        if reply[0] == "misuse" or (reply[0] == "ok" and not _has_shape(reply[1], shape)):
+            unlocked = {"storage"} if method == "dump_storage" and not target.database else set()
+            warning = f"{method} is ignored: it must return {shape.description}"
             target = evolve(
                 target,
                 methods=target.methods - {method},
-                capabilities=target.capabilities - {method},
-                warnings=(
-                    *target.warnings,
-                    f"{method} is ignored: it does not return what ours does",
-                ),
+                capabilities=target.capabilities - {method} - unlocked,
+                warnings=(*target.warnings, warning),
             )
     return target
+
+
+def _has_shape(value: object, shape: Shape) -> bool:
+    try:
+        shape.convert(value)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def with_faults(target: Target) -> Target:

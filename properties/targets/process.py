@@ -28,6 +28,7 @@ from .target import Target
 
 TICK = 50  # Milliseconds between looks at the clock, and at whether the host is still there.
 CHANNEL = 200  # The host's end. It is high, as a descriptor of that number escapes the filter.
+COULD_NOT_START = 127
 PENDING = object()
 
 Handler = Callable[[syscalls.Listener, syscalls.Syscall], None]
@@ -57,8 +58,10 @@ class Host:
         self, target: Target, stack_file: Path, traced: bool = False, is_lane: bool = False
     ) -> None:
         self._is_lane = is_lane  # Of a race: it can be held at a lock too.
-        self.is_alive, self.listener = True, None
-        self._stack_file, self._status = stack_file, None
+        self.is_alive = True
+        self.listener: syscalls.Listener | None = None
+        self._stack_file = stack_file
+        self._status: int | None = None
         # The host and its own children join this shell's process group, which Ctrl-C does not
         # reach. The shell's input closes however we end, even by SIGKILL, and it kills the group.
         self._guard = subprocess.Popen(
@@ -105,7 +108,7 @@ class Host:
             os.execvp(target.python, [target.python, "-c", BOOTSTRAP, *orders])
         except BaseException:
             self._stack_file.write_text(traceback.format_exc(limit=0))
-        os._exit(127)
+        os._exit(COULD_NOT_START)
 
     @property
     def descriptors(self) -> list[int]:
@@ -156,8 +159,7 @@ class Host:
                 if self.listener:
                     self.listener.proceed(self.listener.next())
         self.kill()
-        message = "the call hung"
-        return HostLost(Error("hung", message, is_fatal=True, stack=self._stack()))
+        return HostLost(Error("hung", "the call hung", is_fatal=True, stack=self._stack()))
 
     def _died(self) -> HostLost:
         until = time.monotonic() + 1
@@ -165,16 +167,10 @@ class Host:
             time.sleep(0.002)
         code = self._status
         self.kill()
-        if (
-            code == 127
-            and (cause := self._stack_file.read_text().strip()).count("\n") == 0
-            and cause
-        ):
+        cause = self._stack_file.read_text(errors="replace").strip()
+        if code == COULD_NOT_START and len(cause.splitlines()) == 1:
             raise CannotRun(f"cannot start the store's process: {cause}")
-        how = f"exited with status {code}"
-        if code is None or code < 0:
-            how = f"was killed by {signal.Signals(-code).name}" if code else "closed its channel"
-        message = f"the store's process {how}"
+        message = f"the store's process {_how_it_ended(code)}"
         return HostLost(Error("died", message, is_fatal=True, stack=self._stack()))
 
     def _has_exited(self) -> bool:
@@ -221,6 +217,15 @@ def disown_hosts() -> None:
     """In a new fork: hosts that the parent started are not ours to keep alive."""
     for each in list(_living):
         each.disown()
+
+
+def _how_it_ended(code: int | None) -> str:
+    if code is None:
+        return "closed its channel"
+    if code >= 0:
+        return f"exited with status {code}"
+    names = {each.value: each.name for each in signal.Signals}
+    return f"was killed by {names.get(-code, f'signal {-code}')}"
 
 
 def _moved_up(channel: socket.socket) -> int:

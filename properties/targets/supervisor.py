@@ -94,9 +94,8 @@ class Supervisor:
         if descriptors > LEAKED:
             held = host.ask(("leaks",), self.timeout)
             if len(held) > first[0] + LEAKED // 2:
-                name = Counter(Path(each).name.partition(":")[0] for each in held).most_common(1)[
-                    0
-                ][0]
+                names = Counter(Path(each).name.partition(":")[0] for each in held)
+                [(name, _)] = names.most_common(1)
                 self.warnings["descriptors"] = (
                     f"the store leaks file descriptors: {descriptors} stayed open"
                     f" after {histories} histories, most of them on {name}"

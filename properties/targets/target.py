@@ -13,6 +13,7 @@ from sessionspec.model.policy import Policy
 from sessionspec.model.races import Race
 from sessionspec.model.state import State
 
+from ..features import shapes
 from ..features.feature import Feature, Operation, Reading, Situation
 from ..host.server import Source
 from ..invariants import INVARIANTS, Invariant
@@ -44,13 +45,21 @@ UNLOCKED_BY = {
 }
 
 
+def _places(dump: object) -> dict[str, list[str]]:
+    places = shapes.of(dict, dump).items()
+    return {str(place): [*map(str, shapes.items(texts))] for place, texts in places}
+
+
+DUMP = shapes.Shape(_places, "a dict of lists of strings")  # What dump_storage returns.
+
+
 def in_words(needs: Iterable[str]) -> str:
     return " and ".join(UNLOCKED_BY.get(need, f"{need}()") for need in needs)
 
 
 @frozen(slots=False)
 class Target:
-    """`capabilities` has the adapter's methods, and a word for each thing that follows from them."""
+    """`capabilities` has the adapter's methods, and a word for each thing that they allow."""
 
     name: str
     source: Source  # How a host comes by the adapter.
@@ -60,7 +69,7 @@ class Target:
     call_timeout: float = CALL_TIMEOUT
     methods: frozenset[str] = frozenset()
     capabilities: frozenset[str] = frozenset()
-    policy: Policy = Policy()
+    policy: Policy = field(factory=Policy)
     field_scopes: Mapping[str, str] = field(factory=dict)
     database: str | None = None
     kept_tables: frozenset[str] = frozenset()
@@ -78,6 +87,11 @@ class Target:
 
     def can(self, *capabilities: str) -> bool:
         return self.capabilities.issuperset(capabilities)
+
+    @property
+    def speed(self) -> str:
+        """As it was timed when first opened. The slower the store, the less bulk it is given."""
+        return next((word for word in ("fast", "moderate") if self.can(word)), "slow")
 
     def having(self, *capabilities: str) -> "Target":
         return evolve(self, capabilities=self.capabilities.union(capabilities))

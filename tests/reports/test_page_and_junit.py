@@ -1,14 +1,10 @@
-"""The HTML page in a real browser, JUnit XML, and branch coverage."""
+"""The HTML page in a real browser, and JUnit XML."""
 
-import importlib
 import json
 import os
-import pickle
 import re
 import shutil
 import subprocess
-import sys
-import threading
 from html import unescape
 from pathlib import Path
 from xml.etree import ElementTree
@@ -16,28 +12,37 @@ from xml.etree import ElementTree
 import pytest
 from attrs import evolve
 
-from sessionspec.model import operations as ops
-from sessionspec.properties.branches import measuring
-from sessionspec.properties.errors import CannotRun
+from sessionspec.model.builtin.older_build import OldWrite
+from sessionspec.model.faults import IoError
+from sessionspec.model.features.search import Search
+from sessionspec.model.features.selection import Select
+from sessionspec.model.lifecycle import Create, Delete, Reopen
+from sessionspec.model.races import Race
+from sessionspec.model.state import Message
+from sessionspec.model.transcript import Append
+from sessionspec.properties.history.violation import Named
 from sessionspec.properties.invariants import INVARIANTS
-from sessionspec.properties.loading import load_target
 from sessionspec.properties.reports.html import page
 from sessionspec.properties.reports.junit import junit
-from sessionspec.properties.results import Finding, Result
-from sessionspec.properties.runner import play
+from sessionspec.properties.run.replay import play
+from sessionspec.properties.search.causes import Evidence
+from sessionspec.properties.search.findings import Finding
+from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.results import Result
+from sessionspec.properties.targets.supervisor import Supervisor
 
 MUTANT = "mutant:reuse-newest-id"
 CAN = load_target(MUTANT).capabilities
 NASTY = "<img src=x></code>&amp;]]>\0\ud800\uffff\u202e{{ 1 }}"
 SPELLED = r"<img src=x></code>&amp;]]>\x00\ud800\uffff\u202e{{ 1 }}"
 HISTORY = (
-    ops.Create("a"),
-    ops.Race(((ops.Select("a", "x"),), (ops.Search("word"),))),
-    ops.OldWrite(ops.Append("a", (ops.Message("<img src=x>"),))),
-    ops.Reopen(),
-    ops.IoError(ops.Delete("a"), "full-disk", 999) if "faults" in CAN else ops.Delete("a"),
-    ops.Append("a", (ops.Message("late"),)),
-    ops.Create("b"),
+    Create("a"),
+    Race(((Select("a", "x"),), (Search("word"),))),
+    OldWrite(Append("a", (Message("<img src=x>"),))),
+    Reopen(),
+    IoError(Delete("a"), "full-disk", 999) if "disk-errors" in CAN else Delete("a"),
+    Append("a", (Message("late"),)),
+    Create("b", owner="bruno"),
 )
 # Frames each page at its width, and writes down what the browser made of it.
 PROBE = """<!doctype html><meta charset="utf-8"><pre></pre><script>
@@ -67,10 +72,15 @@ onload = () => {
 </script>"""
 
 
+def finding_of(violation, path=None):
+    return Finding(Evidence(violation, reproduced=(2, 2)), path=path)
+
+
 @pytest.fixture(scope="module")
 def failing():
     target = load_target(MUTANT)
-    finding = Finding(play(target, HISTORY, "wal")[0], Path("my seeds/one.json"))
+    with Supervisor(target) as supervisor:
+        finding = finding_of(play(supervisor, HISTORY, "wal")[0], Path("my seeds/one.json"))
     result = Result(target, 7, findings=[finding], coverage={"pkg/a.py": (1, 4), "b.py": (2, 2)})
     result.tally.exercised["no-inheritance"] = 12_345
     result.tally.situations["an id came back"] = 4321
@@ -79,15 +89,17 @@ def failing():
 
 @pytest.fixture(scope="module")
 def hostile(failing):
-    trace = ops.Create(NASTY), ops.Append(NASTY, (ops.Message(NASTY),))
+    trace = Create(NASTY), Append(NASTY, (Message(NASTY),))
     details = dict.fromkeys(("subject", "question", "expected"), NASTY)
-    history = {"trace": trace, "notes": (), "alive": (), "ids": ((NASTY, NASTY),)}
+    history = {"trace": trace, "notes": (), "alive": (), "chats": (Named(NASTY, NASTY, NASTY),)}
+    history |= {"stack": (NASTY,), "diff": (NASTY,)}
     violation = evolve(failing.findings[0].violation, seen="w" * 100_000, **details, **history)
     return Result(
         evolve(failing.target, name=NASTY),
         1,
-        findings=[Finding(violation, Path(NASTY))],
+        findings=[finding_of(violation, Path(NASTY))],
         problems=[NASTY],
+        warnings=[NASTY],
         coverage={NASTY: (0, 0)},
     )
 
@@ -108,14 +120,14 @@ def browser(failing, hostile, incomplete, tmp_path_factory):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no chromium on PATH")
-    crowd = ops.Race(tuple(tuple(ops.Create(f"c{i}-{j}") for j in range(20)) for i in range(8)))
-    crowded = evolve(failing.findings[0].violation, trace=(crowd,), notes=(), alive=(), ids=())
+    crowd = Race(tuple(tuple(Create(f"c{i}-{j}") for j in range(20)) for i in range(8)))
+    crowded = evolve(failing.findings[0].violation, trace=(crowd,), notes=(), alive=(), chats=())
     pages = {
         "desk": (1000, page(failing)),
         "phone": (360, page(failing)),
         "hostile": (360, page(hostile)),
         "incomplete": (360, page(incomplete)),
-        "crowded": (360, page(evolve(failing, findings=[Finding(crowded)]))),
+        "crowded": (360, page(evolve(failing, findings=[finding_of(crowded)]))),
     }
     folder = tmp_path_factory.mktemp("browser")
     probe = PROBE.replace("PAGES", json.dumps(pages, ensure_ascii=False).replace("<", r"\u003c"))
@@ -147,16 +159,22 @@ def test_a_reused_id_is_marked(browser):
     assert f"b gets {first['text']} reused from a" in browser["desk"]["steps"][-1]["text"]
 
 
+def test_a_lane_names_its_owner(browser):
+    a, b = (head["text"] for head in browser["desk"]["heads"])
+    assert ("of " in a, b.endswith("of bruno")) == (False, True)
+
+
 def test_the_page_tells_the_whole_result(browser, failing):
     violation = failing.findings[0].violation
-    facts = ["1 violation", "12,345", "4,321", "1 of 4\t25%", "3 of 6\t50%", *INVARIANTS]
+    facts = ["1 violation", "12,345", "4,321", "1 of 4\t25%", "3 of 6\t50%"]
+    facts += [name for name, status in failing.invariants.items() if status != "not-applicable"]
     facts += [violation.expected, violation.seen, "sessionspec replay 'my seeds/one.json'"]
     assert [fact for fact in facts if fact not in browser["desk"]["text"]] == []
 
 
 def test_the_page_says_what_a_run_left_out(browser):
     facts = ["No new violation, but the run is incomplete", "a worker died", "(known)", "gone.json"]
-    facts += ["Needs purge().", "the store runs in another process"]
+    facts += ["not applicable. To check more, add", "the store runs in another process"]
     assert [fact for fact in facts if fact not in browser["incomplete"]["text"]] == []
 
 
@@ -204,78 +222,3 @@ def test_junit_is_well_formed_whatever_the_text(hostile):
     suite = suite_of(hostile)
     assert suite.find(".//error").get("message") == SPELLED
     assert SPELLED in suite.find(".//failure").text
-
-
-SIGN = """
-if __name__:
-    ON_IMPORT = True
-
-def sign(number):
-    if number < 0:
-        return -1
-    return 1
-"""
-
-
-@pytest.fixture
-def toy(tmp_path, monkeypatch):
-    """A target whose sources are a package, already imported, and a function of that package."""
-    package = tmp_path / "odd [name]" / "toy"
-    package.mkdir(parents=True)
-    for name in ("used", "unused"):
-        (package / f"{name}.py").write_text(SIGN)
-    monkeypatch.syspath_prepend(package.parent)
-    monkeypatch.chdir(tmp_path)
-    yield evolve(load_target("store"), sources=("toy",)), importlib.import_module("toy.used").sign
-    del sys.modules["toy"], sys.modules["toy.used"]
-
-
-@pytest.mark.filterwarnings("error")
-def test_branches_add_up_across_threads_and_processes(toy, tmp_path, capfd):
-    target, sign = toy
-    (tmp_path / ".coveragerc").write_text("[run]\nomit = *\n")
-    files = {*tmp_path.iterdir()}
-    with measuring(target, True) as total:
-        pass
-    assert total.summary() == {"toy/unused.py": (0, 2), "toy/used.py": (0, 2)}
-    with measuring(target, True) as here:
-        sign(1)
-    with measuring(target, True) as elsewhere:
-        (thread := threading.Thread(target=sign, args=[-1])).start()
-        thread.join()
-    for branches, taken in ((here, 1), (elsewhere, 2)):
-        total.add(pickle.loads(pickle.dumps(branches)))
-        assert total.summary()["toy/used.py"] == (taken, 2)
-    assert ({*tmp_path.iterdir()}, capfd.readouterr()) == (files, ("", ""))
-
-
-def test_the_loop_of_an_async_adapter_is_measured(toy):
-    target, sign = evolve(toy[0], is_async=True), toy[1]
-    target.call(sign, 1)
-    for _ in range(2):
-        with measuring(target, True) as branches:
-            target.call(sign, -1)
-        assert branches.summary()["toy/used.py"] == (1, 2)
-
-
-@pytest.mark.parametrize("is_async", [False, True])
-def test_an_outer_measurement_carries_on(toy, is_async):
-    target, sign = evolve(toy[0], is_async=is_async), toy[1]
-    with measuring(target, True) as outer:
-        with measuring(target, True) as inner:
-            target.call(sign, 1)
-        target.call(sign, -1)
-    (first, every), (second, _) = inner.files["toy/used.py"], outer.files["toy/used.py"]
-    assert len(first) == 1 and first | second == every
-
-
-def test_what_is_measured(toy):
-    def files(wanted=True, **changes):
-        with measuring(evolve(toy[0], **changes), wanted) as branches:
-            pass
-        return [*branches.files]
-
-    assert files(sources=(), factory=toy[1]) == ["toy/used.py"]
-    assert files(name="exec:node store.js") == files(wanted=False) == []
-    with pytest.raises(CannotRun, match=r"toy\.missing"):
-        files(sources=("toy.missing",))

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from sessionspec.properties import cli
+from sessionspec.properties import commands
 from sessionspec.properties.invariants import INVARIANTS
+from tests.toys import forgets_role, variant
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 # The example store, made to talk on standard output.
 NOISY = f"""
 import sys
@@ -130,6 +131,12 @@ def test_mutants_says_what_caught_each(in_process):
         ("fuzz --time soon", "--time takes a duration"),
         ("fuzz --time 0s", "--time takes a duration"),
         ("fuzz --workers 0", "--workers"),
+        ("check --time 5x", "--time takes a duration"),
+        ("check --call-timeout 0", "--call-timeout"),
+        ("check --from-python ./no-python", "there is no interpreter ./no-python"),
+        ("check mutant:reuse-newest-id --from-python sh", "does not apply to"),
+        ("exhaust --depth 0", "--depth"),
+        ("exhaust --only crate", "has no operation 'crate'"),
         ("mutants none", "no mutant is called 'none'"),
         ("replay", "Missing argument"),
         ("replay .", "there is no seed in ."),
@@ -145,15 +152,15 @@ def test_what_cannot_run_exits_2_with_one_line(in_process, tmp_path, arguments, 
 
 
 def test_a_bug_in_the_suite_is_not_a_violation(in_process, monkeypatch):
-    monkeypatch.setattr(cli, "spec_page", lambda: 1 / 0)
+    monkeypatch.setattr(commands, "spec_page", lambda _: 1 / 0)
     code, _, errors = in_process("spec")
     assert code == 2
     assert "ZeroDivisionError" in errors
 
 
 def test_with_no_arguments_the_commands_are_listed(in_process):
-    commands = re.findall(r"^  (\w+)  ", in_process()[1], re.M)
-    assert commands == ["check", "fuzz", "replay", "mutants", "spec"]
+    listed = re.findall(r"^  (\w+)  ", in_process()[1], re.M)
+    assert set(listed) >= {"check", "fuzz", "exhaust", "replay", "mutants", "spec"}
 
 
 def test_ctrl_c_gives_a_summary_and_leaves_no_scratch(tmp_path, scratch):
@@ -174,6 +181,25 @@ def test_ctrl_c_gives_a_summary_and_leaves_no_scratch(tmp_path, scratch):
     assert json.loads(out)["problems"] == ["the search was interrupted"]
     assert "Traceback" not in errors
     assert list(scratch.iterdir()) == []
+
+
+def test_the_page_on_commands_has_every_option_and_json_key(checked, in_process):
+    page = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    run = checked(variant(read=forgets_role), "--json").json
+    keys = {*run, *run["violations"][0], *in_process("exhaust", "--depth", 1, "--json").json}
+    helps = [in_process(name, "--help").out for name in ("check", "fuzz", "exhaust", "replay")]
+    options = set(re.findall(r"^  (--[\w-]+)", "".join(helps), re.M)) - {"--help"}
+    assert [key for key in keys if f"`{key}`" not in page] == []
+    assert [option for option in options if not re.search(f"`{option}[ `]", page)] == []
+
+
+def test_the_json_has_every_key_of_the_first_release(checked):
+    run = checked(variant(read=forgets_role), "--json").json
+    keys = """target seed examples steps seconds invariants operations exercised situations
+        violations fixed problems undecided kills crowded"""
+    assert run.keys() >= set(keys.split())
+    keys = "invariant subject message known file trace journal"
+    assert run["violations"][0].keys() >= set(keys.split())
 
 
 def test_the_committed_spec_is_current(in_process):

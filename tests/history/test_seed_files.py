@@ -11,56 +11,104 @@ from pathlib import Path
 import pytest
 from attrs import evolve, fields
 
-from sessionspec.model import operations as ops
-from sessionspec.properties import seeds
-from sessionspec.properties.loading import load_target
-from sessionspec.properties.notation import KINDS, name_of
-from sessionspec.properties.replay import save_once
-from sessionspec.properties.runner import Violation, play
+from sessionspec.model import faults, lifecycle, transcript
+from sessionspec.model.builtin import backups, limits, older_build
+from sessionspec.model.features import (
+    checkpoints,
+    compaction,
+    grants,
+    paging,
+    runs,
+    search,
+    selection,
+    tiers,
+    transfer,
+    usage,
+)
+from sessionspec.model.features.fields import SetField
+from sessionspec.model.lifecycle import Create, Delete
+from sessionspec.model.races import Race
+from sessionspec.model.state import Message
+from sessionspec.properties.history import seeds
+from sessionspec.properties.history.violation import Violation
+from sessionspec.properties.run.replay import play
+from sessionspec.properties.search.causes import Evidence
+from sessionspec.properties.search.findings import Finding
+from sessionspec.properties.search.keeping import Keeper
+from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.targets.supervisor import Supervisor
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
+STORE = load_target("store")
+KINDS = STORE.kinds
 MUTANT = "mutant:reuse-newest-id"
-REUSE = ops.Create("a"), ops.Delete("a"), ops.Create("b")
+REUSE = Create("a"), Delete("a"), Create("b")
 CREATE = {"op": "create", "chat": "a"}
-MESSAGES = ops.Message('\0"é"\n🙂\ud800\u2028'), ops.Message("ran", "tool", '{"ok": [1]}')
+MESSAGES = Message('\0"é"\n🙂\ud800\u2028'), Message("ran", "tool", '{"ok": [1]}')
 EVERY_OPERATION = (
-    ops.Create("a", "clinic", "job", via=1, look=True),
-    ops.Spawn("b", "a"),
-    ops.Fork("c", "a", keep=0),
-    ops.Delete("c"),
-    ops.Recreate("d", "c"),
-    ops.Reset(),
-    ops.Reopen(),
-    ops.SetClock(-5),
-    ops.Append("a", MESSAGES, filler=2, padding=3),
-    ops.Rewind("a", 2),
-    ops.Snapshot("a"),
-    ops.Rewrite("a", "a", MESSAGES),
-    ops.Search("tea", "a"),
-    ops.Checkpoint("a", (("x.txt", "one"), ("src/y.txt", "two"))),
-    ops.Select("a", "dark"),
-    ops.Grant("a", "db", "clinic"),
-    ops.Revoke("a", "db", "clinic"),
-    ops.Declassify("a"),
-    ops.RecordUsage("a", "r1", 1, 2, 3, 10**12, "large", "evaluation", copies=2),
-    ops.ForgetIds(),
-    ops.OldCreate("e", "clinic", "a"),
-    ops.OldWrite(ops.Grant("e", "db", "clinic")),
-    ops.OldDelete("e"),
-    ops.Backup(),
-    ops.Restore(),
-    ops.LoseDatabase(),
-    ops.OpenForeign("", 7, 1, ("notes",)),
-    ops.Purge(),
-    ops.Crash(ops.Create("f"), "power-loss", 3, beside=True),
-    ops.IoError(ops.Delete("f"), "full-disk", 0),
-    ops.Race(((ops.Create("g"), ops.Delete("g")), (ops.Purge(),)), turns=(1, 2)),
-    ops.Race(((ops.Delete("a"),),), "processes", kill_after=1),
+    Create("a", "clinic", "job", via=1, look=True),
+    runs.Spawn("b", "a"),
+    lifecycle.Fork("c", "a", keep=0),
+    Delete("c"),
+    lifecycle.Recreate("d", "c"),
+    Create("o", id="../x", owner="alice"),
+    lifecycle.Recreate("p", "o", "bruno"),
+    lifecycle.DeleteOwner("alice"),
+    lifecycle.Upgrade(),
+    transcript.ClearChat("a"),
+    transcript.Read("a"),
+    SetField("a", "summary", '"short"'),
+    paging.FirstPage(2),
+    paging.RemainingPages(),
+    transfer.ExportChat("a"),
+    transfer.ImportChat("q", "a"),
+    faults.Cancel(Delete("a"), 1),
+    faults.Disconnect(Delete("a"), 2),
+    Race(((Delete("a"),), (transcript.Read("a"),)), "threads", at=4),
+    lifecycle.Reset(),
+    lifecycle.Reopen(),
+    lifecycle.SetClock(-5),
+    transcript.Append("a", MESSAGES, filler=2, padding=3),
+    transcript.Rewind("a", 2),
+    compaction.Snapshot("a"),
+    compaction.Rewrite("a", "a", MESSAGES),
+    search.Search("tea", "a"),
+    checkpoints.Checkpoint("a", (("x.txt", "one"), ("src/y.txt", "two"))),
+    selection.Select("a", "dark"),
+    grants.Grant("a", "db", "clinic"),
+    grants.Revoke("a", "db", "clinic"),
+    tiers.Declassify("a"),
+    usage.RecordUsage("a", "r1", 1, 2, 3, 10**12, "large", "evaluation", copies=2),
+    lifecycle.ForgetIds(),
+    older_build.OldCreate("e", "clinic", "a"),
+    older_build.OldWrite(grants.Grant("e", "db", "clinic")),
+    older_build.OldDelete("e"),
+    backups.Backup(),
+    backups.Restore(),
+    backups.LoseDatabase(),
+    limits.OpenForeign("", 7, 1, ("notes",)),
+    lifecycle.Purge(),
+    faults.Crash(Create("f"), "power-loss", 3, beside=True, again=1),
+    faults.IoError(Delete("f"), "full-disk", 0),
+    Race(((Create("g"), Delete("g")), (lifecycle.Purge(),)), turns=(1, 2)),
+    Race(((Delete("a"),),), "processes", kill_after=1),
 )
 
 
 def failure(*trace):
-    return play(load_target(MUTANT), trace, "rollback")[0]
+    with Supervisor(load_target(MUTANT)) as supervisor:
+        return play(supervisor, trace, "rollback")[0]
+
+
+def load(path):
+    return seeds.load(path, KINDS, STORE.invariants)
+
+
+def kept(violation, folder):
+    """Where a search keeps that finding."""
+    finding = Finding(Evidence(violation))
+    Keeper(load_target(MUTANT), folder, []).keep([finding], dropped=[])
+    return finding.path
 
 
 def edit(path, **changes):
@@ -78,30 +126,29 @@ def replay(in_process):
 
 
 def test_every_operation_survives_a_round_trip_on_a_line_of_its_own(tmp_path):
-    assert {name_of(op) for op in EVERY_OPERATION} == set(KINDS)
+    assert {op.name for op in EVERY_OPERATION} == set(KINDS)
     path = seeds.save("store", Violation("matches-model", *"sqes", EVERY_OPERATION), tmp_path)
-    assert seeds.load(path).operations == EVERY_OPERATION
+    assert load(path).operations == EVERY_OPERATION
     lines = [line.rstrip(",") for line in path.read_text().splitlines() if '"op"' in line]
-    assert [json.loads(line)["op"] for line in lines] == [*map(name_of, EVERY_OPERATION)]
+    assert [json.loads(line)["op"] for line in lines] == [op.name for op in EVERY_OPERATION]
 
 
 def test_the_same_failure_makes_no_second_file(seed):
     assert seeds.save(MUTANT, failure(*REUSE), seed.parent) == seed
-    longer = failure(ops.Create("z"), *REUSE)
-    assert save_once(load_target(MUTANT), longer, seed.parent) == seed
+    renamed = failure(Create("y"), Delete("y"), Create("z"))
+    assert kept(renamed, seed.parent) == seed
     assert list(seed.parent.iterdir()) == [seed]
-    assert seeds.save(MUTANT, longer, seed.parent) != seed
+    assert seeds.save(MUTANT, renamed, seed.parent) != seed
 
 
 @pytest.mark.parametrize("neighbour", ["{", "fixed"])
 def test_a_damaged_or_fixed_seed_does_not_stand_in_for_a_new_one(seed, neighbour):
     if neighbour == "fixed":
-        edit(seed, operations=[CREATE])
+        edit(seed, operations=[CREATE, on_a("delete"), on_a("create", chat="b", prefix="job")])
     else:
         seed.write_text(neighbour)
-    longer = failure(ops.Create("z"), *REUSE)
-    saved = save_once(load_target(MUTANT), longer, seed.parent)
-    assert seeds.load(saved).operations == longer.trace
+    renamed = failure(Create("y"), Delete("y"), Create("z"))
+    assert load(kept(renamed, seed.parent)).operations == renamed.trace
 
 
 LAYOUTS = {
@@ -115,9 +162,9 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 def test_layout_changes_nothing(seed, layout):
-    original = seeds.load(seed)
+    original = load(seed)
     seed.write_bytes(layout(seed.read_text()))
-    assert seeds.load(seed) == original
+    assert load(seed) == original
 
 
 def assert_refused(outcome, path, cause):
@@ -146,7 +193,7 @@ def on_a(op, **rest):
         (on_a("delete", via=2), "via: expected 0 or 1, not 2"),
         (on_a("append", messages=["hi"]), "messages[0]: expected dict, not str"),
         (on_a("append", messages=[{"text": 1}]), "messages[0].text: expected str, not int"),
-        (on_a("append", messages=[]), "an append needs a message"),
+        (on_a("append", messages=[], filler=1), "filler and padding need a message"),
         (on_a("append", messages=[{"text": "", "data": "NaN"}]), "a message's data must be JSON"),
         (on_a("append", messages=[{"text": "", "data": ""}]), "a message's data must be JSON"),
         (on_a("append", messages=[{"text": ""}], filler=10**9), "filler is at most"),
@@ -154,10 +201,9 @@ def on_a(op, **rest):
         (on_a("checkpoint", files=[["x"]]), "files[0]: expected a list of 2"),
         (on_a("checkpoint", files=[["x", "\ud800"]]), "a file's content cannot have"),
         ({"op": "old_create", "chat": "b", "affiliation": "\ud800"}, "the older build is given"),
-        ({"op": "open_foreign"}, "that file is not foreign"),
         ({"op": "open_foreign", "tables": ['x"y']}, "a foreign file's text is ASCII"),
         ({"op": "open_foreign", "user_version": 2**31}, "application_id and user_version"),
-        ({"op": "crash", "inner": {"op": "backup"}, "kind": "kill", "at": 0}, "a fault cannot"),
+        ({"op": "crash", "inner": {"op": "forget_ids"}, "kind": "kill", "at": 0}, "a fault cannot"),
     ],
 )
 def test_a_bad_operation_is_named_by_file_and_number(replay, seed, operation, cause):
@@ -173,7 +219,7 @@ def test_a_bad_operation_is_named_by_file_and_number(replay, seed, operation, ca
         ({"operations": []}, '"operations" must list'),
         ({"invariant": "speed"}, "\"invariant\": none is called 'speed'"),
         ({"journal": "WAL"}, '"journal" is one of'),
-        ({"target": None}, "target: expected str"),
+        ({"target": None}, '"target" must be the name of a target'),
         ({"seen": "x" * seeds.MAX_BYTES}, "10 MB"),
     ],
 )
@@ -224,7 +270,7 @@ def test_a_failure_is_fixed_on_a_sound_target(replay, seed):
 
 
 def test_another_failure_is_not_a_fix(replay, seed):
-    edit(seed, invariant="usage-sums-agree")
+    edit(seed, invariant="usage-sums-agree", subject="usage", question="usage(a)")
     code, out, _ = replay(seed)
     assert (code, out.splitlines()[0]) == (1, f"{seed} on {MUTANT}: fails in another way")
 
@@ -245,11 +291,19 @@ def test_a_seed_cannot_be_run_on_a_target_that_lacks_what_it_needs(replay, seed,
     assert cause in errors
 
 
-def test_a_history_that_means_nothing_cannot_be_run(replay, seed):
-    edit(seed, operations=[CREATE, {"op": "restore"}])
+@pytest.mark.parametrize(
+    ("operation", "cause"),
+    [
+        ({"op": "restore"}, "no backup was taken"),
+        ({"op": "open_foreign"}, "that file is not foreign"),
+        ({"op": "crash", "inner": {"op": "backup"}, "kind": "kill", "at": 0}, "a backup"),
+    ],
+)
+def test_a_history_that_means_nothing_cannot_be_run(replay, seed, operation, cause):
+    edit(seed, operations=[CREATE, operation])
     code, out, _ = replay(seed)
     assert code == 2
-    assert "cannot be run, because at operation 2, no backup was taken" in out
+    assert f"cannot be run, because at operation 2, {cause}" in out
 
 
 def test_a_folder_is_replayed_seed_by_seed(replay, seed):
@@ -265,8 +319,8 @@ def test_a_folder_is_replayed_seed_by_seed(replay, seed):
 @pytest.mark.parametrize("target", [MUTANT, "store"])
 def test_terminal_escapes_stay_text(replay, tmp_path, target):
     name = "\x1b[2J\x9b\r\u202e"
-    message = ops.Message(name, name, '"\x9b"\r')
-    trace = ops.Create(name), ops.Append(name, (message,)), ops.Delete(name), ops.Create(name * 2)
+    message = Message(name, name, '"\x9b"\r')
+    trace = Create(name), transcript.Append(name, (message,)), Delete(name), Create(name * 2)
     folder = tmp_path / name
     path = seeds.save(target, evolve(failure(*REUSE), trace=trace), folder)
     shown = replay(folder)[1]
@@ -276,11 +330,12 @@ def test_terminal_escapes_stay_text(replay, tmp_path, target):
         assert text.replace("\n", "").isprintable()
 
 
-def test_replay_needs_no_hypothesis(sessionspec, seed, tmp_path):
-    (tmp_path / "hypothesis.py").write_text("raise SystemExit('Hypothesis was imported')")
-    done = sessionspec("replay", seed)
-    assert (done.returncode, done.stderr) == (1, "")
-    assert "still there" in done.stdout
+def test_nested_faults_are_refused_at_once(replay, seed):
+    operation = on_a("delete")
+    for _ in range(40):
+        operation = {"op": "crash", "inner": operation, "kind": "kill", "at": 0}
+    edit(seed, operations=[CREATE, operation])
+    assert_refused(replay(seed), seed, "operation 2: a fault or a race cannot hold another")
 
 
 def test_a_users_pytest_collects_each_seed(seed, tmp_path):
@@ -296,6 +351,7 @@ def test_a_users_pytest_collects_each_seed(seed, tmp_path):
     assert f"test_own[{seed.stem}] FAILED" in done.stdout
     assert f"test_store[{seed.stem}] PASSED" in done.stdout
     assert "still there" in done.stdout
+    assert "there is no folder missing" in done.stdout
     assert "1 failed, 1 passed, 1 skipped" in done.stdout
 
 

@@ -12,14 +12,15 @@ from pathlib import Path
 
 import pytest
 
-from sessionspec.properties import child
-from sessionspec.properties.check import check
 from sessionspec.properties.errors import CannotRun
-from sessionspec.properties.loading import load_target
-from sessionspec.properties.notation import name_of
+from sessionspec.properties.faults import syscalls
+from sessionspec.properties.host import program
+from sessionspec.properties.search.loading import EXEC_TIMEOUT
+from tests import toys
+from tests.toys import histories
 
-NODE = Path(__file__).parents[1] / "examples" / "node"
-COMMAND = [sys.executable, "-c", "from sessionspec.properties.cli import main; main()"]
+NODE = Path(__file__).parents[2] / "examples" / "node"
+COMMAND = [sys.executable, "-m", "sessionspec.properties.cli"]
 CHILD = """
 import json, os, socket, subprocess, sys, time
 
@@ -36,9 +37,9 @@ def perform(method, chats, id=None, chat=None, messages=None, **_):
     if method == "hello":
         return {"result": hello}
     if method == "create":
-        chats[id] = []
+        chats.setdefault(id, [])
         return {"result": id}
-    if chat and chat not in chats:
+    if chat is not None and chat not in chats:
         return {"refused": "no such chat"}
     if method == "append":
         chats[chat] += messages
@@ -84,7 +85,7 @@ def node():
 
 
 def search(target, examples=5):
-    return check(load_target(target), seed=0, examples=examples)
+    return toys.search(target, examples)
 
 
 def complaint(target):
@@ -100,8 +101,8 @@ def is_closed(connection):
         return connection.recv(1) == b""
 
 
-def test_the_node_example_passes(node):
-    result = search("exec:" + shlex.join(["node", str(NODE / "adapter.js")]), examples=15)
+def test_the_node_example_passes_under_crashes_and_disk_errors(node):
+    result = search("exec:" + shlex.join(["node", str(NODE / "adapter.js")]), examples=25)
     assert (result.findings, result.problems) == ([], [])
     held = {name for name, status in result.invariants.items() if status == "held"}
     assert held >= {
@@ -110,7 +111,10 @@ def test_the_node_example_passes(node):
         "grants-stay-in-scope",
         "usage-is-conserved",
         "reopen-changes-nothing",
+        "all-or-nothing",
     }
+    if syscalls.unavailable() is None:
+        assert result.tally.operations["crash"] and result.tally.operations["io_error"]
 
 
 def test_the_node_example_fails_with_its_delete_broken(node, tmp_path):
@@ -121,11 +125,8 @@ def test_the_node_example_fails_with_its_delete_broken(node, tmp_path):
     assert line in source
     (tmp_path / "store.js").write_text(source.replace(line, f"{line} AND 0"))
     result = search("exec:" + shlex.join(["node", str(tmp_path / "adapter.js")]), examples=15)
-    traces = {f.violation.invariant: [*map(name_of, f.violation.trace)] for f in result.findings}
-    assert traces == {
-        "nothing-left-behind": ["create", "grant", "delete"],
-        "no-inheritance": ["create", "grant", "delete", "recreate"],
-    }
+    assert histories(result) == [("nothing-left-behind", ["create", "grant", "delete"])]
+    assert result.invariants["no-inheritance"] == "broken"
 
 
 def test_one_child_serves_every_history(script, tmp_path):
@@ -133,7 +134,7 @@ def test_one_child_serves_every_history(script, tmp_path):
     result = search(script("hello", f"print('started', file=open({str(log)!r}, 'a'))"))
     assert (result.exit_code, result.tally.examples) == (0, 5)
     assert result.invariants["reopen-changes-nothing"] == "not-applicable"
-    assert log.read_text() == "started\n"
+    assert log.read_text() == "started\n" * 2  # The first is asked what it offers.
 
 
 def test_a_child_may_say_much_on_stderr(script):
@@ -145,7 +146,7 @@ def test_an_error_is_a_violation_with_its_history(script):
         script("append", "reply.setdefault('refused', None) or reply.update(error='oh')")
     )
     [finding] = result.findings
-    assert [*map(name_of, finding.violation.trace)] == ["create", "append"]
+    assert [op.name for op in finding.violation.trace] == ["create", "append"]
     assert finding.violation.seen == "StoreError: oh"
 
 
@@ -157,10 +158,7 @@ def test_an_error_does_not_pass_for_a_refusal(script):
 @pytest.mark.parametrize(
     ("method", "code", "words"),
     [
-        ("hello", "sys.exit('no config')", ["status 1", '"hello"', "stderr: no config"]),
-        ("append", "1 / 0", ["status 1", '"append"', "ZeroDivisionError"]),
-        ("append", "sys.exit('TypeError: x\\n  at y\\nNode.js')", ["TypeError: x ... Node.js"]),
-        ("delete", "os.kill(os.getpid(), 9)", ["killed by signal 9", '"delete"']),
+        ("hello", "sys.exit('no config')", ["status 1", "first opened", "no config"]),
         ("read", "print('debug: reading')", ['printed "debug: reading', '"read"']),
         ("read", "os.write(1, b'\\xff\\x1b\\n')", ["printed", '"read"']),
         ("read", "print('[' * 100_000)", ["printed", '"read"']),
@@ -168,45 +166,74 @@ def test_an_error_does_not_pass_for_a_refusal(script):
         ("create", "reply['id'] = 0", ["printed", '"create"']),
         ("create", "reply['eror'] = 'oh'", ["printed", "eror"]),
         ("read", "while True: os.write(1, b'x' * 65536)", ["a line of over 1 MiB"]),
-        ("read", "os.close(1); time.sleep(60)", ["closed its output"]),
-        ("create", "os.close(0); print(json.dumps(reply), flush=True); time.sleep(60)", ["input"]),
         ("read", "reply['result'] = 'text'", ["read must return a list"]),
         ("open", "reply['error'] = 'no disk'", ["no disk"]),
         ("hello", "hello['protocol'] = 2", ["protocol 2", "protocol 1"]),
         ("hello", "reply['error'] = 'too new'", ["protocol 1", "too new"]),
         ("hello", "del hello['methods']", ['no list of "methods"']),
-        ("hello", "hello['methods'].pop()", ["no method delete(chat)"]),
+        ("hello", "hello['methods'].pop(2)", ["no method read(chat)"]),
         ("hello", "hello['methods'].append('isGranted')", ["unknown method 'isGranted'"]),
         ("hello", "hello['keptTables'] = []", ["unknown field 'keptTables'"]),
         ("hello", "hello['policy'] = {'ids': 'mine'}", ["policy ids", "'mine'"]),
-        ("hello", "hello['policy'] = {'sharing': 'threads'}", ["cannot be raced"]),
+        ("hello", "hello['policy'] = {'sharing': 'threads'}", ['raced by "processes"']),
     ],
 )
 def test_a_child_that_misbehaves_is_named(script, monkeypatch, method, code, words):
-    monkeypatch.setattr(child, "MAX_LINE", 2**20)
+    monkeypatch.setattr(program, "MAX_LINE", 2**20)
     message = complaint(script(method, code))
     assert [word for word in words if word not in message] == []
 
 
 @pytest.mark.parametrize(
-    ("code", "words"),
+    ("code", "seen", "said"),
     [
-        ("time.sleep(60)", "did not reply within 1 s"),
-        ("while True: print('retrying', file=sys.stderr)", "stderr: retrying"),
-        ("while True: os.write(1, b'.'); time.sleep(0.01)", "did not end its line"),
-        ("os._exit(3)", "exited with status 3"),
+        ("1 / 0", "exited with status 1", "ZeroDivisionError"),
+        ("sys.exit('TypeError: x\\n  at y\\nNode.js')", "exited with status 1", "TypeError: x"),
+        ("os.kill(os.getpid(), 9)", "killed by signal 9", ""),
+        ("os._exit(0)", "exited with status 0", ""),
+        ("os.close(1); time.sleep(60)", "closed its output", ""),
     ],
 )
-def test_a_stuck_child_is_killed_with_its_children(script, witness, monkeypatch, code, words):
-    monkeypatch.setenv(child.TIME_LIMIT, "1")
-    assert words in complaint(script("create", f"start_a_helper()\n        {code}"))
+def test_a_child_that_dies_is_a_violation_with_its_last_words(script, code, seen, said):
+    result = search(script("delete", code), examples=3)
+    assert [names for _, names in histories(result)] == [["create", "delete"]]
+    violation = result.findings[0].violation
+    assert seen in violation.seen
+    assert said in "\n".join(violation.stack)
+
+
+def test_a_child_that_closes_its_input_is_a_violation(script):
+    code = "os.close(0); print(json.dumps(reply), flush=True); time.sleep(60)"
+    [finding] = search(script("delete", code), examples=3).findings
+    assert "closed its input" in finding.violation.seen
+
+
+@pytest.mark.parametrize(
+    ("code", "seen", "said"),
+    [
+        ("time.sleep(60)", "hung", ""),
+        ("while True: print('retrying', file=sys.stderr); time.sleep(0.01)", "hung", "retrying"),
+        ("while True: os.write(1, b'.'); time.sleep(0.01)", "hung", ""),
+        ("os._exit(3)", "exited with status 3", ""),
+    ],
+)
+def test_a_stuck_child_is_killed_with_its_children(script, witness, monkeypatch, code, seen, said):
+    monkeypatch.setenv(EXEC_TIMEOUT, "1")
+    result = search(script("create", f"start_a_helper()\n        {code}"), examples=1)
+    assert [names for _, names in histories(result)] == [["create"]]
+    assert seen in result.findings[0].violation.seen
+    assert said in "\n".join(result.findings[0].violation.stack)
     assert is_closed(witness.accept()[0])
 
 
-def test_a_child_that_stops_reading_cannot_block_a_long_request(monkeypatch):
-    monkeypatch.setenv(child.TIME_LIMIT, "0.2")
-    with pytest.raises(CannotRun, match="did not read its input"):
-        child.Child("deaf", "sleep 60").ask("append", {"text": "x" * 2**22})
+def test_a_child_that_stops_reading_cannot_block_a_long_request(script, in_process, tmp_path):
+    target = script("create", "print(json.dumps(reply), flush=True); time.sleep(60)")
+    long = {"op": "append", "chat": "a", "messages": [{"text": "x"}], "padding": 2**22}
+    operations = [{"op": "create", "chat": "a"}, long]
+    seed = {"format": 1, "target": target, "invariant": "matches-model", "operations": operations}
+    (tmp_path / "seed.json").write_text(json.dumps(seed))
+    code, out, _ = in_process("replay", "seed.json", "--target", target, "--call-timeout", 1)
+    assert (code, "the call hung" in out) == (1, True)
 
 
 @pytest.mark.parametrize("command", ["", "./no-such-program", "'unclosed"])
@@ -216,8 +243,8 @@ def test_a_command_that_cannot_start(command):
 
 @pytest.mark.parametrize("setting", ["soon", "0", "nan"])
 def test_a_bad_time_limit_is_named(script, monkeypatch, setting):
-    monkeypatch.setenv(child.TIME_LIMIT, setting)
-    assert child.TIME_LIMIT in complaint(script())
+    monkeypatch.setenv(EXEC_TIMEOUT, setting)
+    assert EXEC_TIMEOUT in complaint(script())
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -232,6 +259,7 @@ def test_a_signal_leaves_nothing_running(script, witness, tmp_path, number):
         process_group=0,
     ) as suite:
         try:
+            witness.accept()[0].close()  # That of the child which is asked what it offers.
             connection, _ = witness.accept()
         finally:
             os.killpg(suite.pid, number)  # As a terminal does.
@@ -246,7 +274,7 @@ def test_each_fuzz_worker_has_a_child_of_its_own(script, witness, tmp_path):
     arguments = ["fuzz", target, "--workers", "2", "--json"]
     with subprocess.Popen([*COMMAND, *arguments], cwd=tmp_path, stdout=subprocess.PIPE) as suite:
         try:
-            connections = [witness.accept()[0] for _ in range(2)]
+            connections = [witness.accept()[0] for _ in range(3)]  # One is asked what it offers.
         finally:
             suite.terminate()
         report = json.loads(suite.communicate(timeout=30)[0])

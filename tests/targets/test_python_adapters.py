@@ -1,102 +1,34 @@
 """What someone who writes an adapter sees."""
 
-import asyncio
 import json
-import sys
 import uuid
 from pathlib import Path
-from runpy import run_path
 
 import pytest
 
 from sessionspec.model.policy import Policy
-from sessionspec.properties import regressions, verify
-from sessionspec.properties.check import check
-from sessionspec.properties.loading import load_target
-from sessionspec.properties.notation import name_of
-from sessionspec.properties.target import METHODS
-
-ROOT = Path(__file__).parents[1]
-EXAMPLE = ROOT / "examples" / "minimal_adapter.py"
-Chats = run_path(str(EXAMPLE))["Chats"]
-
-
-class InMemory:
-    def __init__(self, folder):
-        self.held = {}
-
-    def create(self, id):
-        self.held[id] = []
-        return id
-
-    def append(self, chat, messages):
-        self.held[chat] += messages
-
-    def read(self, chat):
-        return self.held[chat]
-
-    def delete(self, chat):
-        del self.held[chat]
-
-
-class Async:
-    def __init__(self, folder):
-        self.store, self.loop = InMemory(folder), asyncio.get_running_loop()
-
-    async def _run(self, method, *args):
-        return await self.loop.run_in_executor(None, method, *args)
-
-    async def create(self, id):
-        return await self._run(self.store.create, id)
-
-    async def append(self, chat, messages):
-        await self._run(self.store.append, chat, messages)
-
-    async def read(self, chat):
-        return await self._run(self.store.read, chat)
-
-    async def delete(self, chat):
-        await self._run(self.store.delete, chat)
-
-
-def variant(base=InMemory, **members):
-    return type("Variant", (base,), members)
-
-
-def search(adapter, examples=20):
-    return check(load_target(adapter), seed=0, examples=examples)
-
-
-def histories(result):
-    return {f.violation.key: [*map(name_of, f.violation.trace)] for f in result.findings}
-
-
-def strips(self, chat, messages):
-    InMemory.append(self, chat, [{**m, "text": m["text"].strip()} for m in messages])
-
-
-def forgets_role(self, chat):
-    return [{**message, "role": "user"} for message in self.held[chat]]
-
-
-def rewinds_all_at_zero(self, chat, count):
-    self.held[chat] = self.held[chat][:-count]
+from sessionspec.properties.features import FEATURES
+from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.targets.target import parameters_of
+from tests.toys import (
+    EXAMPLE,
+    ROOT,
+    Async,
+    Chats,
+    InMemory,
+    forgets_role,
+    histories,
+    rewinds_all_at_zero,
+    search,
+    steps,
+    strips,
+    variant,
+)
 
 
 def counts_from_zero(self, _):
     self.minted += 1
     return InMemory.create(self, self.minted - 1)
-
-
-@pytest.fixture
-def command(monkeypatch, in_process):
-    """Runs `sessionspec check` on an adapter, and gives its exit code, output and errors."""
-
-    def run(adapter, *options):
-        monkeypatch.setattr(sys.modules[__name__], "Mine", adapter, raising=False)
-        return in_process("check", f"{__name__}:Mine", "--seed", 0, "--examples", 20, *options)
-
-    return run
 
 
 def test_the_example_is_short_and_is_the_one_in_the_docs():
@@ -107,22 +39,23 @@ def test_the_example_is_short_and_is_the_one_in_the_docs():
 
 def test_the_docs_name_every_method_and_policy():
     page = (ROOT / "docs" / "adapters.md").read_text()
-    names = [f"`{name}({arguments})`" for name, arguments in METHODS.items()]
+    names = [f"`{name}({', '.join(each)})`" for name, each in parameters_of(FEATURES).items()]
     names += [f"| `{name}` |" for name in Policy.__annotations__]
     assert [name for name in names if name not in page] == []
 
 
-def test_the_example_passes(command):
-    code, out, _ = command(Chats, "--json")
+def test_the_example_passes(checked):
+    code, out, _ = checked(Chats, "--json")
     assert (code, json.loads(out)["invariants"]["nothing-left-behind"]) == (0, "held")
 
 
 @pytest.mark.parametrize("adapter", [InMemory, Async])
-def test_four_methods_pass_and_the_rest_is_not_applicable(command, adapter):
-    code, out, _ = command(adapter, "--json")
+def test_four_methods_pass_and_the_rest_is_not_applicable(checked, adapter):
+    code, out, _ = checked(adapter, "--json")
     statuses = json.loads(out)["invariants"]
     assert code == 0
     assert statuses["no-inheritance"] == statuses["matches-model"] == "held"
+    assert (statuses.pop("all-or-nothing") == "not-applicable") == (adapter is InMemory)  # Cancels.
     assert {name for name, status in statuses.items() if status != "not-applicable"} == {
         "no-inheritance",
         "matches-model",
@@ -154,7 +87,7 @@ def test_four_methods_pass_and_the_rest_is_not_applicable(command, adapter):
 )
 def test_stores_may_rightly_differ(members):
     result = search(variant(**members))
-    assert (histories(result), result.invariants["stale-handles-refused"]) == ({}, "held")
+    assert (histories(result), result.invariants["stale-handles-refused"]) == ([], "held")
 
 
 def not_a_database(self, folder):
@@ -165,7 +98,7 @@ def not_a_database(self, folder):
 @pytest.mark.parametrize(
     ("members", "words"),
     [
-        ({"delete": None}, "no method delete(chat)"),
+        ({"read": None}, "no method read(chat)"),
         ({"grant": lambda self, chat, extension, affiliation: None}, "no method is_granted"),
         ({"append": lambda self, chat: None}, "append must be a method of (chat, messages)"),
         ({"__init__": lambda self: None}, "calling it with a folder"),
@@ -180,27 +113,28 @@ def not_a_database(self, folder):
         ({"database": "notes", "__init__": not_a_database}, "notes: file is not a database"),
     ],
 )
-def test_a_mistake_exits_2_and_is_named(command, members, words):
-    code, out, err = command(variant(**members))
+def test_a_mistake_exits_2_and_is_named(checked, members, words):
+    code, out, err = checked(variant(**members))
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert words in err
 
 
 @pytest.mark.parametrize("error", [OSError("disk on fire"), SystemExit("disk on fire")])
-def test_an_unexpected_exception_is_a_violation_with_its_history(command, error):
+def test_an_unexpected_exception_is_a_violation_with_its_history(checked, error):
     def delete(self, chat):
         raise error
 
-    code, out, _ = command(variant(delete=delete), "--json")
+    code, out, _ = checked(variant(delete=delete), "--json")
     [violation] = json.loads(out)["violations"]
     assert code == 1
-    assert [op["op"] for op in violation["trace"]] == ["create", "delete"]
+    assert steps(violation) == ["create", "delete"]
     assert f"{type(error).__name__}: disk on fire" in violation["message"]
 
 
 def test_a_close_that_raises_is_a_violation():
-    result = search(variant(Chats, close=lambda self: self.db.close() or 1 / 0))
-    assert [*histories(result)] == [("reopen-changes-nothing", "reopen raises ZeroDivisionError")]
+    result = search(variant(Chats, close=lambda self: self.db.close() or 1 / 0), examples=5)
+    [found] = [finding.violation for finding in result.findings]
+    assert found.key[:2] == ("reopen-changes-nothing", "reopen raises ZeroDivisionError")
 
 
 def test_only_a_listed_exception_is_a_refusal():
@@ -210,7 +144,10 @@ def test_only_a_listed_exception_is_a_refusal():
 
 def test_two_independent_bugs_are_both_reported():
     found = histories(search(variant(append=strips, rewind=rewinds_all_at_zero), examples=60))
-    assert sorted(found.values()) == [["create", "append"], ["create", "append", "rewind"]]
+    assert sorted(names for _, names in found) == [
+        ["create", "append"],
+        ["create", "append", "rewind"],
+    ]
 
 
 def test_a_table_may_be_kept_by_design():
@@ -221,35 +158,67 @@ def test_a_table_may_be_kept_by_design():
             self.db.execute("INSERT INTO deletions VALUES (?)", [chat])
 
     logs = variant(Chats, delete=delete)
-    assert [*histories(search(logs))] == [("nothing-left-behind", "table deletions")]
-    assert search(variant(logs, kept_tables=["deletions"])).exit_code == 0
+    [found] = [finding.violation for finding in search(logs, examples=5).findings]
+    assert found.key[:2] == ("nothing-left-behind", "table deletions")
+    assert search(variant(logs, kept_tables=["deletions"]), examples=5).exit_code == 0
 
 
-def test_a_known_violation_is_green_until_another_comes_or_it_is_fixed(command):
-    assert command(variant(read=forgets_role), "--save", "known")[0] == 1
-    [seed] = Path("known").iterdir()
+def test_a_known_violation_is_green_until_another_comes_or_it_is_fixed(checked):
+    assert checked(variant(read=forgets_role), "--save", "known")[0] == 1
+    [seed] = Path("known").glob("*.json")
 
-    code, out, _ = command(variant(read=forgets_role), "--known", "known")
+    code, out, _ = checked(variant(read=forgets_role), "--known", "known")
     assert (code, "known: matches-model" in out) == (0, True)
 
     worse = variant(read=forgets_role, delete=lambda self, chat: 1 / 0)
-    code, out, _ = command(worse, "--known", "known", "--json")
+    code, out, _ = checked(worse, "--known", "known", "--json")
     assert (code, [found["known"] for found in json.loads(out)["violations"]]) == (1, [True, False])
 
-    code, out, _ = command(InMemory, "--known", "known")
+    code, out, _ = checked(InMemory, "--known", "known")
     assert (code, f"fixed: the known violation in {seed}" in out) == (0, True)
 
 
-def test_verify_saves_a_seed_that_serves_as_regression_or_as_known(tmp_path):
-    broken = variant(read=forgets_role)
-    with pytest.raises(AssertionError, match="matches-model is broken"):
-        verify(broken, examples=20, save=tmp_path)
-    [seed] = tmp_path.iterdir()
+def test_a_store_need_not_delete():
+    result = search(variant(delete=None), examples=5)
+    assert (result.exit_code, result.invariants["matches-model"]) == (0, "held")
 
-    with pytest.raises(pytest.fail.Exception, match="still there"):
-        regressions(tmp_path, broken)(seed)
-    regressions(tmp_path, InMemory)(seed)
 
-    verify(broken, examples=20, save=None, known=tmp_path)
-    with pytest.warns(UserWarning, match="is fixed"):
-        verify(InMemory, examples=1, save=None, known=tmp_path)
+@pytest.mark.parametrize(
+    ("members", "warning"),
+    [
+        ({"polcy": {"ids": "store"}}, "`polcy` is ignored: did you mean `policy`?"),
+        ({"list_chats": lambda self: []}, "`list_chats` is ignored: did you mean `chats`?"),
+        ({"rewnd": lambda self, chat, count: None}, "`rewnd` is ignored: did you mean `rewind`?"),
+    ],
+)
+def test_a_misspelt_member_is_warned_of_with_the_nearest_name(checked, members, warning):
+    code, out, _ = checked(variant(**members), examples=1)
+    assert (code, f"warning: the adapter's {warning}" in out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "member"),
+    [
+        ("count_messages", lambda self: 0),
+        ("count_messages", lambda self, chat: {"user": 0}),
+        ("clear_chat", True),
+        ("set_field", lambda self, chat, name, value: 1 / 0),
+        ("chats_of", lambda self, owner: []),
+        ("page_chats", lambda self, cursor, size: "a page"),
+        ("import_chat", lambda self, dump, id: 1 / 0),
+        ("dump_storage", lambda self: "a report for people"),
+        ("destroy_storage", lambda self, really: 1 / 0),
+        ("field_scopes", ["title"]),
+        ("compound", 3),
+        ("extensions", ["fts5"]),
+    ],
+)
+def test_a_misfit_under_a_newer_name_is_only_warned_of(name, member):
+    result = search(variant(**{name: member}), examples=3)
+    [warning] = result.warnings
+    assert (result.exit_code, name in warning, "is ignored" in warning) == (0, True, True)
+    assert not result.target.can(name)
+
+
+def test_the_minimal_adapter_draws_no_warning():
+    assert load_target(Chats).warnings == ()

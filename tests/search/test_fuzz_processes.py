@@ -12,48 +12,40 @@ from xml.etree import ElementTree
 
 import pytest
 
-from sessionspec.properties import seeds
-from sessionspec.properties.loading import load_target
-from sessionspec.properties.results import LONG_RUN, Result, Tally
+from sessionspec.properties.history import seeds
+from sessionspec.properties.run.tally import Tally
+from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.results import LONG_RUN, Result
 
-PATIENCE = 120
+STORE = load_target("store")
+PATIENCE = 60
 
-# A store that loses messages. Its workers wait, with a finding in hand, until the file `go` exists.
+# A store that loses messages. Shrinking waits until the file `go` exists.
 TOY = """
-import multiprocessing, os, time
+import os
 from pathlib import Path
-from sessionspec.properties import scratch, search
+from sessionspec.properties import scratch
+from sessionspec.properties.run.shrinking import Shrinker
 
-def wait():
+def shrink(self, real=Shrinker.shrink):
     Path(f"waiting.{os.getpid()}").touch()
     while not (Path("go").exists() or scratch.interrupted.wait(0.02)):
         pass
+    return real(self)
 
-def shrink(*arguments, real=search.shrink):
-    wait()
-    time.sleep(0.5 * scratch.interrupted.is_set())  # Long enough for a second signal.
-    shrunk = real(*arguments)
-    Path(f"shrunk.{os.getpid()}").touch()
-    return shrunk
-
-search.shrink = shrink
-if multiprocessing.parent_process() and Path("idle").exists():
-    wait()
+Shrinker.shrink = shrink
 
 class Store:
-    opened = 0
-
     def __init__(self, folder):
         print("noise from the store")
-        Store.opened += 1
-        self.held, self.is_sound = {}, Store.opened <= int(os.environ.get("SOUND_FOR", 0))
+        self.held = {}
 
     def create(self, id):
-        self.held[id] = []
+        self.held.setdefault(id, [])
         return id
 
     def append(self, chat, messages):
-        self.held[chat] += messages if self.is_sound else []
+        self.held[chat] += []
 
     def read(self, chat):
         return self.held[chat]
@@ -102,7 +94,8 @@ class Night:
         return json.loads(out)
 
     def saved(self):
-        return [seeds.load(path) for path in seeds.find([self.folder / "findings"])]
+        paths = seeds.find([self.folder / "findings"])
+        return [seeds.load(path, STORE.kinds, STORE.invariants) for path in paths]
 
 
 @pytest.fixture
@@ -125,22 +118,23 @@ def test_each_run_is_new_under_ci_too(sessionspec):
     first, second = (json.loads(run.stdout) for run in runs)
     assert first["seed"] != second["seed"]
     assert runs[0].stderr.startswith(f"seed {first['seed']}\n")
-    assert (runs[0].returncode, first["steps"]) == (2, 0)  # Time was up before it began.
+
+
+def test_a_run_whose_time_is_up_before_it_begins_is_not_green(in_process):
+    done = in_process("fuzz", "--time", "0.000001s", "--json")
+    assert (done.code, done.json["steps"]) == (2, 0)
 
 
 def test_what_two_workers_find_is_saved_shrunk_and_once(fuzz, tmp_path):
-    night = fuzz("--seed", "1", "--workers", "2", SOUND_FOR="3")
-    night.wait_for("waiting.*", 2)
-    unshrunk = night.saved()
+    night = fuzz("--seed", "1", "--workers", "2")
+    night.wait_for("waiting.*")
+    assert night.saved()
     (tmp_path / "go").touch()
-    night.wait_for("shrunk.*", 2)
-    violations = night.stop()["violations"]
-    keys = Counter((found["invariant"], found["subject"]) for found in violations)
-    assert {keys[seed.invariant, seed.subject] for seed in unshrunk} == set(keys.values()) == {1}
-    assert sorted(tmp_path / found["file"] for found in violations) == sorted(
-        (tmp_path / "findings").iterdir()
-    )
-    assert [op["op"] for op in violations[0]["trace"]] == ["create", "append"]
+    night.wait_for("findings/*.py")
+    [found] = night.stop()["violations"]
+    seed = tmp_path / found["file"]
+    assert {*(tmp_path / "findings").iterdir()} == {seed, seed.with_suffix(".py")}
+    assert [op["op"] for op in found["trace"]] == ["create", "append"]
     assert night.process.returncode == 1
 
 
@@ -164,50 +158,49 @@ def test_a_signal_before_shrinking_loses_nothing(fuzz, number, send):
     night.wait_for("waiting.*")
     unshrunk = night.saved()[0]
     assert_nothing_lost(night, night.stop(number, send), unshrunk)
-    assert list(night.folder.glob("shrunk.*")), "the worker was not left to finish its step"
 
 
 def test_a_killed_worker_is_replaced_and_loses_nothing(fuzz, tmp_path):
     night = fuzz("--seed", "1", "--report", "report.html")
     [mark] = night.wait_for("waiting.*")
     unshrunk = night.saved()[0]
-    (tmp_path / "idle").touch()  # Or its successor would find the same again.
     os.kill(int(mark.suffix[1:]), signal.SIGKILL)
     night.wait_for("waiting.*", 2)
     summary = night.stop()
     assert_nothing_lost(night, summary, unshrunk)
-    assert summary["problems"] == ["a worker died, with exit code -9"]
+    assert summary["problems"] == ["a worker died, with exit code -9", "the search was interrupted"]
 
 
 def test_a_signal_to_every_process_is_no_fault_of_the_store(fuzz):
     night = fuzz("--seed", "1", target="store")
-    night.wait_for("tmp/*/*/store/*.db")
+    night.wait_for("tmp/**/*.db")
     summary = night.stop(signal.SIGTERM, os.killpg)
     assert summary["violations"] == night.saved() == []
-    assert night.process.returncode != 1
+    assert night.process.returncode == 2
+    assert summary["problems"] == ["the search was interrupted"]
+    assert night.errors.endswith("sessionspec: the search was interrupted\n")
 
 
-def test_the_next_night_begins_with_the_example_that_failed(fuzz):
-    """The store goes wrong late on the first night, and at once on the second."""
-
-    def first_failure(seed, **options):
-        night = fuzz("--seed", seed, "--save", f"night{seed}", **options)
-        night.wait_for("waiting.*")
-        found = {
-            seeds.load(path).operations for path in seeds.find([night.folder / f"night{seed}"])
-        }
-        night.stop()
-        return found
-
-    failed = first_failure("1", SOUND_FOR="8")
-    assert first_failure("2") == failed
+def test_the_next_night_begins_with_the_seeds_that_earlier_ones_saved(fuzz, tmp_path):
+    message = {"text": "no search would draw this"}
+    append = {"op": "append", "chat": "a", "messages": [message]}
+    operations = [{"op": "create", "chat": "a"}, append]
+    seed = {"format": 1, "target": "toy:Store", "invariant": "matches-model"}
+    (tmp_path / "findings").mkdir()
+    (tmp_path / "findings/old.json").write_text(json.dumps(seed | {"operations": operations}))
+    (tmp_path / "findings/damaged.json").write_text("{")
+    night = fuzz("--seed", "2")
+    night.wait_for("waiting.*")
+    summary = night.stop()
+    assert summary["sources"] == {"earlier failures": 1}
+    assert [found["trace"] for found in summary["violations"]] == [operations]
 
 
 @pytest.mark.parametrize(
     ("steps", "missed", "exit_code"), [(LONG_RUN, 1, 2), (LONG_RUN, 0, 0), (LONG_RUN - 1, 1, 0)]
 )
 def test_a_long_run_that_misses_a_situation_is_vacuous(steps, missed, exit_code):
-    result = Result(load_target("store"), 0, tally=Tally(operations=Counter(create=steps)))
+    result = Result(STORE, 0, tally=Tally(operations=Counter(create=steps)))
     names = list(result.situations)
     result.tally.situations.update(names[missed:])
     result.note_if_vacuous()
