@@ -13,8 +13,11 @@ Data = dict[str, Any]
 COUNTS = ("input", "output", "cache_read", "cache_write")
 ALL = 10**6  # As a limit on rows.
 # Our methods that need one which older releases of SessionDB lack.
-NEEDS = {"compact": "archive_and_compact", "reset": "delete_sessions"}
-NEEDS |= {"export_chat": "import_sessions", "import_chat": "import_sessions"}
+NEEDS = {
+    "reset": "delete_sessions",
+    "export_chat": "import_sessions",
+    "import_chat": "import_sessions",
+}
 
 
 class NoSession(LookupError):
@@ -148,7 +151,9 @@ class Hermes:
         self.db.clear_messages(chat)
 
     def compact(self, chat: str, summary: str) -> None:
-        self.db.archive_and_compact(chat, [{"role": "user", "content": summary}])
+        """Older releases can only replace the messages, and keep no archive."""
+        compact = getattr(self.db, "archive_and_compact", self.db.replace_messages)
+        compact(chat, [{"role": "user", "content": summary}])
 
     def rewind(self, chat: str, count: int) -> None:
         """rewind_to_message goes back only to a user's message. Any other cut is a replacement."""

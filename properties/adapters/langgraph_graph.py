@@ -145,7 +145,7 @@ class Graph(_Graphs):
         for resuming it, and by design a new input discards them. A read by id leaves them out.
         """
         state = self.graph.get_state(_thread(chat))
-        return self.graph.get_state(state.config) if state.tasks else state
+        return self.graph.get_state(state.config) if _is_cut_short(state) else state
 
     def _find(self, chat: str, name: str, source: str = "loop") -> Any:
         states = list(self.graph.get_state_history(_thread(chat), **_newest_with(name, source)))
@@ -219,7 +219,7 @@ class AsyncGraph(_Graphs):
 
     async def _state(self, chat: str) -> Any:
         state = await self.graph.aget_state(_thread(chat))
-        return await self.graph.aget_state(state.config) if state.tasks else state
+        return await self.graph.aget_state(state.config) if _is_cut_short(state) else state
 
     async def _find(self, chat: str, name: str, source: str = "loop") -> Any:
         history = self.graph.aget_state_history(_thread(chat), **_newest_with(name, source))
@@ -260,6 +260,10 @@ def _said(text: str) -> list[Any]:
 
 def _messages(state: Any) -> list[Any]:
     return list(state.values.get("messages", []))
+
+
+def _is_cut_short(state: Any) -> bool:
+    return bool(getattr(state, "tasks", ()))  # Early releases do not say, nor add the writes.
 
 
 def _texts(state: Any) -> list[str]:

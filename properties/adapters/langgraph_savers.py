@@ -66,11 +66,16 @@ class Postgres(_Clock, Graph):
 
     @contextmanager
     def connect(self, folder: Path) -> Iterator[Any]:
+        """With a pool, as in production: a lone connection is never opened again once lost."""
         from langgraph.checkpoint.postgres import PostgresSaver
+        from psycopg.rows import dict_row
+        from psycopg_pool import ConnectionPool
 
         self._restart()
         self.schema = PostgresSchema(folder)
-        with PostgresSaver.from_conn_string(self.schema.url) as saver:
+        options = {"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row}
+        with ConnectionPool(self.schema.url, min_size=1, kwargs=options) as pool:
+            saver = PostgresSaver(pool)
             saver.setup()
             yield saver
 
