@@ -5,7 +5,7 @@ An expected answer is a plain value, a `Refusal`, or an `Allowed` that stands fo
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from attrs import field, frozen
@@ -53,7 +53,9 @@ class Allowed(ABC):
 
 @frozen
 class OneOf(Allowed):
-    choices: tuple[object, ...]
+    """Any one of these answers."""
+
+    choices: Sequence[object]
 
     def allows(self, seen: object) -> bool:
         return any(allows(choice, seen) for choice in self.choices)
@@ -66,22 +68,40 @@ class OneOf(Allowed):
 class AnyOrder(Allowed):
     """A list that has every item of `must`, and beyond those only items of `may`."""
 
-    must: tuple[Hashable, ...]
-    may: tuple[Hashable, ...] = ()
+    must: Sequence[object]
+    may: Sequence[object] = ()
 
     def allows(self, seen: object) -> bool:
         if not isinstance(seen, list):
             return False
-        return Counter(self.must) <= Counter(seen) <= Counter(self.must + self.may)
+        return _counted(self.must) <= _counted(seen) <= _counted([*self.must, *self.may])
 
     def nearest(self, seen: object) -> object:
         items = seen if isinstance(seen, list) else []
-        room, kept = Counter(self.must + self.may), []
-        for item in items:
-            if room[item] > 0:
-                room[item] -= 1
-                kept.append(item)
-        return kept + list((Counter(self.must) - Counter(kept)).elements())
+        kept = _those_within(items, _counted([*self.must, *self.may]))
+        return kept + _those_within(self.must, _counted(self.must) - _counted(kept))
+
+
+def _counted(items: Sequence[object]) -> Counter[Hashable]:
+    return Counter(map(_key, items))
+
+
+def _those_within(items: Sequence[object], room: Counter[Hashable]) -> list[object]:
+    kept = []
+    for item in items:
+        if room[key := _key(item)] > 0:
+            room[key] -= 1
+            kept.append(item)
+    return kept
+
+
+def _key(item: object) -> Hashable:
+    """Equal for items that are the same, lists and dicts among them."""
+    if isinstance(item, list | tuple):
+        return list, *map(_key, item)
+    if isinstance(item, dict):
+        return dict, frozenset((key, _key(value)) for key, value in item.items())
+    return type(item), item
 
 
 @frozen

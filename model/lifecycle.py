@@ -1,13 +1,12 @@
 """How chats begin and end, whose they are, and what happens to the store as a whole."""
 
-from itertools import combinations
 from typing import ClassVar
 
 from attrs import evolve, frozen
 
 from .answers import GONE, AnyOrder, OneOf
 from .inputs import could_leave_folder, is_bad_count, is_bad_text, is_odd_name
-from .operations import Birth, Effect, OnChat, Op
+from .operations import Birth, Effect, OnChat, Op, subsets
 from .policy import Policy
 from .state import State
 
@@ -211,8 +210,7 @@ def _owned_by(state: State, owner: str | None) -> list[str]:
 
 
 def _with_some_deleted(state: State, names: list[str]) -> list[State]:
-    sizes = range(1, len(names) + 1)
-    return [state.without(*some) for size in sizes for some in combinations(names, size)]
+    return [state.without(*some) for some in subsets(names) if some]
 
 
 def _why_unsafe(name: str | None) -> str | None:

@@ -5,15 +5,18 @@ history survives shrinking and a change of target.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
-from typing import ClassVar, Literal
+from itertools import combinations
+from typing import ClassVar, Literal, TypeVar
 
 from attrs import field, frozen
 
 from .answers import Refusal
 from .policy import Policy
 from .state import State
+
+T = TypeVar("T")
 
 
 @frozen
@@ -48,7 +51,7 @@ class Op:
         return state
 
     def why_not(self, state: State) -> str | None:
-        """Why this cannot come next in a history."""
+        """Why this cannot come next in a history. A chat that it names may be dead."""
         return None
 
     def why_malformed(self) -> str | None:
@@ -112,10 +115,21 @@ class Birth(Op):
         return [] if source is None else [source]
 
 
-@cache
+def why_not_by_second_handle(state: State, op: OnChat) -> str | None:
+    """For an operation whose token is kept under its chat's name, and later found by that."""
+    if op.chat in state.aliases:
+        return f"{op.chat} is only a second name for {state.aliases[op.chat]}"
+    return None
+
+
 def name_of(kind: type[Op]) -> str:
     """`RecordUsage` is "record_usage", in seeds and on adapters."""
-    return re.sub("(?<=.)([A-Z])", r"_\1", kind.__name__).lower()
+    return _snake_case(kind.__name__)
+
+
+@cache
+def _snake_case(name: str) -> str:
+    return re.sub("(?<=.)([A-Z])", r"_\1", name).lower()
 
 
 def parts(op: Op) -> Iterator[Op]:
@@ -123,6 +137,12 @@ def parts(op: Op) -> Iterator[Op]:
     yield op
     for inner in op.wrapped():
         yield from parts(inner)
+
+
+def subsets(items: Collection[T]) -> Iterator[tuple[T, ...]]:
+    """Each choice among things of which a store may keep any, the smallest first."""
+    for size in range(len(items) + 1):
+        yield from combinations(items, size)
 
 
 def nth_name(n: int) -> str:

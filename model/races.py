@@ -1,6 +1,7 @@
 """Operations that run at once, and the serial orders that could explain what they gave."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import Literal
 
 from attrs import evolve, frozen
@@ -70,7 +71,31 @@ class Race(Op):
                     return reason
                 if isinstance(op, Create | Recreate | Upgrade):  # Other births may be refused.
                     alone = step(alone, op, f"{op.name}_{len(alone.chats)}")[-1].state
-        return None
+        return _why_not_in_some_order(step(state, Reopen())[0].state, self.lanes)
+
+
+def _why_not_in_some_order(start: State, lanes: Sequence[Sequence[Op]]) -> str | None:
+    """Each operation must still mean something after those before it, and after any rival's."""
+    passed: list[list[State]] = []  # For each lane, the states through which it goes alone.
+    for lane in lanes:
+        states = [start]
+        for op in lane:
+            if _can_be_made(states[-1], op):
+                if reason := why_not(states[-1], op):
+                    return reason
+                states.append(step(states[-1], op, f"{op.name}_{len(states)}")[0].state)
+        passed.append(states[1:])
+    for number, lane in enumerate(lanes):
+        rivals = [state for n, states in enumerate(passed) if n != number for state in states]
+        for state, op in product(rivals, lane):
+            if _can_be_made(state, op) and (reason := why_not(state, op)):
+                return f"in one order, {reason}"
+    return None
+
+
+def _can_be_made(state: State, op: Op) -> bool:
+    """A call on chats that exist. An open has no precondition that a rival could spoil."""
+    return not isinstance(op, Reopen) and all(map(state.knows, op.chats_named()))
 
 
 @frozen

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from attrs import evolve, field, frozen
 
-from .answers import Refusal
+from .answers import Refusal, same
 from .policy import Policy
 
 if TYPE_CHECKING:
@@ -127,18 +127,21 @@ class State:
         return state.without(*runs) if self.policy.runs_on_delete == "deleted" else state
 
 
-@frozen
+@frozen(eq=False)
 class Slot(Generic[T]):
-    """Something that each chat has. It starts as `empty`, and goes when the chat does."""
+    """Something that each chat has. It starts as `empty`, and goes when the chat does.
+
+    Two slots are never the same, even under one name: make each once, at the top of its module.
+    """
 
     name: str
-    empty: T = field(eq=False)
+    empty: T
     # Whether a store may drop it when the chat is cleared, and may copy it into a fork.
-    may_be_cleared: bool = field(default=True, eq=False, kw_only=True)
-    may_be_forked: bool = field(default=False, eq=False, kw_only=True)
+    may_be_cleared: bool = field(default=True, kw_only=True)
+    may_be_forked: bool = field(default=False, kw_only=True)
     # What else changes when a chat loses it.
     on_loss: Callable[[State, T], State] = field(
-        default=lambda state, _: state, eq=False, kw_only=True, repr=False
+        default=lambda state, _: state, kw_only=True, repr=False
     )
 
     def of(self, state: State, chat: str) -> T:
@@ -147,19 +150,19 @@ class Slot(Generic[T]):
 
     def set(self, state: State, chat: str, value: T) -> State:
         slots = {slot: held for slot, held in state.chats[chat].slots.items() if slot != self}
-        if value != self.empty:
+        if not same(value, self.empty):
             slots[self] = value
         return state.with_chat(chat, evolve(state.chats[chat], slots=slots))
 
 
-@frozen
+@frozen(eq=False)
 class Shared(Generic[T]):
     """Something of which there is one, whatever becomes of the chats."""
 
     name: str
-    empty: T = field(eq=False)
+    empty: T
     # False for what lies elsewhere, such as a token in a caller's hands.
-    is_in_database: bool = field(default=True, eq=False, kw_only=True)
+    is_in_database: bool = field(default=True, kw_only=True)
 
     def of(self, state: State) -> T:
         value: T = state.shared.get(self, self.empty)

@@ -5,6 +5,8 @@ of them: ids that are taken, dead handles, and the freedom to refuse what is odd
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
 
 from attrs import evolve
 
@@ -13,6 +15,8 @@ from .inputs import is_odd_name
 from .lifecycle import Recreate
 from .operations import Birth, Effect, OnChat, Op, Outcome
 from .state import Chat, State
+
+MAX_ODD_PIECES = 20  # How far into a batch an odd piece is looked for.
 
 
 def step(state: State, op: Op, minted: str | None = None) -> list[Outcome]:
@@ -50,7 +54,12 @@ def why_not(state: State, op: Op) -> str | None:
     for rule in state.rules:
         if rule.why_not and (reason := rule.why_not(state, op)):
             return reason
-    return op.why_not(state) or _why_not_late(state, op) or _why_not_that_id(state, op)
+    return (
+        op.why_not(state)
+        or _why_not_late(state, op)
+        or _why_not_where_it_lands(state, op)
+        or _why_not_that_id(state, op)
+    )
 
 
 def _required_refusal(state: State, op: Op) -> Refusal | None:
@@ -63,26 +72,30 @@ def _required_refusal(state: State, op: Op) -> Refusal | None:
 def _apply(state: State, op: Op, start: State | None = None) -> list[Outcome]:
     """The operation's own effect on `start`, and then the rules'. A refusal leaves `state`."""
     outcomes = []
-    for effect in _listed(op.apply(start or state)):
+    for effect in _listed(op, op.apply(start or state)):
         if isinstance(effect, Refusal):
             outcomes.append(Outcome(state, effect))
             continue
         outcome = effect if isinstance(effect, Outcome) else Outcome(effect)
+        if not (op.is_query or isinstance(outcome.result, Refusal | None)):
+            raise TypeError(f"{type(op).__name__} has a result, so it must set is_query = True")
         outcomes.append(evolve(outcome, state=taken_effect(state, op, outcome.state)))
     return outcomes
 
 
-def _listed(effect: Effect) -> Sequence[State | Refusal | Outcome]:
-    if isinstance(effect, State | Refusal | Outcome):
-        return [effect]
-    if not isinstance(effect, list | tuple):
-        raise TypeError(f"apply must return a State, a Refusal or a list of them, not {effect!r}")
-    return effect
+def _listed(op: Op, effect: Effect) -> Sequence[State | Refusal | Outcome]:
+    effects: Sequence[Any] = effect if isinstance(effect, list | tuple) else [effect]
+    if not (effects and all(isinstance(each, State | Refusal | Outcome) for each in effects)):
+        raise TypeError(
+            f"{type(op).__name__}.apply must return a State, a Refusal, an Outcome"
+            f" or a list of them, not {effect!r}"
+        )
+    return effects
 
 
 def taken_effect(before: State, op: Op, after: State) -> State:
     """Enter the operation in the history, and let each feature's rule follow it."""
-    if op.is_query:
+    if op.is_query and after is before:
         return after
     if isinstance(op, OnChat) and op.when_late in ("message", "write"):
         chat = after.chats.get(op.chat)
@@ -110,9 +123,17 @@ def _birth(state: State, op: Birth, minted: str | None) -> list[Outcome]:
     outcomes = _apply(state, op, with_newborn(state, op, chat_id or ""))
     if asked is not None and rivals:  # Another owner's. The new chat is refused, or is separate.
         outcomes.append(Outcome(state, ID_TAKEN))
-    elif (isinstance(op, Recreate) and (_is_odd_id(state, asked) or is_odd_name(owner))) or any(_may_be_refused_yet(state, source) for source in op.chats_named()):
+    elif _reuses_an_odd_name(state, op):
         outcomes.append(Outcome(state, ODD_INPUT))
     return outcomes
+
+
+def _reuses_an_odd_name(state: State, op: Birth) -> bool:
+    """It comes from a chat that the store may not have taken in yet, or asks for its names."""
+    if any(_may_be_refused_yet(state, source) for source in op.chats_named()):
+        return True
+    is_odd = _is_odd_id(state, op.id_in(state)) or is_odd_name(op.owner_in(state))
+    return isinstance(op, Recreate) and is_odd
 
 
 def with_newborn(state: State, op: Birth, chat_id: str) -> State:
@@ -142,13 +163,13 @@ def _use_dead_handle(state: State, op: OnChat) -> list[Outcome]:
     if op.when_late not in ("message", "usage"):
         return [refused, ignored]
     key = "late_usage" if op.when_late == "usage" else "late_write"
+    declared = getattr(policy, key)
+    afresh = _afresh(state, op) if declared == "afresh" else []
     if _has_rival(state, op.chat):  # Whatever it does, it must leave the other owner's chat alone.
-        return [refused, ignored, *(_afresh(state, op) if getattr(policy, key) == "afresh" else ())]
-    if getattr(policy, key) == "afresh":
-        return _afresh(state, op)
-    if getattr(policy, key) == "ignored":
+        return [refused, ignored, *afresh]
+    if declared == "ignored":
         return [refused, evolve(ignored, waiver=f'{key}="ignored": a late write raised nothing')]
-    return [refused]
+    return afresh or [refused]
 
 
 def _afresh(state: State, op: OnChat) -> list[Outcome]:
@@ -166,10 +187,9 @@ def _afresh(state: State, op: OnChat) -> list[Outcome]:
 def _may_be_refused_yet(state: State, name: str) -> bool:
     """A store with no real create first sees an odd id, or a taken one, when it is used."""
     chat = state.record(name)
-    if chat.is_written and name in state.chats:
-        return False
-    is_odd = _is_odd_id(state, chat.id) or is_odd_name(chat.owner)
-    return (is_odd and not chat.is_written) or _has_rival(state, name)
+    if chat.is_written:
+        return name not in state.chats and _has_rival(state, name)
+    return _is_odd_id(state, chat.id) or is_odd_name(chat.owner) or _has_rival(state, name)
 
 
 def _is_odd_id(state: State, chat_id: str | None) -> bool:
@@ -185,9 +205,9 @@ def _has_rival(state: State, name: str) -> bool:
 def _up_to_an_odd_piece(state: State, op: Op) -> list[State]:
     """A store that takes a batch piece by piece keeps those before the one that it refuses."""
     stops = [state]
-    if state.policy.batch == "atomic" or len(pieces := op.pieces()) > 20:
+    if state.policy.batch == "atomic":
         return stops
-    for done, piece in zip(pieces, pieces[1:], strict=False):
+    for done, piece in pairwise(op.pieces()[:MAX_ODD_PIECES]):
         state = step(state, done)[0].state
         if piece.is_odd(state.policy):
             stops.append(state)
@@ -202,9 +222,20 @@ def _why_not_late(state: State, op: Op) -> str | None:
     if all(state.aliases.get(name, name) in state.chats for name in used):
         return None
     when_late = op.when_late if isinstance(op, OnChat) else None
-    if when_late is None or (when_late == "write" and state.policy.late_write == "afresh"):
+    is_unsettled = op.is_query or state.policy.late_write == "afresh"
+    if when_late is None or (when_late == "write" and is_unsettled):
         return f"the policy does not say what a late {op.name} does"
     return None
+
+
+def _why_not_where_it_lands(state: State, op: Op) -> str | None:
+    """A handle may reach a chat of another name, and the precondition must hold of that one."""
+    if not isinstance(op, OnChat) or op.chat in state.chats:
+        return None
+    reached = state.successor(op.chat)
+    if reached is None or (op.chat in state.dead and state.policy.handles == "incarnation"):
+        return None
+    return evolve(op, chat=reached).why_not(state)
 
 
 def _why_not_that_id(state: State, op: Op) -> str | None:

@@ -2,7 +2,6 @@
 
 import json
 from functools import lru_cache
-from itertools import combinations
 from typing import ClassVar, NamedTuple
 
 from attrs import evolve, frozen
@@ -15,7 +14,7 @@ from .inputs import (
     is_odd_json,
     is_odd_text,
 )
-from .operations import Effect, OnChat, Op, Outcome
+from .operations import Effect, OnChat, Op, Outcome, subsets
 from .policy import Policy
 from .state import Message, State
 from .text import FILLER_WORD, planted_word
@@ -98,13 +97,12 @@ class ClearChat(OnChat):
         cleared = state.with_messages(self.chat, ())
         slots = [slot for slot in state.chats[self.chat].slots if slot.may_be_cleared]
         outcomes = []
-        for size in range(len(slots) + 1):
-            for lost in combinations(slots, size):
-                outcome = cleared
-                for slot in lost:
-                    outcome = slot.on_loss(outcome, slot.of(state, self.chat))
-                    outcome = slot.set(outcome, self.chat, slot.empty)
-                outcomes.append(outcome)
+        for lost in subsets(slots):
+            outcome = cleared
+            for slot in lost:
+                outcome = slot.on_loss(outcome, slot.of(state, self.chat))
+                outcome = slot.set(outcome, self.chat, slot.empty)
+            outcomes.append(outcome)
         return outcomes
 
     def why_not(self, state: State) -> str | None:
@@ -168,10 +166,8 @@ def are_bad(messages: tuple[Message, ...]) -> bool:
         parts = message.role, message.text, message.data or ""
         if any(map(is_bad_text, parts)):
             return True
-        if (
-            sum(len(part if part.isascii() else part.encode()) for part in parts)
-            > MAX_MESSAGE_BYTES
-        ):
+        size = sum(len(part if part.isascii() else part.encode()) for part in parts)
+        if size > MAX_MESSAGE_BYTES:
             return True
     return False
 

@@ -92,11 +92,8 @@ class OldWrite(Op):
     def why_malformed(self) -> str | None:
         write = self.inner
         is_known = isinstance(write, Append | Grant | Checkpoint | RecordUsage)
-        if (
-            not is_known
-            or write.is_bad()
-            or (isinstance(write, Checkpoint) and is_unportable(write))
-        ):
+        has_bad_names = isinstance(write, Checkpoint) and is_unportable(write)
+        if not is_known or write.is_bad() or has_bad_names:
             return "the older build writes only a valid append, grant, checkpoint or record_usage"
         return write.why_malformed()
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 from attrs import frozen
 
 from ..answers import Refusal, same
-from ..operations import Effect, OnChat, Op
+from ..operations import Effect, OnChat, Op, why_not_by_second_handle
 from ..policy import Policy
 from ..state import Chat, Message, Shared, State
 from ..transcript import are_bad, are_odd, as_read, why_not_json
@@ -32,6 +32,9 @@ class Snapshot(OnChat):
     def apply(self, state: State) -> Effect:
         taken = Taken(state.chats[self.chat])
         return SNAPSHOTS.set(state, {**SNAPSHOTS.of(state), self.chat: taken})
+
+    def why_not(self, state: State) -> str | None:
+        return why_not_by_second_handle(state, self)
 
 
 @frozen

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import cache
 from typing import ClassVar
 
 from attrs import frozen
@@ -18,6 +19,7 @@ SCOPES = Shared[Mapping[str, str]]("field scopes", {}, is_in_database=False)
 WIDER_VALUES = Shared[Mapping[tuple[str, str | None], str]]("fields", {})
 
 
+@cache
 def chat_field(name: str) -> Slot[str | None]:
     return Slot(f"field {name}", None, may_be_forked=True)
 

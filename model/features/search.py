@@ -37,10 +37,9 @@ class Search(Op):
         chat = self.chat and state.aliases.get(self.chat, self.chat)
         if chat is not None and chat not in state.chats:
             return GONE if state.policy.handles == "incarnation" else [GONE, Outcome(state, [])]
-        return Outcome(
-            state,
-            answer(state, search, chat, self.query) if chat else search(state, None, self.query),
-        )
+        if chat is None:
+            return Outcome(state, search(state, None, self.query))
+        return Outcome(state, answer(state, search, chat, self.query))
 
     def is_odd(self, policy: Policy) -> bool:
         return is_odd_text(self.query, policy)
@@ -99,12 +98,8 @@ def _has_a_telling_word(query: str) -> bool:
 def _may_match(query: str, text: str, policy: Policy) -> bool:
     if policy.queries == "plain":
         return not _is_one_plain_word(query) or query in _bare(text)
-    if not words(query):
-        return False
-    for word in words(query):
-        if word.isascii() and not _may_hold(text, word):
-            return False
-    return True
+    wanted = words(query)
+    return bool(wanted) and all(_may_hold(text, word) for word in wanted if word.isascii())
 
 
 def _may_hold(text: str, word: str) -> bool:

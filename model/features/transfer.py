@@ -1,12 +1,11 @@
 """Export and import: a chat leaves as a token, and comes back as an independent copy."""
 
 from collections.abc import Mapping
-from itertools import combinations
 from typing import ClassVar
 
 from attrs import frozen
 
-from ..operations import Birth, Effect, OnChat, Op
+from ..operations import Birth, Effect, OnChat, Op, subsets, why_not_by_second_handle
 from ..state import Chat, Shared, State
 
 MAX_SLOTS = 4  # Each may travel or not, so each doubles what an import may give.
@@ -27,7 +26,7 @@ class ExportChat(OnChat):
             return "nothing says whose the copy of an owner's chat, or of a run, is"
         if len(chat.slots) > MAX_SLOTS:
             return "the chat has too many belongings to work out which an import has brought"
-        return None
+        return why_not_by_second_handle(state, self)
 
 
 @frozen
@@ -40,12 +39,11 @@ class ImportChat(Birth):
         dump = DUMPS.of(state)[self.source]
         bare = state.with_messages(self.chat, dump.messages)
         outcomes = []
-        for size in range(len(dump.slots) + 1):
-            for brought in combinations(dump.slots, size):
-                outcome = bare
-                for slot in brought:
-                    outcome = slot.set(outcome, self.chat, dump.slots[slot])
-                outcomes.append(outcome)
+        for brought in subsets(dump.slots):
+            outcome = bare
+            for slot in brought:
+                outcome = slot.set(outcome, self.chat, dump.slots[slot])
+            outcomes.append(outcome)
         return outcomes
 
     def half_done(self, state: State) -> list[State]:

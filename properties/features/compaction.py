@@ -44,7 +44,7 @@ def _arguments(op: model.Rewrite, _: State) -> list[object]:
 
 
 def _needs(op: model.Rewrite) -> list[str]:
-    return ["message_data"] * any(message.data for message in op.messages)
+    return ["message_data"] if any(message.data for message in op.messages) else []
 
 
 compaction.operation(model.Snapshot, Calling(keeps=lambda op: ("snapshot", op.chat)))

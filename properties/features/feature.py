@@ -78,9 +78,8 @@ class Operation:
         return (self.calling.offered_with or self.name) in capabilities
 
     def needs(self, op: Op) -> Iterable[str]:
-        return self.calling.offered_with or self.name, *(
-            self.calling.needs(op) if self.calling.needs else ()
-        )
+        further = self.calling.needs(op) if self.calling.needs else ()
+        return [self.calling.offered_with or self.name, *further]
 
     def calls(self, op: Op, state: State, offers: Offers) -> list[Call]:
         if self.calling.calls:
@@ -110,6 +109,10 @@ def as_argument(value: Any) -> Any:
     if isinstance(value, Message):
         return shapes.as_dict(value)
     return [as_argument(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _no_arguments(state: State, chat: str | None) -> list[tuple[()]]:
+    return [()]
 
 
 @frozen
@@ -166,9 +169,8 @@ class Feature:
 
         `together` draws a dict of those fields that depend on one another.
         """
-        if not (
-            isinstance(kind, type) and issubclass(kind, Op) and "__attrs_attrs__" in vars(kind)
-        ):
+        is_an_op = isinstance(kind, type) and issubclass(kind, Op)
+        if not (is_an_op and "__attrs_attrs__" in vars(kind)):
             raise TypeError(f"{kind!r} must be a subclass of Op, decorated with @attrs.frozen")
         names = attrs.fields_dict(kind)
         if strange := strategies.keys() - names.keys():
@@ -186,7 +188,7 @@ class Feature:
         answer: Function,
         /,
         *,
-        arguments: Callable[[State, Any], Iterable[tuple[Any, ...]]] = lambda *_: [()],
+        arguments: Callable[[State, Any], Iterable[tuple[Any, ...]]] = _no_arguments,
         method: str | None = None,
         shape: shapes.Shape = shapes.ANY,
         needs: str | None = None,
@@ -197,14 +199,27 @@ class Feature:
         state and that chat, lists the values to try for any further parameters.
         """
         parameters = list(inspect.signature(answer).parameters)[1:]
+        further = parameters[1:] if parameters[:1] == ["chat"] else parameters
+        if further and arguments is _no_arguments:
+            raise TypeError(f"{answer.__name__} needs `arguments`, with values for {further[0]!r}")
         name = method or answer.__name__
         self.readings.append(Reading(name, answer, self.name, parameters, arguments, shape, needs))
         return answer
 
     def invariant(self, check: Function) -> Function:
         """Add a claim about each step. Its name and docstring appear in the spec."""
-        self.invariants.append(Invariant(check))
+        if not inspect.isgeneratorfunction(check):
+            raise TypeError(f"{check.__name__} must yield a Failure for each thing that is wrong")
+        self.invariants.append(Invariant(check, is_tested_by=self._is_in_play))
         return check
+
+    def _is_in_play(self, step: Step) -> bool:
+        """Whether the step made one of the feature's reads, or looked after one of its writes."""
+        methods = {each.method for each in self.readings}
+        if methods or not step.observation:
+            return any(read.method in methods for read in step.observation.answers)
+        kinds = tuple(each.kind for each in self.operations)
+        return not kinds or any(isinstance(op, kinds) for op in step.history)
 
     def after(self, follows: Function) -> Function:
         """Add an effect of other operations: `follows(before, op, after)` gives the next state."""

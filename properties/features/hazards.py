@@ -1,15 +1,15 @@
 """Faults and races. They call nothing themselves: the runner performs what they wrap."""
 
 from collections.abc import Callable, Iterator
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 from hypothesis import strategies as st
 
 from sessionspec.model import faults
 from sessionspec.model.features.compaction import Rewrite
-from sessionspec.model.lifecycle import Delete, Purge
-from sessionspec.model.operations import Birth, OnChat, Op
+from sessionspec.model.lifecycle import Create, Delete, Purge
+from sessionspec.model.operations import OnChat, Op
 from sessionspec.model.races import Race
 from sessionspec.model.transcript import Append, Read
 
@@ -82,7 +82,7 @@ def _recovery_was_struck(step: Step) -> bool:
 def _overlapping(step: Step) -> Iterator[tuple[Op, Op]]:
     """Each pair of operations of a race that were under way at one time, in both orders."""
     for ours, theirs in combinations(step.hazard.calls if step.hazard else (), 2):
-        for one, other in ((one, other) for one in ours for other in theirs):
+        for one, other in product(ours, theirs):
             if one.start < other.end and other.start < one.end:
                 yield from ((one.op, other.op), (other.op, one.op))
 
@@ -96,9 +96,8 @@ def _on_one_chat(step: Step, first: type[OnChat], second: type[OnChat]) -> Itera
 @hazards.situation("two creates of one id overlapped", "races", "caller")
 def _creates_overlapped(step: Step) -> bool:
     return any(
-        getattr(one, "id", None) is not None and getattr(one, "id", 0) == getattr(other, "id", 1)
+        isinstance(one, Create) and isinstance(other, Create) and one.id and one.id == other.id
         for one, other in _overlapping(step)
-        if isinstance(one, Birth)
     )
 
 

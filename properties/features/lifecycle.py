@@ -59,9 +59,8 @@ def _recreate(op: model.Recreate, state: State, offers: Offers) -> list[Call]:
         method = "create_for" if state.policy.ids == "caller" else "recreate_for"
         return [(op.via, method, (owner, chat_id), keep)]
     is_free = state.holder(chat_id or "") is None
-    return [
-        (op.via, "recreate" if "recreate" in offers and is_free else "create", (chat_id,), keep)
-    ]
+    method = "recreate" if "recreate" in offers and is_free else "create"
+    return [(op.via, method, (chat_id,), keep)]
 
 
 def _reopen(op: Op, state: State, _: Offers) -> list[Call]:
@@ -91,7 +90,7 @@ def _kept_messages(state: State, source: str) -> st.SearchStrategy[int | None]:
 lifecycle.operation(model.Create, Calling(calls=_create, needs=_create_needs), id=strategies.ids)
 lifecycle.operation(
     model.Recreate,
-    Calling(calls=_recreate, needs=lambda op: ["create_for"] * (op.owner is not None)),
+    Calling(calls=_recreate, needs=lambda op: [] if op.owner is None else ["create_for"]),
 )
 lifecycle.operation(model.Fork, Calling("chat, keep, id"), keep=from_state(_kept_messages))
 lifecycle.operation(model.Delete)
@@ -102,7 +101,7 @@ lifecycle.operation(model.ForgetIds)
 lifecycle.operation(model.Purge)
 lifecycle.operation(
     model.SetClock,
-    Calling(calls=_set_clock, needs=lambda op: ["world"] * (abs(op.to) > DECADES)),
+    Calling(calls=_set_clock, needs=lambda op: ["world"] if abs(op.to) > DECADES else []),
     to=from_state(_times),
 )
 owners.operation(

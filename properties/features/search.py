@@ -77,9 +77,8 @@ def out_of_rank(step: Step, are_common_words_ranked: bool) -> Iterator[Failure]:
         return
     [word] = wanted
     texts = [message.text for chat in state.chats.values() for message in chat.messages]
-    if not are_common_words_ranked and 2 * sum(word in text.lower() for text in texts) >= len(
-        texts
-    ):
+    is_common = 2 * sum(word in text.lower() for text in texts) >= len(texts)
+    if is_common and not are_common_words_ranked:
         return  # Some forms of BM25 score it 0, or below.
     age = {
         (chat.id, m.text): n for chat in state.chats.values() for n, m in enumerate(chat.messages)

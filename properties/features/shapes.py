@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from sessionspec.model.answers import OneOf
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Said
 
@@ -29,6 +30,8 @@ def chat_id(value: object) -> str:
 
 def with_lists(value: Any) -> Any:
     """A tuple and a list of the same items are one answer."""
+    if isinstance(value, OneOf):
+        return OneOf(with_lists(value.choices))
     if isinstance(value, list | tuple):
         return [with_lists(item) for item in value]
     if isinstance(value, dict):

@@ -49,7 +49,7 @@ def sometimes(kind: str, usual: Strategy[T], odd: Strategy[T]) -> Strategy[T]:
 
 planted_words = machine.map(lambda drawing: drawing.new_word())
 
-characters = st.characters(exclude_categories=("Cs",))
+characters = st.characters(exclude_categories=["Cs"])
 letters = st.characters(categories=("Ll", "Lu", "Lo"))
 # Most tokenisers know the older of these, and not the newer.
 emoji = st.sampled_from(
@@ -96,7 +96,7 @@ def odd_texts(draw: st.DrawFn) -> str:
 texts = sometimes("text", plain_texts, odd_texts())
 
 # Numbers stay within what JavaScript can hold, and where it cannot tell 1.0 from 1.
-json_leaves = st.one_of(
+json_leaves: Strategy[Any] = st.one_of(
     st.sampled_from([False, 0, True, 1, "", None, [], {}]),
     st.integers(-(2**53), 2**53),
     st.floats(-1e9, 1e9, allow_subnormal=False).filter(lambda number: not number.is_integer()),

@@ -29,7 +29,7 @@ new_requests = st.fixed_dictionaries(
 
 @st.composite
 def requests(draw: st.DrawFn) -> dict[str, Any]:
-    """A new one or, if the policy speaks of it, an earlier one again, perhaps changed in a detail."""
+    """A new one or, if the policy speaks of it, an earlier one, perhaps changed in a detail."""
     new, state = draw(new_requests), draw(strategies.machine).state
     earlier = [op for op in state.history if isinstance(op, model.RecordUsage)][-3:]
     if not earlier or state.policy.repeated_request == "untried" or draw(st.integers(0, 2)) < 2:

@@ -12,9 +12,8 @@ from .invariant import PARTICULAR, invariant
 
 
 def _sees_a_grant(step: Step) -> bool:
-    return bool(step.observation) and any(
-        GRANTS in chat.slots for chat in step.after.chats.values()
-    )
+    has_grants = any(GRANTS in chat.slots for chat in step.after.chats.values())
+    return has_grants and bool(step.observation)
 
 
 @invariant("grant", is_tested_by=_sees_a_grant)

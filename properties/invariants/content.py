@@ -8,6 +8,7 @@ from sessionspec.model.lifecycle import Reopen
 from sessionspec.model.transcript import as_read
 
 from ..observe.step import Failure, Step
+from .comparisons import changed_reads
 from .invariant import CONNECTION, MODEL, REFUSAL, STORAGE, invariant
 
 
@@ -79,9 +80,11 @@ def refusals_change_nothing(step: Step) -> Iterator[Failure]:
     if not step.is_refused:
         return
     has_kept_a_prefix = step.after.chats != step.before.chats
-    for read in step.unexplained if has_kept_a_prefix else step.observation.answers:
-        if has_kept_a_prefix or not step.as_it_was(read):
-            yield step.wrong_answer(read)
+    if has_kept_a_prefix:  # Then that prefix is all that may have changed.
+        changed = step.unexplained
+    else:
+        changed = [read for read in step.observation.answers if not step.as_it_was(read)]
+    yield from map(step.wrong_answer, changed)
 
 
 def _compares_connections(step: Step) -> bool:
@@ -103,13 +106,11 @@ def reopen_changes_nothing(step: Step) -> Iterator[Failure]:
     if isinstance(step.op, Reopen):
         if step.has_failed:
             yield step.wrong_result()
-        for read in step.observation.answers:
-            is_tidied = read not in step.unexplained
-            if not (step.as_it_was(read) or is_tidied):
-                yield step.wrong_answer(read)
+        yield from map(step.wrong_answer, changed_reads(step))
     for read, there in step.second.answers.items():
         here, expected = step.observation.answers[read], step.expected(read)
-        if read not in step.unexplained and not (same(here, there) or allows(expected, there)):
+        is_right_here = read not in step.unexplained  # If not, another claim has been broken.
+        if is_right_here and not (same(here, there) or allows(expected, there)):
             question = read.text(step.second.via)
             yield Failure(read.method, question, nearest(expected, there), there, read)
 

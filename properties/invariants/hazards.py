@@ -9,6 +9,7 @@ from sessionspec.model.races import Race
 
 from ..history.text import call, show
 from ..observe.step import Failure, Step
+from .comparisons import changed_reads
 from .invariant import HAZARD, invariant
 
 
@@ -124,7 +125,4 @@ def upgrade_keeps_everything(step: Step) -> Iterator[Failure]:
         return
     if step.has_failed:
         yield step.wrong_result()
-    for read in step.observation.answers:
-        is_backfilled = read not in step.unexplained
-        if not (step.as_it_was(read) or is_backfilled):
-            yield step.wrong_answer(read)
+    yield from map(step.wrong_answer, changed_reads(step))

@@ -1,7 +1,6 @@
 """Ids, handles, and what becomes of a dead chat."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from sessionspec.model.answers import GONE, allows, nearest
 from sessionspec.model.features.runs import Spawn
@@ -11,10 +10,12 @@ from sessionspec.model.state import Chat, State
 from sessionspec.model.text import planted_in
 
 from ..observe.step import Failure, Step
+from .comparisons import changed_reads, has_more_than
 from .invariant import BIRTH, HANDLE, STORAGE, invariant
 
 SAMPLE = 8  # Of a dead chat's messages, how many to look for at each end.
 SHORTEST_TELLING_ID = 5  # A shorter one, or one of digits alone, could match a date by chance.
+MINTING = Create | Spawn | Fork
 
 
 def _follows_a_chat_with_belongings(step: Step) -> bool:
@@ -46,25 +47,11 @@ def no_inheritance(step: Step) -> Iterator[Failure]:
             yield step.wrong_answer(read)
 
 
-def has_more_than(seen: Any, given: Any) -> bool:
-    """More items, a higher count, a yes for a no, or something for nothing."""
-    if isinstance(seen, dict) and isinstance(given, dict):
-        return any(has_more_than(value, given.get(key)) for key, value in seen.items())
-    if isinstance(seen, list) and isinstance(given, list):
-        return len(seen) > len(given)
-    if isinstance(seen, int) and isinstance(given, int):
-        return seen > given
-    return given is None and seen is not None
-
-
 def _mints_past_a_dead_id(step: Step) -> bool:
     if not (step.born and isinstance(step.act, MINTING)):
         return False
     prefix, _ = split_id(step.after.chats[step.born].id)
     return any(split_id(chat.id)[0] == prefix for chat in step.before.dead.values())
-
-
-MINTING = Create | Spawn | Fork
 
 
 @invariant("monotone", is_tested_by=_mints_past_a_dead_id, precedence=BIRTH - 1)
@@ -133,8 +120,7 @@ def stale_handles_refused(step: Step) -> Iterator[Failure]:
     elif step.outcome.waiver:  # It may have an effect, but only that of a living handle.
         yield from map(step.wrong_answer, step.unexplained)
     else:
-        changed = (read for read in step.unexplained if not step.as_it_was(read))
-        yield from map(step.wrong_answer, changed)
+        yield from map(step.wrong_answer, changed_reads(step))
 
 
 def _deletes_belongings(step: Step) -> bool:
@@ -157,15 +143,17 @@ def nothing_left_behind(step: Step) -> Iterator[Failure]:
     Broken by: a = create(); grant(a, "db", "clinic"); delete(a); the grants table names a.
     """
     state = step.after
-    gone = [chat for name, chat in state.dead.items() if name not in state.lingering]
+    gone = {name: chat for name, chat in state.dead.items() if name not in state.lingering}
     if not (step.storage and gone):
         return
-    staying = [*state.chats.values(), *(state.record(name) for name in state.lingering)]
-    words = _planted(gone, SAMPLE) - _planted(staying) - planted_in([repr(_shared_values(state))])
-    ids = _telling_ids(gone, staying, state) if step.storage.is_declared else set()
-    for name in state.dead.keys() - state.lingering if step.storage.is_declared else ():
-        if len(incarnation := step.storage.incarnations.get(name, "")) > SHORTEST_TELLING_ID:
-            ids.add(incarnation)
+    staying = [*state.chats.values(), *map(state.record, state.lingering)]
+    words_in_use = _planted(staying) | planted_in([repr(_shared_values(state))])
+    words = _planted(gone.values(), SAMPLE) - words_in_use
+    ids: set[str] = set()
+    if step.storage.is_declared:
+        incarnations = (step.storage.incarnations.get(name, "") for name in gone)
+        ids = {each for each in incarnations if len(each) > SHORTEST_TELLING_ID}
+        ids |= {chat.id for chat in gone.values() if _is_telling(chat.id, staying, state)}
     for trace in step.storage.traces(ids, words):
         question = f"traces of a dead chat in {trace.where}"
         yield Failure(trace.place, question, None, trace.found, is_harmless=True)
@@ -186,16 +174,16 @@ def _shared_values(state: State) -> list[object]:
     return [value for shared, value in state.shared.items() if shared.is_in_database]
 
 
-def _telling_ids(gone: list[Chat], staying: list[Chat], state: State) -> set[str]:
-    """The dead chats' ids that could be in the storage for no other reason."""
-    others = " ".join(f"{chat.id} {chat.owner}" for chat in staying if _has_odd_name(chat, state))
-    return {
-        chat.id
-        for chat in gone
-        if len(chat.id) >= SHORTEST_TELLING_ID and not chat.id.isdigit()
-        if not (state.policy.ids == "caller" and is_odd_name(chat.id))
-        if all(chat.id != other.id for other in staying) and chat.id not in others.lower()
-    }
+def _is_telling(dead_id: str, staying: list[Chat], state: State) -> bool:
+    """Whether a dead chat's id could be in the storage for no other reason."""
+    if len(dead_id) < SHORTEST_TELLING_ID or dead_id.isdigit():
+        return False
+    if state.policy.ids == "caller" and is_odd_name(dead_id):
+        return False
+    if any(chat.id == dead_id for chat in staying):
+        return False
+    odd_names = (f"{chat.id} {chat.owner}" for chat in staying if _has_odd_name(chat, state))
+    return not any(dead_id in names.lower() for names in odd_names)
 
 
 def _has_odd_name(chat: Chat, state: State) -> bool:

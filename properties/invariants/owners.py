@@ -10,7 +10,7 @@ from sessionspec.model.state import State
 from sessionspec.model.text import planted_in
 
 from ..observe.step import Failure, Read, Step
-from .identity import has_more_than
+from .comparisons import has_more_than
 from .invariant import OWNERS, invariant
 
 

@@ -32,11 +32,14 @@ def usage_sums_agree(step: Step) -> Iterator[Failure]:
     for read, totals in step.answers(*FROM_EVENTS):
         other = Read(FROM_EVENTS[read.method], read.chat)
         events = step.observation.answers.get(other)
-        if isinstance(events, dict) and events != totals:
-            odd, sound = (read, other) if read in step.unexplained else (other, read)
+        if not isinstance(events, dict):
+            continue
+        # An adapter may leave a count out of either.
+        if any(events[count] != totals[count] for count in events.keys() & totals.keys()):
+            suspect, witness = (read, other) if read in step.unexplained else (other, read)
             seen = step.observation.answers
-            question = f"{odd.text()} beside {sound.text()}"
-            yield Failure(read.method, question, seen[sound], seen[odd], odd)
+            question = f"{suspect.text()} beside {witness.text()}"
+            yield Failure(read.method, question, seen[witness], seen[suspect], suspect)
 
 
 @invariant("record_usage", is_tested_by=_sees_usage)
@@ -55,7 +58,8 @@ def usage_is_conserved(step: Step) -> Iterator[Failure]:
     if isinstance(step.op, RecordUsage) and not step.has_right_result:
         yield step.wrong_result()
     for read, seen in step.answers("usage", "usage_from_events"):
-        if not (recorded := _spend(step, [str(read.chat)])).allows(seen):
+        recorded = _spend(step, [str(read.chat)])
+        if not recorded.allows(seen):
             yield step.wrong_answer(read, recorded)
     unowned = [name for name, chat in state.chats.items() if chat.owner is None]
     for read, seen in step.answers("total_usage", "total_usage_from_events"):
