@@ -28,18 +28,29 @@ from types import CodeType
 from typing import Any, NamedTuple, NoReturn
 from unittest import mock
 
+from attrs import evolve
 from cosmic_ray.exceptions import CosmicRayTestingException
 from mutators import Mutant, mutants
 
 from sessionspec import store
 from sessionspec.properties import scratch
-from sessionspec.properties.check import EXAMPLES
+from sessionspec.properties.builtin.target import builtin_target
+from sessionspec.properties.search.batch import Report
+from sessionspec.properties.search.check import (
+    ROUND,
+    batches,
+    default_examples,
+    numbered,
+    warm_up_hypothesis,
+)
+from sessionspec.properties.search.search import Options, Search
 
 STORE = Path(store.__file__).parent
 LABELS = Path(__file__).with_name("equivalent.txt")
 UNMUTATED = Mutant("unmutated", "", Path(), "", is_safe=True)
-SHORT = 12  # Examples.
-HANG_CPU_SECONDS, HANG_SECONDS = 10, 60  # In one example.
+SHORT = 25  # Examples.
+CALL_SECONDS = 10  # After which a call of the store counts as hung.
+IMPORT_CPU_SECONDS, BATCH_SECONDS = 10, 300
 KILLS = ("violation", "no import", "hang", "suite stopped")
 EXCUSES = ("equivalent", "speed", "typing")
 TARGET = 0.95
@@ -52,7 +63,10 @@ class Verdict(NamedTuple):
 
 
 def search(mutant: Mutant, seed: int, examples: int, folder: str, pipe: Connection) -> NoReturn:
-    """In a forked child: import the store and the suite afresh, and leave at the first finding."""
+    """In a forked child: import the store afresh, and leave at the first failure.
+
+    The store's host is a fork of this process, and so has the mutant. It is killed when we leave.
+    """
 
     def leave(*verdict: Any) -> NoReturn:
         pipe.send(Verdict(*verdict))
@@ -64,39 +78,42 @@ def search(mutant: Mutant, seed: int, examples: int, folder: str, pipe: Connecti
             compile(mutant.source, loader.path, "exec") if is_mutated else unmutated(loader, name)
         )
 
-    def wind_timers() -> None:
-        signal.setitimer(signal.ITIMER_PROF, HANG_CPU_SECONDS)
-        signal.alarm(HANG_SECONDS)
+    def take(_: object, report: Report) -> None:
+        signal.alarm(BATCH_SECONDS)
+        for found in report.violations:
+            outcome = "hang" if found.difference.startswith("hung") else "violation"
+            leave(outcome, f"{found.invariant}: {found.message}"[:300], run.result.tally.examples)
 
     nest = Path(folder, *"abcdef")  # Mutated code removes folders.
     nest.mkdir(parents=True)
     os.chdir(nest)
     os.environ["TMPDIR"] = tempfile.tempdir = str(nest)
-    wind_timers()
+    signal.setitimer(signal.ITIMER_PROF, IMPORT_CPU_SECONDS)
+    signal.alarm(BATCH_SECONDS)
     warnings.simplefilter("ignore", SyntaxWarning)
     vars(builtins)["CosmicRayTestingException"] = CosmicRayTestingException
-    for name in [name for name in sys.modules if name.startswith("sessionspec.")]:
-        if not name.startswith("sessionspec.model"):
+    for name in list(sys.modules):
+        if name.startswith(("sessionspec.store", "sessionspec.properties.builtin")):
             del sys.modules[name]
     unmutated = SourceFileLoader.get_code
     try:
         with mock.patch.object(SourceFileLoader, "get_code", get_code):
-            import_module("sessionspec.store")
-            import_module("sessionspec.store.seam")
+            for path in sorted(STORE.glob("[!_]*.py")):
+                import_module(f"sessionspec.store.{path.stem}")
     except Exception as error:
         leave("no import", repr(error))
-    searching = import_module("sessionspec.properties.search")
-    world = import_module("sessionspec.properties.builtin.world")
-    with mock.patch.object(searching, "blame", lambda _, violations, *__: violations):
-        run = searching.Search(world.builtin_target("store"), seed)
-        run.on_example = wind_timers
-        run.on_found = lambda found: leave(
-            "violation", f"{found.invariant}: {found.message}"[:300], run.tally.examples
-        )
-        try:
-            run.explore(examples)
-        except Exception as error:
-            leave("suite stopped", repr(error)[:300], run.tally.examples)
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    try:
+        target = import_module("sessionspec.properties.builtin.target").builtin_target("store")
+        run = Search(evolve(target, call_timeout=CALL_SECONDS), seed, Options())
+        run.on_report = take
+        result = run.run(numbered(batches(run, ROUND, examples)))
+    except Exception as error:
+        leave("suite stopped", repr(error)[:300])
+    if scratch.interrupted.is_set():
+        os._exit(1)
+    if result.problems:
+        leave("suite stopped", result.problems[0][:300], result.tally.examples)
     leave("survived", "", examples)
 
 
@@ -201,7 +218,8 @@ def main() -> None:
     for mutant in [UNMUTATED, *unlabelled] if options.retry else []:
         if mutant is UNMUTATED or known.get(mutant.key, Verdict("")).outcome == "survived":
             record(mutant, Verdict("survived", "", 0 if mutant is UNMUTATED else SHORT))
-    passes = [(sample, SHORT), (unlabelled, EXAMPLES)]
+    warm_up_hypothesis()
+    passes = [(sample, SHORT), (unlabelled, default_examples(builtin_target("store")))]
     for candidates, examples in passes[: 1 if options.short else 2]:
         run([UNMUTATED], examples)
         if (clean := known[UNMUTATED.key]).outcome != "survived":

@@ -15,8 +15,14 @@ from cosmic_ray.operators.provider import OperatorProvider
 
 Edit = tuple[int, int, str]  # A span of the source, and what replaces it.
 
-# The lines that keep a write or a removal inside the store's folder.
-GUARDS = re.compile(r'\broots\b|disk\.remove|rmtree|"\.\."|for name in names:')
+# What keeps a write or a removal inside the store's folder: these lines, and these functions.
+GUARDS = re.compile(
+    r'\broots\b|disk\.remove|rmtree|\.unlink\(|"\.\."|for name in names:|_is_inside|_may_hold'
+)
+GUARD_FUNCTIONS = {
+    *("checks.file_names", "disk.real", "disk.remove"),
+    *("files._home", "files._is_inside", "files._may_hold"),
+}
 
 SQL = re.compile(r"\b(SELECT|INSERT|REPLACE|UPDATE|DELETE|CREATE|WHERE|AND)\b|= \?")
 CONDITION_START = re.compile(
@@ -47,7 +53,7 @@ class Mutant(NamedTuple):
     language: str
     path: Path
     source: str
-    is_safe: bool  # To run: it leaves the GUARDS alone.
+    is_safe: bool  # To run: it leaves the guards alone.
 
 
 class Source:
@@ -112,7 +118,8 @@ def sql_edits(source: Source) -> Iterator[Edit]:
                 span = source.span(method)
                 yield span.start, span.stop, "(lambda *_: [])"
             case ast.Assign(
-                targets=[ast.Name(id="CREATE" | "UPGRADE")], value=ast.Tuple() as steps
+                targets=[ast.Name(id="CREATE" | "FROM_1" | "FROM_2" | "SINCE_3")],
+                value=ast.Tuple() as steps,
             ):
                 for span in map(source.span, steps.elts):
                     yield span.start, span.stop, "*()"
@@ -179,7 +186,15 @@ def _describe(old: str, new: str) -> tuple[int, str]:
     return len("".join(a[: head + 1])) - 1, " ".join(change.split())
 
 
+def _functions(folder: Path) -> Iterator[str]:
+    for path in folder.glob("*.py"):
+        nodes = ast.walk(Source(path).tree)
+        yield from (f"{path.stem}.{n.name}" for n in nodes if isinstance(n, ast.FunctionDef))
+
+
 def mutants(folder: Path) -> Iterator[Mutant]:
+    if missing := GUARD_FUNCTIONS - {*_functions(folder)}:
+        raise LookupError(f"{min(missing)} is gone: name what guards the store's paths now")
     keys: Counter[str] = Counter()
     for path in sorted(folder.glob("*.py")):
         source = Source(path)
@@ -191,7 +206,9 @@ def mutants(folder: Path) -> Iterator[Mutant]:
                 if text in seen or any(offset in span for span in inert) or not _compiles(text):
                     continue
                 seen.add(text)
-                key = f"{path.stem}.{source.name_at(offset)}: {change}"
+                place = f"{path.stem}.{source.name_at(offset)}"
+                key = f"{place}: {change}"
                 keys[key] += 1
                 key += f" #{keys[key]}" * (keys[key] > 1)
-                yield Mutant(key, language, path, text, not GUARDS.search(source.line_at(offset)))
+                is_guard = place in GUARD_FUNCTIONS or GUARDS.search(source.line_at(offset))
+                yield Mutant(key, language, path, text, not is_guard)

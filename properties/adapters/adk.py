@@ -20,6 +20,8 @@ Data = dict[str, Any]
 OWNER = {"app_name": "app", "user_id": "user"}
 # The key, in a session's first state, of a value that tells it from others that have had its id.
 INCARNATION = "incarnation"
+START = 1_772_406_000  # What the suite sets the clock to as a history begins.
+THIRTY_YEARS = 30 * 365 * 24 * 3600
 HAS_CLOCK = bool(find_spec("google.adk.platform") and find_spec("google.adk.platform.time"))
 
 
@@ -27,7 +29,6 @@ class SessionService:
     """Any BaseSessionService that persists."""
 
     service: Any
-    offset: float | None = None
     seconds: float | None = None
     compound = ("use_other_app",)
     # SessionNotFoundError and StaleSessionError are ValueErrors. Releases from before the first
@@ -60,15 +61,13 @@ class SessionService:
     if HAS_CLOCK:
 
         def set_clock(self, seconds: float) -> None:
-            """The first call comes as the store opens, and only says what stands for now.
+            """Until a history moves the clock, it runs.
 
-            So the real clock runs until a history moves it. Were it to stand still in every
-            history, events of equal times would hide every other fault.
+            Were it to stand still in every history, events of equal times would hide every other
+            fault. It runs in the past, so that a move forward is never a step back.
             """
-            if self.offset is None:
-                self.offset = time.time() - seconds
-            else:
-                self.seconds = seconds + self.offset
+            if seconds != START or self.seconds is not None:
+                self.seconds = seconds
 
     async def create(self, chat_id: str) -> Any:
         return await self.create_for(OWNER["user_id"], chat_id)
@@ -183,7 +182,10 @@ class SessionService:
         if HAS_CLOCK:
             from google.adk.platform.time import set_time_provider
 
-            set_time_provider(lambda: time.time() if self.seconds is None else self.seconds)
+            set_time_provider(self._now)
+
+    def _now(self) -> float:
+        return time.time() - THIRTY_YEARS if self.seconds is None else self.seconds
 
 
 class Service(SessionService):

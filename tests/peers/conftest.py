@@ -1,48 +1,39 @@
-import json
+"""Each test installs the releases that it needs, so .ci/peers alone runs them."""
+
 import os
 import subprocess
 import sys
-from importlib import metadata
+from pathlib import Path
 
 import pytest
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "benchmarks"))
 
-@pytest.fixture
-def need():
-    """Skips without that very release. Where PEERS_REQUIRED is set, it fails."""
-
-    def need(package, version):
-        try:
-            installed = metadata.version(package)
-        except metadata.PackageNotFoundError:
-            installed = None
-        if installed != version:
-            stop = pytest.fail if os.environ.get("PEERS_REQUIRED") else pytest.skip
-            stop(f"needs {package} {version}, and found {installed}")
-
-    return need
+import environments
 
 
 @pytest.fixture
-def python(tmp_path):
-    """Runs Python, which must print no warning and leave nothing in its home or its folders."""
+def install():
+    """Gives an environment with sessionspec and these requirements."""
+    if not os.environ.get("SESSIONSPEC_PEERS"):
+        pytest.skip("it installs other projects' releases: run .ci/peers")
+    return environments.environment
 
-    def python(*args):
-        env = os.environ | {"HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
-        env.pop("HERMES_HOME", None)
-        command = [sys.executable, *map(str, args)]
-        done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True)
-        assert done.stderr == ""
-        assert list(tmp_path.iterdir()) == []
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """A store that is checked must leave nothing in the user's home or temporary folder."""
+    for name in ("HOME", "TMPDIR"):
+        (tmp_path / name).mkdir()
+    monkeypatch.setenv(
+        "XDG_CACHE_HOME", os.environ.get("XDG_CACHE_HOME") or f"{Path.home()}/.cache"
+    )
+    monkeypatch.delenv("HERMES_HOME", raising=False)
+
+    def run(command):
+        env = os.environ | {name: str(tmp_path / name) for name in ("HOME", "TMPDIR")}
+        done = subprocess.run(command, env=env, cwd=env["HOME"], capture_output=True, text=True)
+        assert list(tmp_path.glob("*/*")) == []
         return done
 
-    return python
-
-
-@pytest.fixture
-def sessionspec(python):
-    def sessionspec(*args):
-        done = python("-c", "from sessionspec.properties.cli import main; main()", *args, "--json")
-        return done.returncode, json.loads(done.stdout)
-
-    return sessionspec
+    return run

@@ -1,37 +1,54 @@
 """What holds with none of the stores installed."""
 
+import os
+import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import pytest
+from environments import FINDINGS, ROOT, current_versions, package_of
 
-from sessionspec.properties.adapters import SHIPPED, shipped_target
+from sessionspec.properties.adapters import SHIPPED
 from sessionspec.properties.errors import CannotRun
+from sessionspec.properties.search.loading import load_target
 
-PEERS = ("agents", "google.adk", "langgraph", "hermes_state")
+PEERS = """agents agno claude_agent_sdk google hermes_state langchain_community langchain_core
+    langgraph llama_index strands""".split()  # noqa: SIM905
+OUR_EXTRAS = {"test", "bench", "lint"}
 
 
-def test_each_adapter_has_an_extra_of_what_it_requires():
-    project = tomllib.loads((Path(__file__).resolve().parents[2] / "pyproject.toml").read_text())
+def test_each_adapter_has_an_extra_of_what_it_requires_and_there_is_no_other():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     extras = project["project"]["optional-dependencies"]
-    assert {name: tuple(extras[name]) for name in SHIPPED} == {
+    assert {name: tuple(extras[name]) for name in extras.keys() - OUR_EXTRAS} == {
         name: shipped.requires for name, shipped in SHIPPED.items()
     }
 
 
-def test_listing_the_adapters_imports_no_store(python):
-    done = python("-c", "import sys, sessionspec.properties.adapters; print(*sys.modules)")
-    assert "sessionspec.properties.adapters" in done.stdout.split()
-    assert {*PEERS}.isdisjoint(done.stdout.split())
+def test_each_adapter_has_a_current_release_and_a_row_in_the_manual():
+    page = FINDINGS.with_suffix(".md").read_text()
+    assert {package_of(each.requires[0]) for each in SHIPPED.values()} <= {*current_versions()}
+    assert [name for name in SHIPPED if f"`{name}`" not in page] == []
+
+
+def test_the_manual_links_each_script():
+    page = FINDINGS.with_suffix(".md").read_text()
+    assert [each.name for each in FINDINGS.glob("*.py") if f"/{each.name})" not in page] == []
+
+
+def test_listing_the_adapters_imports_no_store():
+    program = "import sys, sessionspec.properties.adapters; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "sessionspec.properties.adapters" in modules
+    assert {*PEERS}.isdisjoint(modules)
 
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_missing_package_gives_the_install_command(name, monkeypatch):
-    monkeypatch.setenv("HERMES_HOME", "")  # So that it is put back.
+    monkeypatch.setattr(os, "environ", os.environ.copy())  # An adapter turns telemetry off there.
     for peer in PEERS:
         monkeypatch.setitem(sys.modules, peer, None)
     with pytest.raises(CannotRun) as raised:
-        shipped_target(name)
+        load_target(name)
     [line] = str(raised.value).splitlines()
     assert f"run: pip install '{SHIPPED[name].requires[0]}'" in line

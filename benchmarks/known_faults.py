@@ -1,0 +1,73 @@
+"""Reads the record: real faults, each with its report, a faulty release and a fixed one."""
+
+import argparse
+import hashlib
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+RECORD = Path(__file__).resolve().with_name("record")
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two releases, as one target sees them. Several faults may have been fixed between them."""
+
+    target: str
+    faulty: tuple[str, ...]  # Requirements, with the package that has the fault first.
+    fixed: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.faulty[0].replace('==', ' ')}, {self.fixed[0].partition('==')[2]}"
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    project: str
+    what: str
+    report: str
+    pair: Pair
+
+    @property
+    def seed(self) -> Path | None:
+        """A history that shows this fault and no other. No search is ever given it."""
+        path = RECORD / "seeds" / f"{self.name}.json"
+        return path if path.exists() else None
+
+
+def faults() -> dict[str, Fault]:
+    every: dict[str, Fault] = {}
+    for path in sorted(RECORD.glob("*.toml")):
+        for entry in tomllib.loads(path.read_text(encoding="utf-8"))["fault"]:
+            if missing := {"name", "what", "report", "target", "faulty", "fixed"} - entry.keys():
+                raise ValueError(f"{path.name}: a fault has no {min(missing)}")
+            if (name := entry["name"]) in every:
+                raise ValueError(f"{path.name}: there is a second fault called {name}")
+            pair = Pair(entry["target"], tuple(entry["faulty"]), tuple(entry["fixed"]))
+            every[name] = Fault(name, path.stem, entry["what"], entry["report"], pair)
+    return every
+
+
+def add_choice(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", help="of faults or of projects; by default, all")
+    parser.add_argument("--sample", type=int, help="take this many, drawn by --seed")
+    parser.add_argument("--seed", type=int, default=0, help="of the sample and of the search")
+    parser.add_argument("--with-seed", action="store_true", help="only faults that have a seed")
+
+
+def chosen(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[Fault]:
+    every, names = list(faults().values()), set(options.names)
+    if unknown := names - {name for each in every for name in (each.name, each.project)}:
+        parser.error(f"the record has no fault or project called {min(unknown)}")
+    if options.sample is not None and options.sample < 1:
+        parser.error("--sample must be at least 1")
+    pool = [each for each in every if not names or names & {each.name, each.project}]
+    pool = [each for each in pool if each.seed or not options.with_seed]
+    if not pool:
+        parser.error("none of those faults has a seed")
+    # Ordered by hash, a sample keeps its members when it grows.
+    drawn = sorted(
+        pool, key=lambda each: hashlib.sha256(f"{options.seed} {each.name}".encode()).digest()
+    )
+    return [each for each in pool if each in drawn[: options.sample]]
