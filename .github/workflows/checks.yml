@@ -19,6 +19,7 @@ jobs:
     steps:
       - uses: actions/checkout@v7
         with:
+          fetch-depth: 0 # The script builds the last release from its commit.
           persist-credentials: false
       - uses: actions/setup-python@v7
         with:

@@ -126,7 +126,7 @@ world.precondition(older_build.why_not_beside_the_older_build)
 def why_not_move_the_database(state: State, op: Op) -> str | None:
     moves = backups.Backup | backups.Restore | backups.LoseDatabase | limits.OpenForeign
     if any(isinstance(part, moves) for part in op.wrapped()):
-        return "a backup, a restore or a foreign file cannot be struck by a fault, or take part in a race"
+        return "a backup, a restore or a foreign file is never struck by a fault, or raced"
     return None
 
 

@@ -1,4 +1,4 @@
-"""Scenarios for what only the built-in store has: an older build, backups, locks and steered races."""
+"""Scenarios for the built-in store alone: an older build, backups, locks and steered races."""
 
 from attrs import evolve
 

@@ -1,6 +1,6 @@
 """Every history up to a length, over a target's operations, two chats and tiny values.
 
-Two histories are never merged for having one state in the model: the store may still tell them apart.
+Two histories are never merged for having one state in the model: a store may tell them apart.
 """
 
 import json

@@ -142,4 +142,5 @@ def _rule_for(operation: Operation) -> Any:
     options: dict[str, Any] = {"chat": SessionMachine.chats} if operation.needs_a_chat else {}
     if issubclass(operation.kind, Birth):
         options["target"] = SessionMachine.chats
-    return rule(data=st.data(), **options)(perform)
+    decorate: Any = rule(data=st.data(), **options)
+    return decorate(perform)

@@ -16,7 +16,8 @@ from ..run.tally import Tally
 from ..search.loading import load_target
 from ..targets.supervisor import Supervisor
 
-RECORD, SEEDS, REPORT, JUNIT = "job.json", "seeds", "report.html", "junit.xml"
+RECORD, SEEDS = "job.json", "seeds"
+SUMMARY, REPORT, JUNIT = "summary.txt", "report.html", "junit.xml"
 
 
 def inside_repository(folder: str) -> str:

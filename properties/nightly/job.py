@@ -19,7 +19,7 @@ from ..search.digest import evidence_of
 from ..search.loading import default_workers, load_target
 from ..targets.supervisor import Supervisor
 from ..targets.target import Target
-from .artifacts import JUNIT, REPORT, SEEDS, Job, Record, read_job
+from .artifacts import JUNIT, REPORT, SEEDS, SUMMARY, Job, Record, read_job
 
 
 def run_job(
@@ -43,14 +43,16 @@ def run_job(
         print(f"there is no folder {str(known)!r}, so no violation is known", file=sys.stderr)
     for option, file in (("save", SEEDS), ("report", REPORT), ("junit", JUNIT)):
         arguments.append(f"--{option}={folder / file}")
-    finish(folder, evolve(record, exit=_fuzz(record.target, arguments)), target)
+    code = _fuzz(record.target, arguments, folder / SUMMARY)
+    finish(folder, evolve(record, exit=code), target)
+    print((folder / SUMMARY).read_text(encoding="utf-8", errors="replace"), end="", flush=True)
     return read_job(folder)
 
 
-def _fuzz(target: str, arguments: list[str]) -> int:
+def _fuzz(target: str, arguments: list[str], summary: Path) -> int:
     """In a process of its own, so that even its death is recorded. A signal lets it wind up."""
     command = [sys.executable, "-P", "-m", "sessionspec.properties.cli", "fuzz", target]
-    with subprocess.Popen([*command, *arguments]) as search:
+    with summary.open("w") as file, subprocess.Popen([*command, *arguments], stdout=file) as search:
         stops = signal.SIGINT, signal.SIGTERM
         previous = {each: signal.signal(each, lambda *_: search.terminate()) for each in stops}
         try:

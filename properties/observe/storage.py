@@ -50,10 +50,10 @@ class Storage:
         files = self._files()
         for path in [self.database] if self.database else filter(_is_sqlite, files):
             yield from self._in_database(path, wanted, sorted(words)[:MAX_MATCHED])
-        for path, content in self.beside(files).items():
+        for name, content in self.beside(files).items():
             in_content = next((word for word in words if word in content), None)
-            if (hit := wanted.search(path)) or in_content:
-                yield Trace("files", f"the file {path}", in_content or (hit and hit[0]) or "")
+            if (hit := wanted.search(name)) or in_content:
+                yield Trace("files", f"the file {name}", in_content or (hit and hit[0]) or "")
                 return
 
     def beside(self, files: list[Path] | None = None) -> dict[str, str]:

@@ -217,7 +217,7 @@ def _go_down(driver: Driver, crash: disk.Crash, state: State, in_new_process: bo
 
 
 def _kill(driver: Driver, op: Crash, states: Sequence[State]) -> Performed:
-    """Where system calls cannot be seen: a real SIGKILL, a moment into the call or just after it."""
+    """Where system calls cannot be seen: a real SIGKILL, in the call or just after it."""
     inner, state = op.inner, states[0]
     is_acknowledged = op.at >= KILL_POINTS
     done = driver.perform(inner, state) if is_acknowledged else Done()

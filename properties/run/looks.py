@@ -46,7 +46,7 @@ def _is_claimed_of_the_dead(state: State, chat: str, reading: Reading) -> bool:
 
 @define
 class Focus:
-    """What a quick look reads: the chats named lately, for the features that the history has used."""
+    """What a quick look reads: the chats named lately, for the features used so far."""
 
     chats: set[str] = field(factory=set)
     features: set[str] = field(factory=lambda: set(ALWAYS))

@@ -95,7 +95,7 @@ class Shrinker:
                 pass
 
     def _cut_the_end(self) -> None:
-        """A look finds what went wrong at any time since the last one. Find the step that did it."""
+        """A look finds what went wrong at any time since the last. Find the step that did it."""
         sound = 0
         while self.best.read and len(self.best.trace) - sound > 1:
             middle = (sound + len(self.best.trace)) // 2

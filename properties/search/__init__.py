@@ -1,1 +1,1 @@
-"""Searches: check, fuzz and exhaust. Each is a stream of batches, and `search.py` runs any of them."""
+"""Searches: check, fuzz and exhaust. Each is a stream of jobs, which `search.py` runs."""

@@ -199,7 +199,7 @@ def run_machine(machine: type[Machine], seed: str, examples: int, steps: int) ->
         print_blob=False,
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    run_state_machine_as_test(hypothesis.seed(seed)(machine), settings=settings)  # type: ignore[no-untyped-call]
+    run_state_machine_as_test(hypothesis.seed(seed)(machine), settings=settings)
 
 
 def run_histories(

@@ -63,7 +63,7 @@ def batches(
             return
         source = _feasible(target, wanted, number)
         seed = f"{search.result.seed} {number}"
-        # Every other batch of a long search is as short as a check's, for those reach the rare start.
+        # Half of a long search is as short as a check, for some bugs need a fresh store.
         batch = Batch(
             source, seed, size, turns[source], length if number % 2 else 1, search.deadline
         )

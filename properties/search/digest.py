@@ -1,4 +1,4 @@
-"""From a history that failed to evidence of its cause: shrink it, watch it, and see that it recurs."""
+"""From a failing history to evidence of its cause: shrink it, watch it, and see that it recurs."""
 
 from attrs import evolve
 
@@ -15,12 +15,10 @@ FIRST_REPLAYS, REPLAYS = 2, 10  # The second, once any has failed to recur.
 MAX_WATCHED = 30  # Operations.
 
 
-def digest(supervisor: Supervisor, found: Violation, is_hurried: bool = False) -> Evidence | None:
+def digest(supervisor: Supervisor, found: Violation) -> Evidence | None:
     """None if the failure came only of simulating a crash in a process that went on living."""
     supervisor.retire_hosts()
     shrunk = Shrinker(supervisor, found).shrink()
-    if is_hurried:
-        return Evidence(shrunk)
     again = [_recurrence(supervisor, shrunk) for _ in range(FIRST_REPLAYS)]
     if not all(again):
         again += [_recurrence(supervisor, shrunk) for _ in range(REPLAYS - FIRST_REPLAYS)]

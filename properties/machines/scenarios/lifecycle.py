@@ -154,7 +154,7 @@ def the_clock_misbehaves(s: Aimed) -> Ops:
 
 @scenario(SCENARIOS, "scenarios", "page_chats")
 def chats_go_during_a_walk(s: Aimed) -> Ops:
-    """They are made at one instant, if the clock can be stopped, and so tie in any order by time."""
+    """They are made at one instant, if the clock can be stopped, and so tie in time."""
     yield from (Create(s.new_name()) for _ in range(s.pick([3, 5])))
     for _ in range(2):
         yield FirstPage(s.pick([1, 2]))

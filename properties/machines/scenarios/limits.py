@@ -1,6 +1,7 @@
 """Arguments that must be refused, and their neighbours that must not be."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from attrs import evolve
 
@@ -21,7 +22,7 @@ SCENARIOS: list[Scenario] = []
 
 SURROGATE = "half \ud83d"
 BAD_NAMES = ("../escape", "a/../../b", "a//b", "./a", SURROGATE)
-EDGES: Mapping[str, tuple[object, ...]] = {  # By the name of the field.
+EDGES: Mapping[str, tuple[Any, ...]] = {  # By the name of the field.
     **dict.fromkeys(("keep", *COUNTS), (-1, MAX_COUNT, MAX_COUNT + 1)),
     "count": (-1, MAX_COUNT + 1),  # An adapter may rewind one message at a time.
     "value": (SURROGATE, "", "long " * 1000),
@@ -65,7 +66,7 @@ def _strained(s: Aimed, op: Op, dead: str) -> list[Op]:
     op = evolve(op, look=True) if isinstance(op, Select) else op  # The next would hide it.
     return [
         evolve(op, **{name: edge}) for name in EDGES if hasattr(op, name) for edge in EDGES[name]
-    ]  # type: ignore[arg-type]
+    ]
 
 
 def with_file(s: Aimed, op: Checkpoint, name: str) -> Checkpoint:

@@ -1,4 +1,4 @@
-"""Many real processes at work on one folder, and real kills. Only a long search has time for them."""
+"""Many processes at work on one folder, and real kills. Only a long search has time for them."""
 
 from sessionspec.model.lifecycle import Create, Delete
 from sessionspec.model.operations import Op

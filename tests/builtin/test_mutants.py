@@ -1,0 +1,46 @@
+"""Each mutant has a committed seed. `sessionspec mutants`, in CI, finds them all by search."""
+
+from pathlib import Path
+
+import pytest
+
+from sessionspec.properties import regressions
+from sessionspec.properties.builtin.mutants import MUTANTS
+from sessionspec.properties.history import seeds
+from sessionspec.properties.invariants import INVARIANTS
+from sessionspec.properties.run.replay import replay
+from sessionspec.properties.run.tally import Tally
+from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.mutation_score import catch
+from sessionspec.properties.targets.supervisor import Supervisor
+
+REGRESSIONS = Path(__file__).parents[1] / "regressions"
+
+test_regression = regressions(REGRESSIONS, "store")
+
+
+@pytest.mark.parametrize("name", MUTANTS)
+def test_its_seed_breaks_the_invariant_that_names_its_harm(name):
+    target = load_target(f"mutant:{name}")
+    [path] = [path for path in seeds.find([REGRESSIONS]) if seeds.target_of(path) == target.name]
+    seed = seeds.load(path, target.kinds, target.invariants)
+    assert seed.invariant == MUTANTS[name].breaks
+    with Supervisor(target) as supervisor:
+        assert replay(seed, supervisor, Tally()).verdict == "still there"
+
+
+def test_every_invariant_catches_some_mutant():
+    assert {mutant.breaks for mutant in MUTANTS.values()} == {*INVARIANTS}
+
+
+@pytest.mark.parametrize(
+    ("defence", "name", "length"),
+    [
+        ("the mark", "reuse-newest-id", 3),
+        ("removal on delete", "grant-survives-delete", 3),
+        ("the incarnation check on read", "grant-read-by-id", 4),
+    ],
+)
+def test_each_defence_against_inheritance_matters_alone(defence, name, length):
+    found = catch(MUTANTS[name], seed=0).violation
+    assert (found.invariant, len(found.trace)) == (MUTANTS[name].breaks, length)

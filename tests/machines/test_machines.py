@@ -1,0 +1,120 @@
+"""The state machines, as ordinary tests of the built-in store."""
+
+from collections import Counter
+
+import hypothesis
+import pytest
+
+from sessionspec.properties import state_machine, verify
+from sessionspec.properties.run.runner import Run
+from sessionspec.properties.search.batch import PLAIN
+from sessionspec.properties.search.check import ROUND, check
+from sessionspec.properties.search.exhaust import exhaust
+from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.search import Options
+
+StoreMachine = state_machine("store")
+
+
+class TestStore(StoreMachine.TestCase):
+    settings = hypothesis.settings(StoreMachine.TestCase.settings, max_examples=10)
+
+
+def test_the_plain_machine_has_a_rule_for_each_operation_under_its_name():
+    names = {each.name for each in load_target("store").offered}
+    assert {
+        name for name in names | {"force_aba"} if not getattr(StoreMachine, name, None)
+    } == set()
+
+
+def test_the_plain_machine_has_a_third_of_a_check():
+    assert ROUND.count(PLAIN) >= len(ROUND) / 3
+
+
+@pytest.mark.parametrize(
+    ("machine", "claims"),
+    [
+        ("identity", ["monotone-ids"]),
+        ("inheritance", ["no-inheritance", "stale-handles-refused"]),
+        ("usage", ["usage-sums-agree", "usage-is-conserved"]),
+        ("processes", ["linearizable", "all-or-nothing"]),
+    ],
+)
+def test_a_focused_machine_exercises_its_claims_and_they_hold(machine, claims):
+    result = check(load_target("store"), seed=0, examples=5, machine=machine)
+    assert result.findings == []
+    assert {result.invariants[claim] for claim in claims} == {"held"}
+
+
+@pytest.mark.parametrize(
+    ("machine", "mutant", "invariant"),
+    [
+        ("plain", "grant-survives-delete", "nothing-left-behind"),
+        ("identity", "reset-restarts-ids", "monotone-ids"),
+        ("inheritance", "grant-read-by-id", "no-inheritance"),
+        ("usage", "usage-drops-auxiliary", "usage-is-conserved"),
+    ],
+)
+def test_a_focused_machine_has_teeth_and_saves_a_seed(machine, mutant, invariant, tmp_path):
+    with pytest.raises(AssertionError, match=f"{invariant} is broken"):
+        verify(f"mutant:{mutant}", machine=machine, examples=15, save=tmp_path)
+    assert list(tmp_path.glob(f"{invariant}-*.json"))
+
+
+class InMemory:
+    def __init__(self, folder):
+        self.held = {}
+
+    def create(self, id):
+        self.held.setdefault(id, [])
+        return id
+
+    def append(self, chat, messages):
+        self.held[chat] += messages
+
+    def read(self, chat):
+        return self.held[chat]
+
+    def delete(self, chat):
+        del self.held[chat]
+
+
+def test_under_one_in_a_hundred_histories_repeats_another(monkeypatch):
+    histories, leave = Counter(), Run.__exit__
+
+    def count_and_leave(run, *cause):
+        histories[tuple(run.trace)] += 1
+        leave(run, *cause)
+
+    monkeypatch.setattr(Run, "__exit__", count_and_leave)
+    assert check(load_target(InMemory), seed=0, examples=200).findings == []
+    assert histories.total() - len(histories) < histories.total() / 100
+
+
+def test_a_seam_that_does_nothing_is_reported_as_not_reached():
+    class Counting(InMemory):
+        policy = {"ids": "monotone", "handles": "incarnation"}  # noqa: RUF012
+        minted = 0
+
+        def create(self, _):
+            self.minted += 1
+            return super().create(f"c{self.minted}")
+
+        def forget_ids(self):
+            pass
+
+    class Forgetting(Counting):
+        policy = {"ids": "monotone"}  # noqa: RUF012
+
+        def forget_ids(self):
+            self.minted = max((int(id[1:]) for id in self.held), default=0)
+
+    situation = "an id came back because the store had forgotten its ids"
+    assert check(load_target(Counting), seed=0, examples=30).situations[situation] == 0
+    assert check(load_target(Forgetting), seed=0, examples=30).situations[situation] > 0
+
+
+def test_every_short_history_of_a_rewrite_across_a_restore_holds():
+    only = ["create", "backup", "append", "snapshot", "restore", "rewrite"]
+    result = exhaust(load_target("store"), 3, Options(), only)
+    assert (result.depth, result.findings) == (3, [])
