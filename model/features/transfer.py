@@ -7,6 +7,7 @@ from attrs import frozen
 
 from ..operations import Birth, Effect, OnChat, Op, subsets, why_not_by_second_handle
 from ..state import Chat, Shared, State
+from .tiers import AFFILIATION, PRIVATE
 
 MAX_SLOTS = 4  # Each may travel or not, so each doubles what an import may give.
 
@@ -38,11 +39,14 @@ class ImportChat(Birth):
     def apply(self, state: State) -> Effect:
         dump = DUMPS.of(state)[self.source]
         bare = state.with_messages(self.chat, dump.messages)
+        belongings = dict(dump.slots)
+        if AFFILIATION in belongings:  # The copy of a declassified chat may be private again.
+            belongings[PRIVATE] = True
         outcomes = []
-        for brought in subsets(dump.slots):
+        for brought in subsets(belongings):
             outcome = bare
             for slot in brought:
-                outcome = slot.set(outcome, self.chat, dump.slots[slot])
+                outcome = slot.set(outcome, self.chat, belongings[slot])
             outcomes.append(outcome)
         return outcomes
 

@@ -35,10 +35,11 @@ class Seed:
     expected: str = ""
     seen: str = ""
     difference: str = ""
+    also: tuple[tuple[str, str], ...] | None = None
 
 
 def render(target: str, violation: Violation) -> str:
-    head = {
+    head: dict[str, object] = {
         "format": FORMAT,
         "target": target,
         "journal": violation.journal,
@@ -49,6 +50,8 @@ def render(target: str, violation: Violation) -> str:
         "seen": violation.seen,
         "difference": violation.difference,
     }
+    if violation.also is not None:
+        head["also"] = violation.also
     lines = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in head.items()]
     steps = ",\n".join(f"    {json.dumps(to_json(op))}" for op in violation.trace)
     return "\n".join(["{", *lines, '  "operations": [', steps, "  ]", "}", ""])

@@ -38,10 +38,16 @@ class Violation:
     notes: tuple[str, ...] = ()  # Per operation: the id that it got, or that it was refused.
     alive: tuple[tuple[str, ...], ...] = ()  # Per operation: the chats that the model then holds.
     chats: tuple[Named, ...] = ()
+    # The other symptoms that its history shows, once that has been watched step by step.
+    also: tuple[tuple[str, str], ...] | None = None
 
     @property
     def full_subject(self) -> str:
         return f"{self.subject} {self.circumstance}".strip()
+
+    @property
+    def is_hang(self) -> bool:
+        return self.is_fatal and self.difference.startswith("hung")
 
     @property
     def symptom(self) -> tuple[str, str]:

@@ -124,7 +124,7 @@ class Program:
 
     def _death(self, otherwise: str) -> ProgramDied:
         with suppress(TimeoutExpired):
-            self._process.wait(0.5)
+            self._process.wait(0.25)
         code, how = self._process.returncode, otherwise
         if code is not None:
             how = f"exited with status {code}" if code >= 0 else f"was killed by signal {-code}"

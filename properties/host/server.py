@@ -187,14 +187,12 @@ def _prepare(server: Server, stack_file: TextIO) -> None:
 
 
 def _imported(name: str, path: Sequence[str] = ()) -> Any:
-    """The shipped adapters come from beside this package, whatever the interpreter has."""
     sys.path[:0] = path or [str(Path.cwd())]
-    for package in ("sessionspec", "sessionspec.properties"):
-        try:
-            importlib.import_module(package)
-        except ImportError:
-            _stand_in(package, [])
-    if SHIPPED not in sys.modules:
+    try:
+        importlib.import_module(SHIPPED)
+    except ImportError:  # Nothing of ours is installed. The adapters come from beside this package.
+        _stand_in("sessionspec", [])
+        _stand_in("sessionspec.properties", [])
         _stand_in(SHIPPED, [str(Path(__file__).parent.with_name("adapters"))])
     module, _, attribute = name.partition(":")
     try:

@@ -6,6 +6,7 @@ A method that begins with @ is one of the session's own. With no `via`, it is on
 """
 
 import asyncio
+import gc
 import inspect
 import pickle
 import uuid
@@ -43,6 +44,7 @@ class Session:
         self.connections: dict[int, Any] = {}
         self.kept: dict[Key, Any] = {}
         self.clock: int | None = None
+        self._has_failed_to_open = False
         self._attached: dict[int, dict[Key, Any]] = {}
         self._walk: tuple[list[Any], Any, int] = [], None, 1
 
@@ -113,9 +115,13 @@ class Session:
     def open(self, via: int) -> None:
         if via in self.connections:
             return
+        if self._has_failed_to_open:  # Its half-built connection may hold a lock until it goes.
+            gc.collect()
+        self._has_failed_to_open = True
         adapter = self.invoke(self.factory, self.folder)
         if getattr(adapter, "open", None) is not None:
             self.invoke(adapter.open)
+        self._has_failed_to_open = False
         self.connections[via], self._attached[via] = adapter, {}
         refusals = getattr(adapter, "refusals", ())
         with suppress(TypeError):  # The suite names that mistake when it inspects the adapter.

@@ -99,17 +99,14 @@ def remarks(finding: Finding, target: Target) -> Iterator[str]:
         )
     elif not recurred and not finding.known:
         yield "The search ended before this history could be shrunk and replayed."
-    if _is_a_hang(violation):
+    if violation.is_hang:
         yield f"A call counts as hung after {target.call_timeout:g} s. --call-timeout changes that."
     for each in finding.consequences:
         calls = [call(op) for op in each.trace[:MAX_STEPS_IN_A_LINE]]
         if len(each.trace) > MAX_STEPS_IN_A_LINE:
             calls.append("…")
-        yield printable(f"It also breaks {each.invariant} ({each.subject}): {'; '.join(calls)}")
-
-
-def _is_a_hang(violation: Violation) -> bool:
-    return violation.difference.startswith("hung")
+        where = each.question if each.found else each.subject
+        yield printable(f"It also breaks {each.invariant} ({where}): {'; '.join(calls)}")
 
 
 def replay_command(path: Path, target: Target) -> str:

@@ -16,6 +16,7 @@ from ..errors import CannotRun
 from ..features.feature import NOTHING, handle
 from ..features.shapes import Shape
 from ..history.text import show
+from ..history.violation import Violation
 from ..host.replies import Reply
 from ..host.session import Call, Session
 from ..observe.step import Observation, Read
@@ -59,9 +60,12 @@ class Driver:
     def vias(self) -> tuple[int, ...]:
         return (0, 1) if self.target.can("connections") else (0,)
 
-    def expect_trouble(self) -> None:
-        """The store has died or hung on this history: wait less, and make each read by itself."""
-        self.timeout, self.reads_at_once = self.supervisor.short_timeout, 1
+    def expect(self, violation: Violation) -> None:
+        """If the store has died or hung on this history, make each read by itself and wait less."""
+        if violation.is_fatal:
+            self.reads_at_once = 1
+        if violation.is_hang:
+            self.timeout = self.supervisor.short_timeout
 
     def begin(self, host: Host, clock: int) -> None:
         request = "begin", str(self.folder), self.journal, int(START.timestamp()) + clock
@@ -88,6 +92,8 @@ class Driver:
 
     def ask(self, request: tuple[Any, ...], label: str, handler: Handler | None = None) -> Any:
         """The host's answer, or an `Error` if it has died or hung."""
+        if scratch.interrupted.is_set() and not self.host.is_alive:  # We have killed it.
+            raise scratch.Interrupted
         if not self.host.is_alive:
             return Error("died", "the store's process is gone", is_fatal=True)
         timeout = self.supervisor.short_timeout if label in self.supervisor.hangs else self.timeout

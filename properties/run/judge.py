@@ -7,6 +7,7 @@ from sessionspec.model.operations import Op, parts
 from sessionspec.model.races import NEVER, Race
 
 from ..history import differences
+from ..history.text import show
 from ..history.violation import Named, Violation
 from ..observe.step import Failure, Step
 from ..targets.target import Target
@@ -118,11 +119,12 @@ class Judge:
             subject += f" {error.kind}" if error.is_fatal else f" raises {error.kind}"
         everyone = {**step.after.dead, **step.after.chats}
         is_second = read is not None and failure.question == read.text(1)
+        is_residue = expected is None and isinstance(seen, str) and not read
         return Violation(
             name,
             subject,
             failure.question,
-            *differences.contrast(expected, seen),
+            *(("nothing", show(seen)) if is_residue else differences.contrast(expected, seen)),
             trace=trace,
             journal=self.journal,
             circumstance=self._circumstance(step, name, failure),
@@ -135,7 +137,7 @@ class Judge:
             right_answer=expected
             if isinstance(expected, Refusal) or len(repr(expected)) < 10**5
             else ...,
-            found=seen if expected is None and isinstance(seen, str) and not read else "",
+            found=str(seen) if is_residue else "",
             has_diverged=not failure.is_harmless,
             notes=tuple(self.notes),
             alive=tuple(self._alive),

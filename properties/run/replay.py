@@ -23,11 +23,11 @@ MAX_POINTS = 200  # Of one fault or race, that a replay tries.
 
 
 def play(
-    supervisor: Supervisor, trace: Sequence[Op], journal: str, is_fatal: bool = False
+    supervisor: Supervisor, trace: Sequence[Op], journal: str, expected: Violation | None = None
 ) -> list[Violation]:
     with Run.of(supervisor, trace, journal) as run:
-        if is_fatal:
-            run.driver.expect_trouble()
+        if expected:
+            run.driver.expect(expected)
         run.play(trace)
         return run.violations
 

@@ -30,7 +30,6 @@ HAZARDS = ("all-or-nothing", "linearizable")
 class Shrinker:
     def __init__(self, supervisor: Supervisor, violation: Violation) -> None:
         self.supervisor, self.best = supervisor, violation
-        self._is_fatal = violation.is_fatal
         self._tried = {(violation.trace, violation.journal)}
         self._deadline = time.monotonic() + MAX_SECONDS
 
@@ -71,9 +70,8 @@ class Shrinker:
             return []
         self._tried.add((trace, journal))
         with Run.of(self.supervisor, trace, journal) as run:
-            if self._is_fatal:
-                run.driver.expect_trouble()
-            elif is_narrow and self.best.invariant not in HAZARDS:
+            run.driver.expect(self.best)
+            if is_narrow and not self.best.is_fatal and self.best.invariant not in HAZARDS:
                 run.sought = self.best
             run.play(trace)
         return run.violations
@@ -120,9 +118,7 @@ class Shrinker:
         plainer = [*simpler.unwrapped(last), *_on_a_living_chat(self.best)]
         if not plainer or not self.best.has_diverged:
             return
-        before = (
-            play(self.supervisor, earlier, self.best.journal, self._is_fatal) if earlier else []
-        )
+        before = play(self.supervisor, earlier, self.best.journal, self.best) if earlier else []
         for plain in plainer:
             for found in self._play((*earlier, *watched(plain))):
                 is_new = all(found.symptom != each.symptom for each in before)

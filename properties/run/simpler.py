@@ -16,7 +16,7 @@ from sessionspec.model.operations import Birth, OnChat, Op
 from sessionspec.model.races import Race
 from sessionspec.model.state import Message
 from sessionspec.model.text import COMMON_WORD, planted_word
-from sessionspec.model.transcript import Append
+from sessionspec.model.transcript import Append, batch
 
 from ..features.feature import Operation
 
@@ -47,6 +47,8 @@ def of_plainer_kinds(op: Op, chats: Sequence[str]) -> Iterator[Op]:
         yield Purge()
     if isinstance(op, RecordUsage) and (op.output or op.cache_read or op.cache_write):
         yield evolve(op, input=10, output=0, cache_read=0, cache_write=0)
+    if isinstance(op, Append) and 0 < op.padding < 100:
+        yield evolve(op, messages=batch(op)[: len(op.messages)], padding=0)
     if op.wrapped() and not isinstance(op, Fault | Race):
         yield from op.wrapped()
 
@@ -95,6 +97,8 @@ def _smaller(op: Op, name: str, value: Any, position: int) -> Iterator[object]:
             yield from _lanes(value, position)
         case "messages", _:
             yield from ((Message(text),) for text in ("hello", COMMON_WORD, word))
+            if 1 < len(value) <= 8:
+                yield tuple(Message(planted_word(f"{position} {n}")) for n in range(len(value)))
             yield from _messages(value)
         case "files", _:
             yield (("notes.txt", word),)

@@ -119,7 +119,8 @@ class BatchConductor:
                 if isinstance(cause, Exception) and not isinstance(cause, UnsatisfiedAssumption):
                     raise cause
                 run.finish()
-            if run.trace:
+            # Hypothesis leaves out rules at random, and may leave none that can follow the first.
+            if len(run.trace) > 1 or run.violations:
                 run.tally.examples = run.tally.sources[self.batch.source] = 1
                 self.take(run)
             if self.batch.source in SWEPT and not run.violations:
@@ -188,7 +189,7 @@ def _aimed(conductor: BatchConductor, batch: Batch) -> type[Machine]:
 
 def run_machine(machine: type[Machine], seed: str, examples: int, steps: int) -> None:
     settings = hypothesis.settings(
-        max_examples=examples + 1,
+        max_examples=2 * examples + 1,  # The conductor halts it once enough have been played.
         stateful_step_count=steps,
         phases=[hypothesis.Phase.generate],  # Shrinking is our own, on the history.
         database=None,

@@ -4,7 +4,7 @@ A shrunk history has only what its failure needs. So a violation is put down to 
 all that the other needs, and the other's failure shows along the way.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from attrs import frozen
 
@@ -38,6 +38,7 @@ SUBJECTS = {
     **dict.fromkeys(("listing", "page_chats"), "chats"),
     **dict.fromkeys(("checkpoints", "selection"), "saved files"),
 }
+WAYS_TO_RESIDUE = {"reused id", "tidying", "death", "dead handle", "search"}
 
 
 @frozen
@@ -46,7 +47,21 @@ class Evidence:
 
     violation: Violation
     failures: tuple[Violation, ...] = ()
+    inherited: tuple[Violation, ...] = ()  # If it ends in a death, by the id's next holder.
     reproduced: tuple[int, int] | None = None  # In how many replays it recurred, and of how many.
+
+    @property
+    def shown(self) -> tuple[Violation, ...]:
+        return self.violation, *self.failures, *self.inherited
+
+    def as_saved(self, also: Collection[tuple[str, str]]) -> "Evidence":
+        """Without the failures that its history did not have when its seed was saved."""
+        symptoms = {self.violation.symptom, *also}
+        return Evidence(
+            self.violation,
+            tuple(each for each in self.failures if each.symptom in symptoms),
+            tuple(each for each in self.inherited if each.symptom in symptoms),
+        )
 
     @property
     def is_flaky(self) -> bool:
@@ -57,7 +72,7 @@ def explains(cause: Evidence, effect: Evidence) -> bool:
     ours, theirs = cause.violation, effect.violation
     if (cause.is_flaky or effect.is_flaky) and ours.difference == theirs.difference and ours.stack:
         return True
-    for known in (ours, *cause.failures):
+    for known in cause.shown:
         for shown in (theirs, *effect.failures):
             if is_like(known, shown) and _leads_to(known, shown, theirs):
                 return True
@@ -88,18 +103,10 @@ def _leads_to(known: Violation, shown: Violation, effect: Violation) -> bool:
     """What went wrong earlier need not be why something else goes wrong later."""
     if len(shown.trace) >= len(effect.trace):
         return True
-    if (
-        known.subject == "id"
-    ):  # An id that comes back is harmless to a store that is otherwise sound.
+    if known.subject == "id":  # An id that comes back is harmless to an otherwise sound store.
         return effect.subject == "id"
     if not known.has_diverged:  # What was left behind can later be read, but nothing else can.
-        return needs(effect) - needs(known) <= {
-            "reused id",
-            "tidying",
-            "death",
-            "dead handle",
-            "search",
-        }
+        return needs(effect) - needs(known) <= WAYS_TO_RESIDUE
     return known.feature in (None, "transcript") or (
         known.feature == "listing" and len(known.trace) > 1
     )
@@ -120,7 +127,10 @@ def _is_one_weakness(known: Violation, other: Violation) -> bool:
         return False
     if known.stack or other.stack:
         return known.difference == other.difference
-    return _main(struck[0]) == _main(struck[1]) or struck[0] <= struck[1]
+    if _main(struck[0]) == _main(struck[1]):
+        return True
+    has_a_death_too = "death" in _main(struck[1]) - _main(struck[0])
+    return struck[0] <= struck[1] and not has_a_death_too
 
 
 def _hazards(violation: Violation) -> list[Op]:

@@ -3,6 +3,8 @@
 from attrs import evolve
 
 from sessionspec.model.faults import Crash
+from sessionspec.model.lifecycle import Recreate
+from sessionspec.model.operations import nth_name
 
 from ..history.violation import Violation
 from ..run.replay import play, watched
@@ -34,7 +36,21 @@ def digest(supervisor: Supervisor, found: Violation) -> Evidence | None:
 def evidence_of(supervisor: Supervisor, violation: Violation) -> Evidence:
     if violation.is_fatal or len(violation.trace) > MAX_WATCHED:
         return Evidence(violation)
-    return Evidence(violation, tuple(play(supervisor, watched(violation.trace), violation.journal)))
+    failures = tuple(play(supervisor, watched(violation.trace), violation.journal))
+    inherited = _when_its_id_returns(supervisor, violation)
+    symptoms = {each.symptom for each in (*failures, *inherited)} - {violation.symptom}
+    return Evidence(evolve(violation, also=tuple(sorted(symptoms))), failures, inherited)
+
+
+def _when_its_id_returns(supervisor: Supervisor, violation: Violation) -> tuple[Violation, ...]:
+    """What a delete has left matters most for what the id's next holder gets."""
+    before, after = [(), *violation.alive][-2:]
+    died = [chat for chat in before if chat not in after]
+    if not died:
+        return ()
+    trace = (*violation.trace, Recreate(nth_name(len(violation.chats)), died[0]))
+    found = play(supervisor, trace, violation.journal)
+    return tuple(each for each in found if each.invariant == "no-inheritance")
 
 
 def _recurrence(supervisor: Supervisor, violation: Violation) -> Violation | None:
@@ -42,8 +58,7 @@ def _recurrence(supervisor: Supervisor, violation: Violation) -> Violation | Non
     supervisor.retire_hosts()
     with Run.of(supervisor, violation.trace, violation.journal) as run:
         run.crashes_for_real = True
-        if violation.is_fatal:
-            run.driver.expect_trouble()
+        run.driver.expect(violation)
         run.play(violation.trace)
     return next((each for each in run.violations if fails_alike(each, violation)), None)
 

@@ -24,7 +24,7 @@ class Finding:
     def consequences(self) -> list[Violation]:
         """Each other way in which the bug shows, by its shortest history."""
         shown = [each.violation for each in self.members]
-        shown += [each for each in self.lead.failures if each.invariant != self.violation.invariant]
+        shown += [each for each in self.lead.shown if each.invariant != self.violation.invariant]
         shortest: dict[tuple[str, str], Violation] = {
             (self.violation.invariant, self.violation.subject): self.violation
         }
@@ -51,13 +51,8 @@ class Findings:
         return not found.is_fatal and self._is_sampled(found)
 
     def looks_explained(self, found: Violation) -> bool:
-        known = (
-            each
-            for finding in self.all
-            for evidence in finding.evidence
-            for each in (evidence.violation, *evidence.failures)
-        )
-        return any(is_like(each, found) for each in known)
+        evidence = (each for finding in self.all for each in finding.evidence)
+        return any(is_like(known, found) for each in evidence for known in each.shown)
 
     def _is_sampled(self, found: Violation) -> bool:
         self._seen[found.invariant, *found.symptom] += 1
@@ -92,6 +87,7 @@ def _outline(evidence: Evidence) -> tuple[object, ...]:
     return evidence.violation.key, *(op.name for op in evidence.violation.trace)
 
 
-def _plainness(evidence: Evidence) -> tuple[bool, int, int]:
+def _plainness(evidence: Evidence) -> tuple[bool, int, int, bool]:
     trace = evidence.violation.trace
-    return evidence.is_flaky, len(trace), sum(len(op.wrapped()) for op in trace)
+    says_least = evidence.violation.invariant == "matches-model"
+    return evidence.is_flaky, len(trace), sum(len(op.wrapped()) for op in trace), says_least

@@ -78,7 +78,7 @@ class Keeper:
         if path in self._written:  # It is another finding's, or about to be replaced.
             return False
         with scratch.uninterrupted(), Supervisor(self.target) as supervisor:
-            found = play(supervisor, seed.operations, seed.journal, violation.is_fatal)
+            found = play(supervisor, seed.operations, seed.journal, violation)
         return any(each.key == violation.key for each in found)
 
     @contextmanager

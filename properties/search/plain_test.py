@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 from textwrap import indent
 
 from sessionspec.model.answers import Refusal
@@ -125,7 +126,8 @@ class _Writer:
             if isinstance(op, Birth) and minted and op.id_in(state) is None:
                 self.minted.setdefault(minted, op.chat)
             if op.look and not is_last:
-                yield from self._look(violation.alive[position], op.via)
+                vias = self.vias if op.name == "reopen" else (op.via,)
+                yield from self._look(violation.alive[position], vias)
             state = _after(state, op, minted, is_refused)
         if violation.read:
             yield from self._assert_read(*violation.read)
@@ -140,13 +142,13 @@ class _Writer:
         violation = self.violation
         return not violation.read and violation.subject.split()[0] == violation.trace[-1].name
 
-    def _look(self, chats: tuple[str, ...], via: int) -> Iterator[str]:
+    def _look(self, chats: tuple[str, ...], vias: tuple[int, ...]) -> Iterator[str]:
         reads = [Read("read", chat) for chat in chats]
         if self.violation.read:
             method, of_a_chat, arguments, _ = self.violation.read
             reads += [Read(method, chat, arguments) for chat in (chats if of_a_chat else [None])]
         yield "# The failure needs these reads."
-        for read in dict.fromkeys(reads):
+        for via, read in product(vias, dict.fromkeys(reads)):
             yield from self._expression(call_for(read, via))
 
     def _assert_read(

@@ -83,15 +83,17 @@ class Search:
             return
         with Supervisor(self.target) as supervisor:
             for path in seeds.find(self.options.known):
-                done = replay(
-                    seeds.load(path, self.target.kinds, self.target.invariants), supervisor, Tally()
-                )
+                seed = seeds.load(path, self.target.kinds, self.target.invariants)
+                done = replay(seed, supervisor, Tally())
                 if done.obstacle and not done.same:
                     raise CannotRun(f"{path} cannot be run on {self.target.name}: {done.obstacle}")
-                if done.same:
-                    self.findings.add_known(evidence_of(supervisor, done.same), path)
-                else:
+                if not done.same:
                     self.result.fixed.append(path)
+                    continue
+                evidence = evidence_of(supervisor, done.same)
+                if seed.also is not None:
+                    evidence = evidence.as_saved(seed.also)
+                self.findings.add_known(evidence, path)
 
     def _work(self, workers: Workers, jobs: Iterator[Job]) -> None:
         has_interrupted = False

@@ -216,7 +216,7 @@ def test_a_scratch_disk_that_fills_is_not_blamed_on_the_store(checked, free_spac
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 @pytest.mark.parametrize("option", ["--report", "--junit"])
-@pytest.mark.parametrize(("read", "code"), [(InMemory.read, 2), (toys.forgets_role, 1)])
+@pytest.mark.parametrize(("read", "code"), [(InMemory.read, 2), (lambda self, chat: [], 1)])
 def test_a_report_that_cannot_be_written_loses_no_result(checked, option, read, code):
     done = checked(variant(read=read), option, "/dev/full", examples=2)
     assert (done.code, "violation in 2 examples" in done.out) == (code, True)
@@ -228,7 +228,7 @@ def test_a_seed_that_cannot_be_saved_loses_no_result(checked, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(Path, "write_text", write_text)
-    code, out, errors = checked(variant(read=toys.forgets_role), "--save", "seeds", examples=2)
+    code, out, errors = checked(variant(read=lambda self, chat: []), "--save", "seeds", examples=2)
     assert (code, "matches-model is broken" in out) == (1, True)
     assert errors == "sessionspec: cannot save a seed in seeds: No space left on device\n"
 

@@ -6,8 +6,7 @@ import hypothesis
 import pytest
 
 from sessionspec.properties import state_machine, verify
-from sessionspec.properties.run.runner import Run
-from sessionspec.properties.search.batch import PLAIN
+from sessionspec.properties.search.batch import PLAIN, BatchConductor
 from sessionspec.properties.search.check import ROUND, check
 from sessionspec.properties.search.exhaust import exhaust
 from sessionspec.properties.search.loading import load_target
@@ -80,13 +79,13 @@ class InMemory:
 
 
 def test_under_one_in_a_hundred_histories_repeats_another(monkeypatch):
-    histories, leave = Counter(), Run.__exit__
+    histories, take = Counter(), BatchConductor.take
 
-    def count_and_leave(run, *cause):
+    def count_and_take(conductor, run):
         histories[tuple(run.trace)] += 1
-        leave(run, *cause)
+        take(conductor, run)
 
-    monkeypatch.setattr(Run, "__exit__", count_and_leave)
+    monkeypatch.setattr(BatchConductor, "take", count_and_take)
     assert check(load_target(InMemory), seed=0, examples=200).findings == []
     assert histories.total() - len(histories) < histories.total() / 100
 
