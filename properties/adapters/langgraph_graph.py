@@ -48,8 +48,11 @@ class _Graphs:
     @staticmethod
     def extensions() -> list[Any]:
         from .langgraph_history import history
+        from .limits import one_writer
 
-        return [history]
+        # Two runs at once each go on from the same checkpoint. The manual calls that double
+        # texting, whose handling "is not available in the LangGraph open source framework".
+        return [history, one_writer]
 
     def connect(self, folder: Path) -> Any:
         """A saver that is ready for use, or a context manager that gives one."""
