@@ -54,7 +54,7 @@ class Crash(Fault):
 class IoError(Fault):
     """The disk fails at point `at` of `inner`, or another program holds a lock throughout.
 
-    A brief lock is soon released, and `inner` must wait for it and succeed.
+    A brief lock is soon released. The built-in store must wait for it; another may raise.
     """
 
     kind: Literal[

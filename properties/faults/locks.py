@@ -7,19 +7,18 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 BEGIN = {"read-lock": "BEGIN", "write-lock": "BEGIN EXCLUSIVE", "brief-lock": "BEGIN IMMEDIATE"}
-BRIEF = 0.01  # Seconds.
 
 
 @contextmanager
-def held(database: Path, kind: str) -> Iterator[bool]:
+def held(database: Path, kind: str, brief_seconds: float) -> Iterator[bool]:
     """Whether the lock could be had: the store may have kept one itself."""
     with closing(sqlite3.connect(database, timeout=0, check_same_thread=False)) as other:
         try:
             other.execute(BEGIN[kind]).execute("SELECT count(*) FROM sqlite_schema")
             is_held = True
-        except sqlite3.OperationalError:
+        except sqlite3.DatabaseError:
             is_held = False
-        release = threading.Timer(BRIEF if kind == "brief-lock" else 3600, other.rollback)
+        release = threading.Timer(brief_seconds if kind == "brief-lock" else 3600, other.rollback)
         release.start()
         try:
             yield is_held

@@ -29,7 +29,10 @@ def _crash_needs(op: faults.Crash) -> Iterator[str]:
 
 
 def _io_error_needs(op: faults.IoError) -> Iterator[str]:
-    yield "world" if op.kind in faults.LOCKS else "disk-errors"
+    if op.kind == "brief-lock":
+        yield "database"
+    else:
+        yield "world" if op.kind in faults.LOCKS else "disk-errors"
     if op.beside:
         yield "database"
 

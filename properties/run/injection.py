@@ -32,6 +32,7 @@ AFTERWARDS = 999  # As a crash's point: just after the acknowledgement.
 KILL_POINTS, KILL_SPACING = 8, 0.0002  # Without seccomp, a point is this many seconds into a call.
 SERVER_SETTLING = 0.02  # Seconds for a server to finish with what it got before the break.
 SMALL_FILE = 1000
+BRIEF_LOCK = 0.01  # Seconds.
 
 
 def needs_tracing(op: Op, target: Target) -> bool:
@@ -87,7 +88,8 @@ def strike(driver: Driver, op: Fault, states: Sequence[State], in_new_process: b
         fault = network.Disconnect(op.at) if isinstance(op, Disconnect) else _disk_error(driver, op)
         done = driver.perform(inner, state, fault.handle)
         hazard = Hazard(fault.struck, fault.points)
-    may_give_up = hazard.has_struck and getattr(op, "kind", None) != "brief-lock"
+    must_wait = getattr(op, "kind", None) == "brief-lock" and driver.target.can("world")
+    may_give_up = hazard.has_struck and not must_wait
     if not (may_give_up and isinstance(done.result, Error) and not done.result.is_fatal):
         performed = Performed(done.result, after(states, inner, done.minted), hazard=hazard)
     else:
@@ -165,11 +167,22 @@ def _cancel(driver: Driver, op: Cancel, state: State) -> tuple[Done, Hazard]:
 
 
 def _lock(driver: Driver, op: IoError, state: State) -> tuple[Done, Hazard]:
-    driver.calls([(None, "be_patient", (op.kind == "brief-lock",), NOTHING)], "lock")
-    with locks.held(driver.folder / str(driver.target.database), op.kind) as is_held:
+    target = driver.target
+    database = driver.folder / str(target.database)
+    if not (database.exists() or target.can("world")):
+        return driver.perform(op.inner, state), Hazard()
+    # The built-in store is known to wait. Another is given the time to stop waiting.
+    seconds = BRIEF_LOCK if target.can("world") else 5 * BRIEF_LOCK + 2 * target.seconds_per_append
+    _set_patience(driver, op.kind == "brief-lock")
+    with locks.held(database, op.kind, seconds) as is_held:
         done = driver.perform(op.inner, state)
-    driver.calls([(None, "be_patient", (False,), NOTHING)], "lock")
+    _set_patience(driver, False)
     return done, Hazard(is_held)
+
+
+def _set_patience(driver: Driver, is_patient: bool) -> None:
+    if driver.target.can("world"):
+        driver.calls([(None, "be_patient", (is_patient,), NOTHING)], "lock")
 
 
 def _disk_error(driver: Driver, op: Fault) -> disk.DiskError:

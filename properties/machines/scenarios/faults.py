@@ -6,6 +6,7 @@ from attrs import evolve
 
 from sessionspec.model.faults import Cancel, Crash, Disconnect, IoError
 from sessionspec.model.features.compaction import Rewrite, Snapshot
+from sessionspec.model.features.fields import SetField
 from sessionspec.model.lifecycle import Create, Delete, Purge, Reopen
 from sessionspec.model.operations import Op
 from sessionspec.model.state import Message
@@ -13,8 +14,8 @@ from sessionspec.model.transcript import Append
 
 from ...features import strategies
 from ...run.injection import AFTERWARDS
-from ..aimed import Aimed, Ops, Scenario, scenario, uses_a_handle
-from .steps import bring_back, furnish, kill
+from ..aimed import Aimed, Ops, Scenario, gives_something, scenario, uses_a_handle
+from .steps import bring_back, furnish, kill, started
 
 SCENARIOS: list[Scenario] = []
 
@@ -93,7 +94,18 @@ def one_fault_at_every_point(s: Aimed) -> Ops:
     yield from _next_calls(s, birth.chat)
 
 
-@scenario(SCENARIOS, "faults", "faults")
+@scenario(SCENARIOS, "faults", "faults", "database")
+def each_write_meets_a_lock(s: Aimed) -> Ops:
+    """Another program is in the middle of a write. Wait or raise, but lose nothing in silence."""
+    yield from (doomed := s.create(plain=True), birth := s.create(plain=True))
+    chat = started(s, birth)
+    writes = [s.op(name, chat) for name in s.operations(gives_something) if name != "set_field"]
+    writes += [SetField(chat, name, f'"{s.new_word()}"') for name in s.target.field_scopes]
+    for op in (Reopen(), *s.shuffled(writes)[:7], _plain_append(s, chat), Delete(doomed.chat)):
+        yield IoError(op, "brief-lock")
+
+
+@scenario(SCENARIOS, "faults", "faults", weight=5)
 def a_life_of_faults(s: Aimed) -> Ops:
     """Each may bring to light what the one before left on the disk."""
     if s.chance(0.3):  # The very first open, which makes the schema.
@@ -106,20 +118,15 @@ def a_life_of_faults(s: Aimed) -> Ops:
         if name == "rewrite":
             yield from (s.op("append", chat), Snapshot(chat))
         yield strike(s, s.op(name, chat))
-    for _ in range(
-        3 if s.can("rewrite") else 0
-    ):  # It removes and then adds, so it has most to lose.
+    rewrites = 3 if s.can("rewrite") else 0  # One removes and then adds, so it has most to lose.
+    for _ in range(rewrites):
         yield from (s.op("append", chat), Snapshot(chat))
         yield strike(s, Rewrite(chat, chat, _plain_append(s, chat).messages))
     if s.chance(0.6):
         yield strike(s, Delete(chat))
     else:
         yield from kill(s, chat)
-        yield strike(
-            s,
-            s.op(
-                s.pick(s.operations(lambda each: each.kind.may_purge or each.kind is Reopen)), chat
-            ),
-        )
+        tidying = s.operations(lambda each: each.kind.may_purge or each.kind is Reopen)
+        yield strike(s, s.op(s.pick(tidying), chat))
     yield Purge(look=True)
     yield from _next_calls(s, chat)
