@@ -26,8 +26,11 @@ def _rewinds(state: State, chat: str) -> st.SearchStrategy[int]:
 
 
 def _tail_lengths(state: State, chat: str) -> list[tuple[int]]:
+    """Some, and more than all. A tail of none is often wrong, and would fail the shortest history
+    of every other bug, so only a longer chat is asked for that."""
     length = len(state.record(chat).messages)
-    return [(length * 2 // 3,), (length + 1,)] if length else []
+    some_and_all = [(max(length * 2 // 3, 1),), (length + 1,)] if length else []
+    return [*some_and_all, (0,)] if length >= 3 else some_and_all
 
 
 transcript.operation(

@@ -42,8 +42,10 @@ def no_inheritance(step: Step) -> Iterator[Failure]:
     if step.born is None:
         return
     for read, seen in step.answers(of=[step.born]):
-        given = nearest(step.expected(read), seen)
-        if read.method not in ("parent", "is_private") and has_more_than(seen, given):
+        if read.method in ("parent", "is_private"):
+            continue
+        could_be_given = (nearest(each, seen) for each in step.expected_in_any_outcome(read))
+        if all(has_more_than(seen, given) for given in could_be_given):
             yield step.wrong_answer(read)
 
 

@@ -168,6 +168,10 @@ class Step:
     def expected(self, read: Read) -> object:
         return self.model(self.after, read)
 
+    def expected_in_any_outcome(self, read: Read) -> list[object]:
+        states = [each.state for each in self.allowed if read.chat in each.state.chats]
+        return [self.model(state, read) for state in (self.after, *states)]
+
     @cached_property
     def unexplained(self) -> list[Read]:
         """The reads whose answers this outcome does not allow."""

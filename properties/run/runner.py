@@ -38,7 +38,8 @@ MAX_STATES = 16  # With more that no read can tell apart, a history ends undecid
 class Run:
     """One history, on a fresh store in a scratch folder.
 
-    With `quick_looks`, each look but the last reads only what the history has lately touched.
+    With `quick_looks`, a look reads only what the history has touched. A look that no operation
+    asks for always does: a read can hide a bug, so a replay must make the search's and no more.
     """
 
     def __init__(
@@ -61,7 +62,7 @@ class Run:
         self.judge = Judge(target, journal, self.tally, supervisor.warnings)
         self.crashes_for_real = False
         self.sought: Violation | None = None  # Then the last look reads only what could show it.
-        self._focus = looks.Focus() if quick_looks else None
+        self._quick_looks, self._focus = quick_looks, looks.Focus()
         self._erasure = Erasure()
         self._last: Performed | None = None  # The latest step, until it has had a full look.
         self._earlier = Observation()
@@ -153,8 +154,7 @@ class Run:
         self.trace.append(op)
         self._last = None
         self.tally.operations[op.name] += 1
-        if self._focus:
-            self._focus.note(op, self.target, self.state)
+        self._focus.note(op, self.target, self.state)
         self._last = performed = self._perform(op)
         if performed.hazard:
             self.points[len(self.trace) - 1] = performed.hazard.points
@@ -256,7 +256,8 @@ class Run:
     def _look(self, step: Step, states: list[State], is_last: bool) -> dict[str, Any]:
         driver, focus, muted = self.driver, self._focus, self.judge.muted
         is_eventful = bool(step.has_opened or step.hazard)
-        if focus is None:
+        is_full = not self._quick_looks and (is_last or step.op.look)
+        if is_full:
             reads = looks.everything(driver.target, states, muted)
             repeated = reads if is_last or is_eventful else []
         else:
@@ -265,8 +266,8 @@ class Run:
             repeated = [
                 read for read in reads if is_last and (read.method == "read" or read in latest)
             ]
-            focus.chats.clear()
-        wants_storage = focus is None or is_last or bool(step.died) or is_eventful
+        focus.chats.clear()
+        wants_storage = is_full or is_last or bool(step.died) or is_eventful
         if is_last and (sought := self.sought):
             readings = driver.target.readings
             reads = [read for read in reads if readings[read.method].feature == sought.feature]

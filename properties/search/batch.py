@@ -189,7 +189,7 @@ def _aimed(conductor: BatchConductor, batch: Batch) -> type[Machine]:
 
 def run_machine(machine: type[Machine], seed: str, examples: int, steps: int) -> None:
     settings = hypothesis.settings(
-        max_examples=2 * examples + 1,  # The conductor halts it once enough have been played.
+        max_examples=examples + 4,  # With spares. The conductor halts it when it has enough.
         stateful_step_count=steps,
         phases=[hypothesis.Phase.generate],  # Shrinking is our own, on the history.
         database=None,

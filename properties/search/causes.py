@@ -10,7 +10,7 @@ from attrs import frozen
 
 from sessionspec.model.faults import Crash, Fault
 from sessionspec.model.inputs import is_odd_name
-from sessionspec.model.lifecycle import Create, Recreate, Reopen
+from sessionspec.model.lifecycle import Create, Recreate, Reopen, SetClock
 from sessionspec.model.operations import Birth, OnChat, Op, parts
 from sessionspec.model.races import Race
 from sessionspec.model.state import Message
@@ -52,7 +52,9 @@ class Evidence:
 
     @property
     def shown(self) -> tuple[Violation, ...]:
-        return self.violation, *self.failures, *self.inherited
+        """Itself, what goes wrong with it, and what goes wrong earlier and may lead to it."""
+        related = (each for each in self.failures if _leads_to(each, each, self.violation))
+        return self.violation, *related, *self.inherited
 
     def as_saved(self, also: Collection[tuple[str, str]]) -> "Evidence":
         """Without the failures that its history did not have when its seed was saved."""
@@ -72,11 +74,18 @@ def explains(cause: Evidence, effect: Evidence) -> bool:
     ours, theirs = cause.violation, effect.violation
     if (cause.is_flaky or effect.is_flaky) and ours.difference == theirs.difference and ours.stack:
         return True
+    if ours.has_diverged and _sets_the_clock_back(ours) and _sets_the_clock_back(theirs):
+        return not (ours.stack or theirs.stack)  # Whatever is ordered by time goes wrong alike.
     for known in cause.shown:
         for shown in (theirs, *effect.failures):
             if is_like(known, shown) and _leads_to(known, shown, theirs):
                 return True
     return False
+
+
+def _sets_the_clock_back(violation: Violation) -> bool:
+    times = [0, *(op.to for op in violation.trace if isinstance(op, SetClock))]
+    return times != sorted(times)
 
 
 def is_like(known: Violation, other: Violation) -> bool:
