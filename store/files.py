@@ -18,11 +18,6 @@ from .errors import CheckpointMissing, InvalidInput, StorageError, StoreError
 from .values import Handle
 
 
-def _on_disk(name: str) -> str:
-    """The path that is this name in UTF-8, whatever the locale."""
-    return os.fsdecode(name.encode())
-
-
 class Files(Database):
     def checkpoint(self, chat: Handle, files: Mapping[str, bytes]) -> str:
         """Save files by their relative paths, and return the checkpoint's key."""
@@ -35,19 +30,23 @@ class Files(Database):
             with self._writing(chat):
                 key = f"{self._home(chat.incarnation)}/{secrets.token_hex(8)}"
                 for name, content in files.items():
-                    disk.write(self._folder, self._folder / key / _on_disk(name), content)
+                    disk.write(self._folder, self._folder / key / self._on_disk(name), content)
                 self._run(
                     """INSERT INTO checkpoints (chat_id, incarnation, folder, names, at)
                     VALUES (?, ?, ?, ?, ?)""",
                     *(chat.id, chat.incarnation, key, json.dumps(list(files)), self._now()),
                 )
         except BaseException:
-            with suppress(StoreError), self._turn():
-                # A commit that reported a failure may have happened all the same.
-                if key and key not in self._checkpoints(chat.incarnation):
-                    disk.remove(self._folder / key)
+            if key:
+                self._remove_if_unlisted(chat, key)
             raise
         return key
+
+    def _remove_if_unlisted(self, chat: Handle, key: str) -> None:
+        """A commit that reported a failure may have happened all the same."""
+        with suppress(StoreError), self._turn():
+            if key not in self._checkpoints(chat.incarnation):
+                disk.remove(self._folder / key)
 
     def checkpoints(self, chat: Handle) -> list[str]:
         """The keys of the chat's checkpoints, oldest first."""
@@ -89,6 +88,10 @@ class Files(Database):
         # A row edited by hand could have a path for an incarnation.
         return "chats/" + (re.sub("[^0-9A-Za-z-]", "_", incarnation) or "_")
 
+    def _on_disk(self, name: str) -> str:
+        """The path that is this name in UTF-8, whatever the locale."""
+        return os.fsdecode(name.encode())
+
     def _is_inside(self, folder: str) -> bool:
         """Paths come from the database, which another program may have written."""
         roots = {self._folder, disk.real(self._folder / "chats")}  # It may be a link.
@@ -103,7 +106,7 @@ class Files(Database):
 
     def _saved_file(self, key: str, name: str) -> Path:
         folder = disk.real(self._folder / key)
-        path = folder / _on_disk(name)
+        path = folder / self._on_disk(name)
         with suppress(UnicodeEncodeError):  # An earlier release used the locale's encoding.
             if not path.exists() and (folder / name).exists():
                 path = folder / name

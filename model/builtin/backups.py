@@ -1,11 +1,13 @@
 """Backups, and databases that are restored or lost while the files beside them stay."""
 
+import re
 from typing import ClassVar
 
 from attrs import evolve, frozen
 
 from ..features.compaction import SNAPSHOTS
 from ..features.selection import SELECTION
+from ..inputs import is_bad_text
 from ..operations import Effect, Op
 from ..state import State
 from .sweep import BACKUP, LOST, settle
@@ -13,9 +15,14 @@ from .sweep import BACKUP, LOST, settle
 
 @frozen
 class Backup(Op):
-    """One that goes `over` the latest backup's file must be refused."""
+    """It is made as `file` in the store's folder, and then moved away.
+
+    One that goes `over` the latest backup's file must be refused, and so must one whose name is
+    SQLite's own, or is no path at all.
+    """
 
     over: bool = False
+    file: str = "backup"
 
     may_purge: ClassVar = True
 
@@ -24,7 +31,15 @@ class Backup(Op):
         return BACKUP.set(state, BACKUP.set(state, None))
 
     def is_bad(self) -> bool:
-        return self.over
+        is_sqlites = re.fullmatch(r"sessions\.db(-journal|-wal|-shm)?", self.file) is not None
+        return self.over or is_sqlites or "\0" in self.file or is_bad_text(self.file)
+
+    def why_malformed(self) -> str | None:
+        # Whether other characters make a path depends on the locale and the disk.
+        is_portable = re.fullmatch("[^/\x80-\ud7ff\udc00-\U0010ffff]{1,100}", self.file)
+        if not is_portable or self.file.lower() in (".", "..", "chats", "checkpoints"):
+            return "a backup's file has a short ASCII name, and no folder"
+        return None
 
     def why_not(self, state: State) -> str | None:
         return "no backup was taken" if self.over and BACKUP.of(state) is None else None

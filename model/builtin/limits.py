@@ -1,20 +1,29 @@
 """The built-in store's own limits, and the files that it must not take for its database."""
 
+import json
 import re
+from typing import Any, Literal, get_args
 
 from attrs import frozen
 
 from ..answers import BAD_INPUT, Refusal
 from ..features.checkpoints import Checkpoint
+from ..features.compaction import Rewrite
+from ..features.fields import SetField
 from ..features.usage import PURPOSES, RecordUsage
 from ..lifecycle import Create, SetClock
-from ..operations import Effect, Op
+from ..operations import Effect, OnChat, Op
 from ..state import START, State
+from ..transcript import Append
 
 CALENDAR = range(-int(START.timestamp()), 253_402_300_800 - int(START.timestamp()))  # 1970-9999.
 APPLICATION_ID = 0x53535043
 SCHEMA = 3
+MAX_DEPTH, MAX_FIELD_BYTES = 100, 32 * 1024 * 1024
 SCHEMA_1_TABLES = ("chats", "messages", "recall", "grants", "checkpoints", "usage_events")
+
+NonJson = Literal["nan", "infinity", "tuple", "int-key", "bytes", "cycle", "bottomless"]
+NON_JSON: tuple[NonJson, ...] = get_args(NonJson)
 
 FOREIGN = Refusal("the file is not a session store")
 NEWER = Refusal("the file is a later release's")
@@ -51,6 +60,43 @@ class OpenForeign(Op):
         return None
 
 
+@frozen
+class OpenLocked(Op):
+    """A store elsewhere is to switch to WAL, while another program keeps the write lock.
+
+    SQLite does not wait for that lock. The store must, until its timeout, and must then give up.
+    """
+
+
+@frozen
+class WriteNonJson(OnChat):
+    """A value that would not read back equal, as a message's data or in a field."""
+
+    kind: NonJson
+    into: Literal["message", "field"] = "message"
+
+    def is_bad(self) -> bool:
+        return True
+
+
+@frozen
+class SetLargeField(OnChat):
+    """A value of the largest size, or one byte `over` it.
+
+    One that fits would slow every later read, so it goes to a dead chat: the reason for the
+    refusal then shows whether its size passed.
+    """
+
+    over: bool = False
+
+    def is_bad(self) -> bool:
+        return self.over
+
+    def why_not(self, state: State) -> str | None:
+        is_kept = not self.over and self.chat in state.chats
+        return "the largest value is given only to a dead chat" if is_kept else None
+
+
 def past_a_limit(state: State, op: Op) -> Refusal | None:
     if isinstance(op, Create) and state.clock not in CALENDAR:
         return BAD_INPUT
@@ -65,7 +111,24 @@ def is_past_a_limit(op: Op) -> bool:
             return is_unportable(op)
         case RecordUsage():
             return op.purpose not in PURPOSES
+        case Append() | Rewrite():
+            return any(is_too_deep(message.data or "") for message in op.messages)
+        case SetField():
+            return is_too_deep(op.value)
     return False
+
+
+def is_too_deep(text: str) -> bool:
+    """Whether this JSON has lists and dicts nested past the limit."""
+    level = [json.loads(text)] if len(text) > 2 * MAX_DEPTH else []
+    for _ in range(MAX_DEPTH if level else 0):
+        lists = (each.values() if isinstance(each, dict) else each for each in _nests(level))
+        level = [item for each in lists for item in each]
+    return bool(_nests(level))
+
+
+def _nests(values: list[Any]) -> list[Any]:
+    return [each for each in values if isinstance(each, list | dict)]
 
 
 def is_unportable(op: Checkpoint) -> bool:

@@ -1,4 +1,5 @@
-"""A build with schema 1 shares the file: it has no marks, no incarnations and no sweep."""
+"""Older files, and a build with schema 1 that shares one: it has no marks, no incarnations and no
+sweep."""
 
 from typing import ClassVar
 
@@ -6,16 +7,18 @@ from attrs import evolve, frozen
 
 from ..answers import GONE
 from ..features.checkpoints import CHECKPOINTS, Checkpoint
+from ..features.fields import SCOPES, WIDER_VALUES, chat_field
 from ..features.grants import Grant
+from ..features.search import Search
 from ..features.tiers import AFFILIATION
 from ..features.usage import RecordUsage, request_ids, total
 from ..inputs import is_bad_text
 from ..lifecycle import PREVIOUS_RELEASE, SetClock
-from ..operations import Birth, Effect, OnChat, Op
+from ..operations import Birth, Effect, OnChat, Op, parts
 from ..state import State
 from ..transcript import Append
 from .limits import is_unportable
-from .sweep import SCHEMA_1, unswept
+from .sweep import IS_UNSPLIT, SCHEMA_1, SCHEMA_2, settle, unswept
 
 UNSEEN = "the older build cannot see that chat"
 
@@ -87,6 +90,10 @@ class OldWrite(Op):
         is_in_doubt = state.older_writer == SCHEMA_1 and state.clock <= chat.born
         if isinstance(self.write, Grant) and (is_in_doubt or chat.spawner):
             return state
+        if isinstance(self.write, Append) and not all(
+            m.text.isascii() for m in self.write.messages
+        ):
+            state = IS_UNSPLIT.set(state, True)
         return self.write.apply(evolve(state, history=(*state.history, self.write)))
 
     def why_malformed(self) -> str | None:
@@ -108,14 +115,33 @@ class OldWrite(Op):
         return write.why_not(state) if isinstance(write, Append) else None
 
 
+@frozen
+class BackToSchema2(Op):
+    """The store is closed, and its file made as the release with schema 2 would have left it."""
+
+    def apply(self, state: State) -> Effect:
+        return evolve(settle(state), is_open=False, older_writer=SCHEMA_2)
+
+    def why_not(self, state: State) -> str | None:
+        has_owners = any(chat.owner is not None for chat in state.chats.values())
+        has_fields = WIDER_VALUES.of(state) or any(
+            chat_field(name).of(state, chat) for name in SCOPES.of(state) for chat in state.chats
+        )
+        return "schema 2 has no owners or fields" if has_owners or has_fields else None
+
+
 OLD = OldCreate | OldDelete | OldWrite
 
 
 def why_not_beside_the_older_build(state: State, op: Op) -> str | None:
     if not isinstance(op, OldWrite) and any(isinstance(part, OLD) for part in op.wrapped()):
         return "the older build cannot be struck by a fault, or take part in a race"
-    if state.older_writer == PREVIOUS_RELEASE and isinstance(op, OLD):
+    if IS_UNSPLIT.of(state) and any(isinstance(part, Search) for part in parts(op)):
+        return "a word that the older build wrote beside an emoji is found only after a sweep"
+    if state.older_writer in (PREVIOUS_RELEASE, SCHEMA_2) and isinstance(op, OLD):
         return "one older build is played at a time"
+    if state.older_writer == SCHEMA_2 and op.opens_store:
+        return "the file has schema 2, and needs a reopen first"
     if state.older_writer != SCHEMA_1:
         return None
     if isinstance(op, SetClock) and op.to < state.clock:

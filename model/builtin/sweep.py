@@ -14,12 +14,14 @@ from ..lifecycle import Create, Delete, DeleteOwner, ForgetIds, Fork, Purge, Reo
 from ..operations import Op
 from ..state import Shared, State
 
-SCHEMA_1 = "the build with schema 1"
+SCHEMA_1, SCHEMA_2 = "the build with schema 1", "the release with schema 2"
 
 MARKS = Shared[Mapping[str, int]]("marks", {})  # A new number must exceed its prefix's.
 BACKUP = Shared[State | None]("backup", None, is_in_database=False)
 # Chats that went with their database. Their files are neither inherited nor swept.
 LOST = Shared[frozenset[str]]("lost", frozenset(), is_in_database=False)
+# The older build has indexed text beyond ASCII, which the next sweep splits into words again.
+IS_UNSPLIT = Shared[bool]("unsplit", False)
 
 
 def marks_and_sweeps_follow(before: State, op: Op, after: State) -> State:
@@ -35,13 +37,15 @@ def marks_and_sweeps_follow(before: State, op: Op, after: State) -> State:
 
 def settle(state: State) -> State:
     """Upgrade, raise the marks above every id still named, sweep, and backfill the tiers."""
-    is_upgrade, due = state.older_writer == SCHEMA_1, unswept(state)
-    evidence = [name for name in due if not is_upgrade or _has_rows(state, name)]
+    had_schema_1, due = state.older_writer == SCHEMA_1, unswept(state)
+    evidence = [name for name in due if not had_schema_1 or _has_rows(state, name)]
     state = _sweep(_mark(state, [*state.chats, *AUDIT.of(state), *evidence]), due)
     for name in state.chats:
         if AFFILIATION.of(state, name) is not None and name not in AUDIT.of(state):
             state = PRIVATE.set(state, name, True)
-    return evolve(state, older_writer=None) if is_upgrade else state
+    state = IS_UNSPLIT.set(state, False)
+    is_older = state.older_writer in (SCHEMA_1, SCHEMA_2)
+    return evolve(state, older_writer=None) if is_older else state
 
 
 def unswept(state: State) -> list[str]:

@@ -1,22 +1,25 @@
 """What is played against the built-in store alone, and what only it promises."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from hypothesis import strategies as st
 
-from sessionspec.model.builtin import backups, limits, older_build, sweep
+from sessionspec.model.answers import allows
+from sessionspec.model.builtin import backups, callers, damage, limits, older_build, sweep
 from sessionspec.model.builtin.limits import APPLICATION_ID, SCHEMA, SCHEMA_1_TABLES
-from sessionspec.model.faults import LOCKS
-from sessionspec.model.features.checkpoints import CHECKPOINTS
+from sessionspec.model.faults import LOCKS, IoError
+from sessionspec.model.features.checkpoints import CHECKPOINTS, Checkpoint
 from sessionspec.model.features.grants import GRANTS
 from sessionspec.model.features.selection import SELECTION
 from sessionspec.model.features.usage import BOOKINGS
 from sessionspec.model.lifecycle import Purge, Reopen, Reset, split_id
 from sessionspec.model.operations import Op
 from sessionspec.model.state import START, Chat, State
+from sessionspec.model.step import step as outcomes_of
 from sessionspec.model.text import planted_in
 from sessionspec.store import Store
 
@@ -38,6 +41,7 @@ world.methods |= {
 }
 OPERATIONS = {each.name: each for feature in FEATURES for each in feature.operations}
 CLOSE_BOTH: list[Call] = [(0, "@close", (), NOTHING), (1, "@close", (), NOTHING)]
+OPEN_BOTH: list[Call] = [(0, "@open", (), NOTHING), (1, "@open", (), NOTHING)]
 
 
 def _as_older_build(
@@ -64,7 +68,31 @@ def _old_write(op: older_build.OldWrite, state: State, offers: Offers) -> list[C
 
 def _backup(op: backups.Backup, *_: object) -> list[Call]:
     path = "path", "backup"
-    return [(None, "backup_path", (op.over,), path), (op.via, "backup", (path,), NOTHING)]
+    return [
+        (None, "backup_path", (op.over, op.file), path),
+        (op.via, "backup", (path,), NOTHING),
+        _of_the_world("keep_backup", path),
+    ]
+
+
+def _of_the_world(method: str, *arguments: object) -> Call:
+    return None, method, arguments, NOTHING
+
+
+def _write_of(op: callers.FromElsewhere, state: State, offers: Offers) -> tuple[object, ...]:
+    """The adapter's method, and its arguments."""
+    [(_, method, arguments, _)] = OPERATIONS[op.inner.name].calls(op.inner, state, offers)
+    return method, *arguments
+
+
+def _in_fork(op: callers.InFork, state: State, offers: Offers) -> list[Call]:
+    fork = _of_the_world("fork", op.child_closes, *_write_of(op, state, offers))
+    write = _of_the_world("let_child_write")
+    return [fork, *CLOSE_BOTH, write, *OPEN_BOTH] if op.parent_closes else [fork, write]
+
+
+def _from_elsewhere(op: callers.FromElsewhere, state: State, offers: Offers) -> list[Call]:
+    return [_of_the_world(op.name, *_write_of(op, state, offers))]
 
 
 def _open_foreign(op: limits.OpenForeign, *_: object) -> list[Call]:
@@ -115,6 +143,26 @@ world.operation(
 world.operation(
     limits.OpenForeign, Calling(calls=_open_foreign, offered_with="world"), foreign_files
 )
+
+# These cost too much to be drawn at random, so like faults and races they are left to scenarios.
+hazards = Feature("hazards")
+
+
+def _hazard(kind: type[Op], calls: Callable[[Any, State, Offers], list[Call]]) -> None:
+    hazards.operation(kind, Calling(calls=calls, offered_with="world"), st.nothing())
+
+
+_hazard(callers.InFork, _in_fork)
+_hazard(callers.InAsciiLocale, _from_elsewhere)
+_hazard(callers.OnDeepStack, _from_elsewhere)
+_hazard(damage.OpenDamaged, lambda op, *_: [_of_the_world(op.name, op.junk)])
+_hazard(limits.OpenLocked, lambda op, *_: [_of_the_world(op.name)])
+_hazard(limits.SetLargeField, lambda op, *_: [_of_the_world(op.name, handle(op.chat), op.over)])
+_hazard(
+    limits.WriteNonJson, lambda op, *_: [_of_the_world(op.name, handle(op.chat), op.kind, op.into)]
+)
+_hazard(older_build.BackToSchema2, lambda *_: [*CLOSE_BOTH, _of_the_world("back_to_schema_2")])
+
 world.read(sweep.listing, shape=shapes.IDS)
 world.limit(limits.past_a_limit)
 world.after(sweep.marks_and_sweeps_follow)
@@ -125,8 +173,11 @@ world.precondition(older_build.why_not_beside_the_older_build)
 @world.precondition
 def why_not_move_the_database(state: State, op: Op) -> str | None:
     moves = backups.Backup | backups.Restore | backups.LoseDatabase | limits.OpenForeign
-    if any(isinstance(part, moves) for part in op.wrapped()):
-        return "a backup, a restore or a foreign file is never struck by a fault, or raced"
+    for part in op.wrapped():
+        if isinstance(part, moves):
+            return "a backup, a restore or a foreign file is never struck by a fault, or raced"
+        if any(type(part) is each.kind for each in hazards.operations):
+            return f"{part.name} is never struck by a fault, or raced"
     return None
 
 
@@ -185,6 +236,20 @@ def an_upgrade_ends_in_a_fresh_schema(step: Step) -> Iterator[Failure]:
             )
 
 
+@world.clause("upgrade-keeps-everything")
+def an_older_build_still_finds_each_parent(step: Step) -> Iterator[Failure]:
+    """It goes by the column `parent_id`, which the store itself never reads."""
+    if not (_upgraded(step) and step.storage and step.storage.database):
+        return
+    chats = step.after.chats
+    expected = {chat.id: chats[chat.parent].id for chat in chats.values() if chat.parent}
+    with connect(step.storage.database) as db:
+        rows = db.execute("SELECT id, parent_id FROM chats WHERE parent_id IS NOT NULL")
+        seen = {run.decode(): parent.decode() for run, parent in rows}
+    if seen != expected:
+        yield Failure("parent_id", "each run's parent_id", expected, seen, is_harmless=True)
+
+
 def _schema(database: Path) -> set[str]:
     with connect(database) as db:
         return {sql.decode() for (sql,) in db.execute("SELECT sql FROM sqlite_schema") if sql}
@@ -204,8 +269,10 @@ def _fresh_schema() -> set[str]:
 def a_fault_is_reported_by_its_own_error(step: Step) -> Iterator[Failure]:
     """A purge that is blocked says so. A reset and a close end with a purge."""
     error = step.hazard and step.hazard.gave_up_with
-    if not error or error.is_refusal:
+    if not error:
         return
+    if any(allows(each.result, error) for each in outcomes_of(step.before, step.act)):
+        return  # It was due to be refused anyway.
     named = ["StorageError"]
     if getattr(step.op, "kind", None) in LOCKS and isinstance(step.act, Purge):
         named = ["PurgeBlocked"]
@@ -214,6 +281,20 @@ def a_fault_is_reported_by_its_own_error(step: Step) -> Iterator[Failure]:
     if error.kind not in named:
         yield Failure(
             "error", "the error that reports the fault", named[0], error.kind, is_harmless=True
+        )
+
+
+@world.clause("all-or-nothing")
+def a_failed_checkpoint_leaves_no_files(step: Step) -> Iterator[Failure]:
+    """One that a crash cuts short may."""
+    if not (isinstance(step.op, IoError) and isinstance(step.act, Checkpoint) and step.storage):
+        return
+    everyone = *step.after.chats, *step.after.dead
+    saved = planted_in(repr(step.after.record(name).slots.values()) for name in everyone)
+    undone = planted_in(content for _, content in step.act.files) - saved
+    if left := undone & planted_in(step.storage.beside().values()):
+        yield Failure(
+            "files", "the files of a failed checkpoint", None, min(left), is_harmless=True
         )
 
 

@@ -1,11 +1,13 @@
 """The built-in store with one thing changed: faults that the suite must find by search."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar
 
 from attrs import frozen
@@ -19,7 +21,9 @@ from sessionspec.store import (
     PurgeBlocked,
     Request,
     Snapshot,
+    StorageError,
     disk,
+    forking,
 )
 from sessionspec.store.fields import ONE_FIELD, Scope
 from sessionspec.store.transcript import EVERY, Encoded, encode
@@ -437,6 +441,20 @@ class PagesByOffset(Faulty):
         return chats[start:end], str(end) if end < len(chats) else None
 
 
+@mutant("matches-model")
+class NestingUnlimited(Faulty):
+    """Data may be nested so deep that a reader runs out of stack."""
+
+    def append(self, chat: Handle, *messages: Message) -> None:
+        try:
+            super().append(chat, *messages)
+        except InvalidInput as error:
+            if "nested" not in str(error):
+                raise
+            with self._writing(chat):
+                self._add(chat, [(m.role, m.text, json.dumps(m.data), 0) for m in messages])
+
+
 @mutant("rewrite-loses-nothing")
 class ZeroEqualsFalse(Faulty):
     """A snapshot is compared with ==, so data that went from 0 to false looks unchanged."""
@@ -506,6 +524,61 @@ class BlockedPurgeIsSilent(Faulty):
             super().purge()
 
 
+# Paths, processes and damage.
+
+
+@mutant("matches-model")
+class NamesInLocale(Faulty):
+    """A checkpoint's file names reach the disk in the locale's encoding, which may be ASCII."""
+
+    def _on_disk(self, name: str) -> str:
+        return name
+
+
+@mutant("matches-model")
+class BackupPathUnchecked(Faulty):
+    """A backup's path is resolved before it is checked, so a bad one raises Python's own error."""
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        super().backup(disk.real(Path(path)))
+
+
+@mutant("matches-model")
+class ConnectionCrossesFork(Faulty):
+    """A forked child uses its parent's connection, and writes to a log that has been removed."""
+
+    def _open(self, wal: bool) -> None:
+        forking._stores.discard(self)
+        super()._open(wal)
+
+    def _is_inherited(self) -> bool:
+        return False
+
+
+@mutant("matches-model")
+class DamageRaisesRaw(Faulty):
+    """Damaged message data raises the JSON parser's own error."""
+
+    def snapshot(self, chat: Handle) -> Snapshot:
+        try:
+            return super().snapshot(chat)
+        except StorageError as error:
+            if isinstance(error.__cause__, json.JSONDecodeError):
+                raise error.__cause__ from None
+            raise
+
+
+@mutant("matches-model")
+class CheckpointRowTrusted(Faulty):
+    """A delete removes the folder that a checkpoint's row names, even one beside the store's."""
+
+    def _may_hold(self, incarnation: str, folder: str) -> bool:
+        return self._is_inside(folder)
+
+    def _is_inside(self, folder: str) -> bool:
+        return self._folder.parent in disk.real(self._folder / folder).parents
+
+
 # Opens and upgrades.
 
 
@@ -569,6 +642,14 @@ class FilesGoBeforeCommit(Faulty):
     def _trash_files(self, incarnation: str) -> None:
         shutil.rmtree(self._folder / self._home(incarnation), ignore_errors=True)
         super()._trash_files(incarnation)
+
+
+@mutant("all-or-nothing")
+class FailedCheckpointStays(Faulty):
+    """A checkpoint that an error cuts short leaves the files that it had written."""
+
+    def _remove_if_unlisted(self, chat: Handle, key: str) -> None:
+        pass
 
 
 @mutant("linearizable", "aaif-goose/goose/pull/7429")

@@ -1,16 +1,32 @@
-"""Scenarios for the built-in store alone: an older build, backups, locks and steered races."""
+"""Scenarios for the built-in store alone: older files, backups, locks, forks and limits."""
+
+import json
+from typing import Final
 
 from attrs import evolve
+from hypothesis import strategies as st
 
 from sessionspec.model.builtin.backups import Backup, LoseDatabase, Restore
-from sessionspec.model.builtin.limits import CALENDAR
-from sessionspec.model.builtin.older_build import OldCreate, OldDelete
-from sessionspec.model.faults import IoError
+from sessionspec.model.builtin.callers import WRITES, InAsciiLocale, InFork, OnDeepStack
+from sessionspec.model.builtin.damage import OpenDamaged
+from sessionspec.model.builtin.limits import (
+    CALENDAR,
+    MAX_DEPTH,
+    NON_JSON,
+    OpenLocked,
+    SetLargeField,
+    WriteNonJson,
+)
+from sessionspec.model.builtin.older_build import BackToSchema2, OldCreate, OldDelete, OldWrite
+from sessionspec.model.faults import Crash, IoError
 from sessionspec.model.features.checkpoints import Checkpoint
 from sessionspec.model.features.compaction import Snapshot
+from sessionspec.model.features.fields import SetField
+from sessionspec.model.features.search import Search
+from sessionspec.model.features.selection import Select
 from sessionspec.model.features.usage import RecordUsage
 from sessionspec.model.lifecycle import Create, Delete, Purge, Reopen, SetClock
-from sessionspec.model.operations import Op
+from sessionspec.model.operations import Op, name_of
 from sessionspec.model.races import Race
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append, Rewind
@@ -32,6 +48,8 @@ FILE_NAMES = (
     *("n" * length for length in (255, 256, 300)),
     *(("n" * 199 + "/") * 2 + "n" * (length - 400) for length in (512, 513)),
 )
+BACKUP_FILES = ("a b?c#%41", "file:x", "nul\0", SURROGATE, "sessions.db", "sessions.db-wal")
+DISK_ERRORS: Final = ("full-disk", "failed-write", "failed-sync")
 
 
 def older_build_at_work(s: Aimed) -> Ops:
@@ -50,6 +68,23 @@ def older_build_at_work(s: Aimed) -> Ops:
             yield from [Reopen(), s.create(plain=True)] if s.chance(0.3) else []
 
 
+def older_build_reuses_an_id(s: Aimed) -> Ops:
+    """Both holders have belongings, beside a chat with a run. Time passes, or stands still."""
+    seconds = s.pick([0, 1])
+    kinds = ["append", "grant", "record_usage", *["checkpoint"] * seconds]
+    yield (parent := OldCreate(s.new_name()))
+    yield OldCreate(s.new_name(), source=parent.chat)
+    for is_first_holder in (True, False):
+        yield (birth := OldCreate(s.new_name()))
+        yield SetClock(s.state.clock + seconds)
+        if birth.chat in s.state.chats:
+            yield from (OldWrite(s.op(kind, birth.chat)) for kind in s.shuffled(kinds))
+        if is_first_holder:
+            yield from (OldDelete(birth.chat), SetClock(s.state.clock + seconds))
+    if s.chance(0.5):
+        yield OldDelete(parent.chat)
+
+
 @scenario(SCENARIOS, "scenarios", "world", weight=2)
 def the_file_is_shared_with_an_older_build(s: Aimed) -> Ops:
     yield from some_chat(s) if s.chance(0.7) else ()
@@ -63,8 +98,10 @@ def a_first_open(s: Aimed) -> Ops:
     """Of no file, or of an older build's: plainly, under a fault or a lock, or twice at once."""
     if s.state.is_open:
         yield LoseDatabase()
-    if s.chance(0.8):
-        yield from older_build_at_work(s)
+    if s.chance(0.15):
+        yield from (birth := Create(s.new_name()), s.op("append", birth.chat), BackToSchema2())
+    elif s.chance(0.9):
+        yield from s.pick([older_build_at_work, older_build_reuses_an_id])(s)
     locked = IoError(Reopen(), s.pick(["write-lock", "brief-lock"]))
     twice = _steered(s, [Reopen()], [Reopen(), s.create(plain=True)])
     yield s.pick([Reopen(), Reopen(), locked, twice, twice, *[strike(s, Reopen())] * 4 * s.traced])
@@ -74,7 +111,80 @@ def a_first_open(s: Aimed) -> Ops:
 @scenario(SCENARIOS, "faults", "world")
 def a_first_open_and_more_faults(s: Aimed) -> Ops:
     yield from a_first_open(s)
+    yield from _what_failed_stays_undone(s)
     yield from a_life_of_faults(s)
+
+
+def _what_failed_stays_undone(s: Aimed) -> Ops:
+    """An error strikes a write to files, a write to the database, and a purge.
+
+    What the second left on the disk must not come back with a crash.
+    """
+    yield from some_chat(s)
+    chat = s.living_chat()
+    yield IoError(s.op("checkpoint", chat), s.pick(DISK_ERRORS), s.random.randrange(6), beside=True)
+    yield IoError(_plain_append(s, chat), "failed-sync")
+    yield Crash(_plain_append(s, chat), "kill", 0)
+    yield from (_plain_append(s, chat), Rewind(chat))
+    yield IoError(Purge(), s.pick(DISK_ERRORS), s.random.randrange(6))
+
+
+def _plain_append(s: Aimed, chat: str, data: str | None = None) -> Append:
+    return Append(chat, (Message(s.value(strategies.plain_texts), data=data),))
+
+
+@scenario(SCENARIOS, "scenarios", "world")
+def an_older_index_is_searched(s: Aimed) -> Ops:
+    """Odd words are written under schema 1 or 2, or by an older build in a newer file."""
+    way = s.in_turn(["schema 2", "schema 1", "shared"])
+    if s.state.is_open and way != "shared":
+        yield LoseDatabase()
+    chat = s.new_name()
+    yield OldCreate(chat) if way == "schema 1" else Create(chat)
+    texts = s.value(st.tuples(*strategies.FRAGMENT_KINDS))
+    for batch in (texts, texts[::-1]):
+        write = Append(chat, tuple(map(Message, batch)))
+        yield write if way == "schema 2" else OldWrite(write)
+    yield from [BackToSchema2(), Reopen()] if way == "schema 2" else [Reopen()]
+    yield from (Search(word) for text in texts for word in strategies.ascii_parts(text)[:1])
+    yield Delete(chat)
+
+
+@scenario(SCENARIOS, "scenarios", "world", weight=2)
+def forked_children_write(s: Aimed) -> Ops:
+    """Either process may close first, or neither."""
+    yield from some_chat(s)
+    chat = s.living_chat()
+    for who_closes in s.shuffled([(True, False), (s.chance(0.3), s.chance(0.5))]):
+        write = s.op(s.pick(["append", name_of(s.pick(WRITES))]), chat)
+        yield InFork(write, *who_closes, look=True)
+
+
+@scenario(SCENARIOS, "scenarios", "world")
+def json_is_taken_to_its_limits(s: Aimed) -> Ops:
+    """As a message's data and as a field: too deep, just deep enough, too large, and not JSON."""
+    yield (birth := Create(s.new_name()))
+    chat = birth.chat
+    for depth in (MAX_DEPTH, MAX_DEPTH + 1, 3 * MAX_DEPTH):
+        value = _nested(s, depth)
+        write = s.pick([_plain_append(s, chat, value), SetField(chat, "summary", value)])
+        yield OnDeepStack(write, look=True) if depth == MAX_DEPTH else write
+    yield from (WriteNonJson(chat, kind, s.pick(["message", "field"])) for kind in NON_JSON)
+    yield Delete(chat)
+    if s.turn % 5 == 0:
+        yield from (SetLargeField(chat, over) for over in (False, True))
+
+
+def _nested(s: Aimed, depth: int) -> str:
+    """Lists, dicts or both, and at times with an empty one beside the deepest."""
+    share_of_lists = s.pick([0, 0.5, 0.5, 1])
+    value: object = s.pick([[], [0]])
+    siblings: list[object] = s.pick([[], [{}]])
+    for _ in range(depth - 1):
+        items = [value, *siblings]
+        value = items if s.chance(share_of_lists) else dict(zip("xy", items, strict=False))
+        siblings = []
+    return json.dumps(value)
 
 
 @scenario(SCENARIOS, "scenarios", "world", weight=2)
@@ -113,7 +223,7 @@ def history_repeats_itself_after_a_restore(s: Aimed) -> Ops:
 def another_program_holds_a_lock(s: Aimed) -> Ops:
     """Text is due to be erased meanwhile, and after it has let go."""
     yield from some_chat(s)
-    yield Append(chat := s.living_chat(), (Message(s.value(strategies.plain_texts)),))
+    yield _plain_append(s, chat := s.living_chat())
     yield Rewind(chat)
     for op in s.shuffled([Purge(), Purge(), Reopen(), s.op("append", chat), s.op("reset")])[:2]:
         yield IoError(op, s.pick(["read-lock", "read-lock", "write-lock", "brief-lock"]))
@@ -139,6 +249,16 @@ def statements_take_turns(s: Aimed) -> Ops:
 
 
 @scenario(SCENARIOS, "scenarios", "world")
+def long_messages_are_ranked(s: Aimed) -> Ops:
+    """Their lengths lie about the powers of two, where a stored number gains a byte."""
+    yield (birth := Create(s.new_name()))
+    word = s.new_word()
+    lengths = s.shuffled([1, 2, *(2**power + more for power in (7, 8) for more in (-1, 0, 1))])
+    yield Append(birth.chat, tuple(Message(word + " x" * (length - 1)) for length in lengths))
+    yield from (Search(word), Delete(birth.chat))
+
+
+@scenario(SCENARIOS, "scenarios", "world")
 def the_stores_own_limits_are_walked(s: Aimed) -> Ops:
     yield (birth := s.create(plain=True))
     yield from (Create(s.new_name(), prefix=prefix) for prefix in s.shuffled(PREFIXES)[:4])
@@ -147,6 +267,13 @@ def the_stores_own_limits_are_walked(s: Aimed) -> Ops:
     )
     yield RecordUsage(birth.chat, "r1", purpose=s.pick(["", "Turn"]))
     yield from (s.op("open_foreign") for _ in range(8))
+    yield from (Backup(file=file) for file in s.shuffled(BACKUP_FILES)[:3])
+    yield from (_plain_append(s, birth.chat, "[]"), s.op("checkpoint", birth.chat))
+    yield from (OpenDamaged(s.in_turn(["path", "bytes"])), OpenLocked())
+    word = f"{s.new_word()} é"
+    writes = Checkpoint(birth.chat, ((word, word),)), None, Select(birth.chat, word), None
+    if write := s.in_turn(writes):  # Not always: a new interpreter costs as much as a history.
+        yield InAsciiLocale(write, look=True)
     then, end = s.state.clock, s.pick([CALENDAR.start, CALENDAR.stop])
     for over in (-1, 0):
         yield from (SetClock(end + over), Create(s.new_name()))

@@ -1,22 +1,28 @@
 """The built-in store's surroundings, inside its host: its folder, its scheduler, an older build."""
 
+import math
+import os
 import shutil
 import sqlite3
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from functools import partial
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, ClassVar
 
-from sessionspec.store import Store
+from sessionspec.model.builtin.limits import MAX_FIELD_BYTES
+from sessionspec.store import Handle, StorageError, Store, StoreError
 
 from ..faults.images import photograph
+from . import callers, damage, schema_2
 from .adapter import StoreAdapter
 from .older_build import OlderBuild
 from .steering import Baton
 
 PATIENT, IMPATIENT = 15.0, 0.005  # Seconds. Outside a race, nobody is going to release a lock.
+BOTTOMLESS = 20_000  # Levels of nesting: more than Python recurses through.
 
 
 class Rigged(Store):
@@ -55,10 +61,45 @@ class World:
     def as_older_build(self, method: str, *arguments: object) -> object:
         return getattr(OlderBuild(self.database), method)(*arguments)
 
-    def backup_path(self, is_kept: bool) -> Path:
-        if not is_kept:
-            self.backup.unlink(missing_ok=True)
-        return self.backup
+    def back_to_schema_2(self) -> None:
+        schema_2.rewrite(self.database)
+
+    @property
+    def _adapter(self) -> StoreAdapter:
+        return next(each for each in reversed(self._adapters) if each.is_open)
+
+    def fork(self, closes: bool, method: str, *arguments: object) -> None:
+        def write() -> None:
+            getattr(self._adapter, method)(*arguments)
+            if closes:
+                self._adapter.close()
+
+        self._child = callers.Child(write)
+
+    def let_child_write(self) -> None:
+        self._child.finish()
+
+    def in_ascii_locale(self, method: str, *arguments: object) -> None:
+        place = self.store, os.fsencode(self.folder), self._adapter.seconds
+        callers.in_ascii_locale(partial(_open_and_write, *place, method, *arguments))
+
+    def on_deep_stack(self, method: str, *arguments: object) -> None:
+        callers.on_deep_stack(partial(getattr(self._adapter, method), *arguments))
+
+    def write_non_json(self, chat: Handle, kind: str, into: str) -> None:
+        if into == "field":
+            self._adapter.set_field(chat, "summary", _non_json(kind))
+        else:
+            self._adapter.append(chat, [{"role": "user", "text": kind, "data": _non_json(kind)}])
+
+    def set_large_field(self, chat: Handle, over: bool) -> None:
+        self._adapter.set_field(chat, "summary", "x" * (MAX_FIELD_BYTES - len('""') + over))
+
+    def backup_path(self, over: bool, file: str) -> Path:
+        return self.backup if over else self.folder / file
+
+    def keep_backup(self, path: Path) -> None:
+        path.replace(self.backup)
 
     def lose_database(self) -> None:
         for path in self.folder.glob(f"{self.database.name}*"):
@@ -84,6 +125,32 @@ class World:
                 if photograph(beside.folder) != before:
                     raise AssertionError("the open altered the file or its folder")
 
+    def open_locked(self) -> None:
+        with tempfile.TemporaryDirectory(dir=self.folder.parent) as root:
+            beside = type(self)(Path(root, "not", "yet", "made"), "rollback")
+            beside.connect(beside.folder).abandon()
+            beside.wal, beside.timeout = True, 4 * IMPATIENT
+            with closing(sqlite3.connect(beside.database)) as other:
+                other.execute("BEGIN IMMEDIATE")
+                start = time.monotonic()
+                with suppress(StorageError):
+                    beside.connect(beside.folder).abandon()
+                    raise AssertionError("the open returned, though it could not switch to WAL")
+                if time.monotonic() - start < beside.timeout:
+                    raise AssertionError("the open gave up before its timeout")
+
+    def open_damaged(self, junk: str) -> None:
+        with tempfile.TemporaryDirectory(dir=self.folder.parent) as root:
+            copy = type(self)(Path(root, "copy"), "wal" if self.wal else "rollback")
+            damage.copy_with_junk(self.database, copy.database, junk)
+            (outside := Path(root, damage.OUTSIDE)).mkdir()
+            (outside / "notes.txt").write_text("another program's")
+            before = photograph(outside)
+            with suppress(StoreError):
+                damage.use_all_of(copy.connect(copy.folder))
+            if not outside.exists() or photograph(outside) != before:
+                raise AssertionError("the store altered files outside its folder")
+
     @contextmanager
     def racing(
         self, lanes: int, turns: list[int] | None
@@ -103,6 +170,32 @@ class World:
         for adapter in self._adapters:
             adapter.store._timeout = self.timeout
             adapter.store._db.execute(f"PRAGMA busy_timeout = {self.timeout * 1000:.0f}")
+
+
+def _open_and_write(
+    store: type[Rigged], folder: bytes, seconds: int, method: str, *arguments: object
+) -> None:
+    adapter = StoreAdapter(partial(store, World(Path(os.fsdecode(folder)), "rollback")))
+    adapter.set_clock(seconds)
+    getattr(adapter, method)(*arguments)
+    adapter.close()
+
+
+def _non_json(kind: str) -> object:
+    if kind == "bottomless":
+        return reduce(lambda inner, _: [inner], range(BOTTOMLESS), list[Any]())
+    if kind == "cycle":
+        cycle: list[object] = []
+        cycle.append(cycle)
+        return cycle
+    values = {
+        "nan": math.nan,
+        "infinity": math.inf,
+        "tuple": (1, 2),
+        "int-key": {1: 2},
+        "bytes": b"x",
+    }
+    return [values[kind]]
 
 
 def _forge(path: Path, application_id: int, user_version: int, tables: list[str]) -> None:
