@@ -23,6 +23,8 @@ FINDINGS = ROOT / "docs" / "findings"
 SOURCES = ("pyproject.toml", "README.md", "model", "properties", "store")
 # They are kept between runs, and only sessionspec is installed afresh.
 HOME = Path(os.environ.get("SESSIONSPEC_ENVIRONMENTS") or ROOT / "build" / "environments").resolve()
+# uv compiles nothing. With no bytecode, each process would spend seconds on compiling a framework.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 class NotRun(Exception):

@@ -28,6 +28,7 @@ class Fault:
     what: str
     report: str
     pair: Pair
+    why_missed: str = ""  # Where that is known.
 
     @property
     def seed(self) -> Path | None:
@@ -45,7 +46,8 @@ def faults() -> dict[str, Fault]:
             if (name := entry["name"]) in every:
                 raise ValueError(f"{path.name}: there is a second fault called {name}")
             pair = Pair(entry["target"], tuple(entry["faulty"]), tuple(entry["fixed"]))
-            every[name] = Fault(name, path.stem, entry["what"], entry["report"], pair)
+            why_missed = entry.get("why_missed", "")
+            every[name] = Fault(name, path.stem, entry["what"], entry["report"], pair, why_missed)
     return every
 
 

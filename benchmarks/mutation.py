@@ -1,6 +1,6 @@
 """Mutate the store mechanically, and count the mutants that the machines alone kill.
 
-    python benchmarks/mutation.py [--sample N] [--seed S] [--jobs J]
+    python benchmarks/mutation.py [--sample N] [--only PATTERN] [--seed S] [--jobs J]
 
 Each mutant gets a short search. One that survives it gets the whole budget of `check`, unless
 equivalent.txt lists it. Verdicts are kept in --results, so a run that is stopped can be resumed:
@@ -12,6 +12,7 @@ import builtins
 import hashlib
 import json
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
+from itertools import islice
 from multiprocessing import get_context
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -37,6 +39,7 @@ from sessionspec.properties import scratch
 from sessionspec.properties.builtin.target import builtin_target
 from sessionspec.properties.search.batch import Report
 from sessionspec.properties.search.check import (
+    BATCH,
     ROUND,
     batches,
     default_examples,
@@ -62,7 +65,7 @@ class Verdict(NamedTuple):
     examples: int = 0
 
 
-def search(mutant: Mutant, seed: int, examples: int, folder: str, pipe: Connection) -> NoReturn:
+def search(mutant: Mutant, seed: int, examples: range, folder: str, pipe: Connection) -> NoReturn:
     """In a forked child: import the store afresh, and leave at the first failure.
 
     The store's host is a fork of this process, and so has the mutant. It is killed when we leave.
@@ -82,7 +85,10 @@ def search(mutant: Mutant, seed: int, examples: int, folder: str, pipe: Connecti
         signal.alarm(BATCH_SECONDS)
         for found in report.violations:
             outcome = "hang" if found.difference.startswith("hung") else "violation"
-            leave(outcome, f"{found.invariant}: {found.message}"[:300], run.result.tally.examples)
+            leave(outcome, f"{found.invariant}: {found.message}"[:300], played())
+
+    def played() -> int:
+        return examples.start + run.result.tally.examples
 
     nest = Path(folder, *"abcdef")  # Mutated code removes folders.
     nest.mkdir(parents=True)
@@ -107,24 +113,26 @@ def search(mutant: Mutant, seed: int, examples: int, folder: str, pipe: Connecti
         target = import_module("sessionspec.properties.builtin.target").builtin_target("store")
         run = Search(evolve(target, call_timeout=CALL_SECONDS), seed, Options())
         run.on_report = take
-        result = run.run(numbered(batches(run, ROUND, examples)))
+        jobs = islice(batches(run, ROUND, examples.stop), examples.start // BATCH, None)
+        result = run.run(numbered(jobs))
     except Exception as error:
         leave("suite stopped", repr(error)[:300])
     if scratch.interrupted.is_set():
         os._exit(1)
     if result.problems:
-        leave("suite stopped", result.problems[0][:300], result.tally.examples)
-    leave("survived", "", examples)
+        leave("suite stopped", result.problems[0][:300], played())
+    leave("survived", "", examples.stop)
 
 
 def verdicts(
-    todo: Sequence[Mutant], seed: int, examples: int, jobs: int
+    todo: Sequence[tuple[Mutant, range]], seed: int, jobs: int
 ) -> Iterator[tuple[Mutant, Verdict]]:
+    """Each mutant comes with those examples of `check` that it has yet to meet."""
     context, waiting = get_context("fork"), list(reversed(todo))
     running: dict[Any, tuple[Mutant, Any, tempfile.TemporaryDirectory[str]]] = {}
     while waiting or running:
         while waiting and len(running) < jobs:
-            mutant, folder = waiting.pop(), scratch.folder()
+            (mutant, examples), folder = waiting.pop(), scratch.folder()
             reader, writer = context.Pipe(duplex=False)
             arguments = mutant, seed, examples, folder.name, writer
             child = context.Process(target=search, args=arguments, daemon=True)
@@ -181,6 +189,7 @@ def report(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--sample", type=int, help="run this many mutants, drawn at random")
+    parser.add_argument("--only", default="", help="a regular expression that names must match")
     parser.add_argument("--seed", type=int, default=1, help="of the sample and of the search")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--results", type=Path, help="default: build/mutation-SEED.jsonl")
@@ -189,6 +198,10 @@ def main() -> None:
     options = parser.parse_args()
     if options.jobs < 1 or (options.sample is not None and options.sample < 1):
         parser.error("--jobs and --sample must be at least 1")
+    try:
+        only = re.compile(options.only)
+    except re.error as error:
+        parser.error(f"--only is no regular expression: {error}")
     seed, started = options.seed, time.monotonic()
     results = options.results or Path(f"build/mutation-{seed}.jsonl")
     results.parent.mkdir(parents=True, exist_ok=True)
@@ -203,21 +216,27 @@ def main() -> None:
 
     def run(candidates: Sequence[Mutant], examples: int) -> None:
         sofar = [(m, known.get(m.key, Verdict("survived"))) for m in candidates if m.is_safe]
-        todo = [m for m, was in sofar if was.outcome == "survived" and was.examples < examples]
-        for done, (mutant, verdict) in enumerate(verdicts(todo, seed, examples, options.jobs), 1):
+        todo = [
+            (mutant, range(was.examples, examples))
+            for mutant, was in sofar
+            if was.outcome == "survived" and was.examples < examples
+        ]
+        for done, (mutant, verdict) in enumerate(verdicts(todo, seed, options.jobs), 1):
             record(mutant, verdict)
             print(f"{done}/{len(todo)} {verdict.outcome}: {mutant.key}", file=sys.stderr)
 
     # Ordered by hash, a sample keeps its members when it grows or the store changes.
     population, labels = list(mutants(STORE)), read_labels()
     population.sort(key=lambda mutant: hashlib.sha256(f"{seed} {mutant.key}".encode()).digest())
-    sample = population[: options.sample]
+    sample = [mutant for mutant in population if only.search(mutant.key)][: options.sample]
+    if not sample:
+        sys.exit(f"no mutant's name matches {options.only}")
     unlabelled = [mutant for mutant in sample if mutant.key not in labels]
     for key in sorted(labels.keys() - {mutant.key for mutant in population}):
         print(f"labelled, but no longer a mutant: {key}")
     for mutant in [UNMUTATED, *unlabelled] if options.retry else []:
         if mutant is UNMUTATED or known.get(mutant.key, Verdict("")).outcome == "survived":
-            record(mutant, Verdict("survived", "", 0 if mutant is UNMUTATED else SHORT))
+            record(mutant, Verdict("survived"))
     warm_up_hypothesis()
     passes = [(sample, SHORT), (unlabelled, default_examples(builtin_target("store")))]
     for candidates, examples in passes[: 1 if options.short else 2]:

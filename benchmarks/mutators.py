@@ -26,7 +26,7 @@ GUARD_FUNCTIONS = {
 
 SQL = re.compile(r"\b(SELECT|INSERT|REPLACE|UPDATE|DELETE|CREATE|WHERE|AND)\b|= \?")
 CONDITION_START = re.compile(
-    r"\b(?:WHERE|WHEN|OR|AND(?! UNBOUNDED)|ON(?= [\w.]+ = )) \(?|^(?=incarnation )"
+    r"\b(?:WHERE|WHEN|(?<!INSERT )OR|AND(?! UNBOUNDED)|ON(?= [\w.]+ = )) \(?|^(?=incarnation )"
 )
 CONDITION_END = re.compile(
     r"\s+(AND|OR|ORDER|GROUP|LIMIT|UNION|WHERE|ON|LEFT|CROSS|RETURNING|BEGIN|\{narrowing)\b|[;)]|$"
