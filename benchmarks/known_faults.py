@@ -29,6 +29,7 @@ class Fault:
     report: str
     pair: Pair
     why_missed: str = ""  # Where that is known.
+    out_of_reach: str = ""  # Why no history can show it. It is then a miss, with no search.
 
     @property
     def seed(self) -> Path | None:
@@ -46,8 +47,8 @@ def faults() -> dict[str, Fault]:
             if (name := entry["name"]) in every:
                 raise ValueError(f"{path.name}: there is a second fault called {name}")
             pair = Pair(entry["target"], tuple(entry["faulty"]), tuple(entry["fixed"]))
-            why_missed = entry.get("why_missed", "")
-            every[name] = Fault(name, path.stem, entry["what"], entry["report"], pair, why_missed)
+            reasons = entry.get("why_missed", ""), entry.get("out_of_reach", "")
+            every[name] = Fault(name, path.stem, entry["what"], entry["report"], pair, *reasons)
     return every
 
 

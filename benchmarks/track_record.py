@@ -166,6 +166,8 @@ def are_all_found(asked: Sequence[Fault], findings: Sequence[Finding]) -> bool:
 
 
 def rows(wanted: Sequence[Fault], folder: Path, options: Sequence[object]) -> Iterator[Row]:
+    yield from (Row(each, "missed", each.out_of_reach) for each in wanted if each.out_of_reach)
+    wanted = [fault for fault in wanted if not fault.out_of_reach]
     for pair in dict.fromkeys(fault.pair for fault in wanted):
         asked = [fault for fault in wanted if fault.pair == pair]
         shutil.rmtree(saved := folder / asked[0].name, ignore_errors=True)

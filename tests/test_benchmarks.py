@@ -63,8 +63,8 @@ class Release:
     def __init__(self, target):
         self.target = target
 
-    def check(self, _, *options):
-        return HERE.check(self.target, *options)
+    def command(self, name, _, *options):
+        return HERE.command(name, self.target, *options)
 
     def verdicts(self, _, seeds):
         return HERE.verdicts(self.target, seeds)
@@ -77,7 +77,8 @@ def test_a_find_needs_a_release_on_which_its_seed_passes(fixed, is_found, monkey
     monkeypatch.setattr(track_record, "environment", lambda names: Release(names[0]))
     pair = known_faults.Pair("", (faulty,), (fixed if is_found else faulty,))
     options = "--seed=0", "--examples=10", "--workers=1"
-    assert bool(track_record.search(pair, tmp_path, options)) == is_found
+    done = track_record.search(pair, tmp_path, options, is_enough=bool)
+    assert bool(done.findings) == is_found
     assert list(tmp_path.glob("*.json"))
 
 
@@ -87,7 +88,7 @@ def test_the_table_keeps_what_was_missed_and_what_was_not_run(monkeypatch, tmp_p
     def search(pair, *_):
         if pair == broken.pair:
             raise NotRun("no such release")
-        return []
+        return track_record.Searched([], 10)
 
     monkeypatch.setattr(track_record, "search", search)
     rows = list(track_record.rows([missed, broken], tmp_path, []))

@@ -7,8 +7,10 @@ import threading
 from pathlib import Path
 from runpy import run_path
 
+from sessionspec.properties.run import replay
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.targets.supervisor import Supervisor
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples" / "minimal_adapter.py"
@@ -101,6 +103,12 @@ class Remembers(InMemory):
 
 def search(adapter, examples=20, seed=0, **loading):
     return check(load_target(adapter, **loading), seed=seed, examples=examples)
+
+
+def play(adapter, history, journal="default"):
+    """The violations of one given history."""
+    with Supervisor(load_target(adapter)) as supervisor:
+        return replay.play(supervisor, history, journal)
 
 
 def histories(result):

@@ -25,10 +25,14 @@ from .target import DUMP, Target
 
 REQUIRED = ("create", "append", "read")
 SCOPES = ("chat", "owner", "app")
-# An adapter may be older than these names, and use one for something else. It is then ignored.
-NEWER_NAMES = frozenset([
-    "create_for", "chats_of", "delete_owner", "set_field", "get_field", "clear_chat",
-    "count_messages", "page_chats", "export_chat", "import_chat", "dump_storage", "destroy_storage",
+# An adapter may be older than any other name, and use it for something else. It is then ignored.
+FIRST_NAMES = frozenset([
+    "append", "attach", "audit", "chats", "checkpoint", "checkpoints", "close", "create",
+    "create_private", "declassify", "delete", "deleted_usage", "forget_ids", "fork", "grant",
+    "is_granted", "is_private", "lookup", "open", "parent", "purge", "read", "record_usage",
+    "recreate", "reset", "revoke", "rewind", "rewrite", "search", "select", "selection",
+    "set_clock", "snapshot", "spawn", "tail", "total_usage", "total_usage_from_events", "usage",
+    "usage_events", "usage_from_events",
 ])  # fmt: skip
 # Names by which stores commonly know our methods.
 SYNONYMS = {
@@ -150,7 +154,7 @@ def _methods(
         return f"{method}({', '.join(target.parameters[method])})"
 
     def reject(method: str, problem: str) -> None:
-        if method not in NEWER_NAMES:
+        if method in FIRST_NAMES or method in wanted:
             raise CannotRun(f"{target.name}: {problem}")
         warnings.append(f"{method} is ignored: {problem}")
         methods.discard(method)

@@ -1,5 +1,6 @@
 """Runs a function in a real forked child, and answers its system calls."""
 
+import fcntl
 import os
 import pickle
 import select
@@ -24,6 +25,8 @@ def run(operation, fault=None, *, prepare=None, sockets=False, after_call=None):
     child = os.fork()
     if child == 0:
         try:
+            # Its number is exempt from the filter, so no file of a grandchild may get it.
+            theirs = socket.socket(fileno=fcntl.fcntl(theirs, fcntl.F_DUPFD_CLOEXEC, 500))
             syscalls.install(theirs, sockets=sockets)
             arguments = [prepare()] if prepare else []
             theirs.send(pickle.dumps(None))

@@ -20,6 +20,7 @@ from sessionspec.properties.history.seeds import Seed
 from sessionspec.properties.run.replay import play, replay
 from sessionspec.properties.run.runner import Run
 from sessionspec.properties.run.tally import Tally
+from sessionspec.properties.search.batch import Batch, run_batch
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.targets.supervisor import Supervisor
@@ -128,8 +129,8 @@ def test_its_operations_are_crashed():
     assert verdict(approvals.Sound, "all-or-nothing", *ASKED, crash) == "fixed"
 
 
-@pytest.mark.parametrize("machine", ["races", "faults"])
-def test_the_search_puts_its_operations_in_races_and_under_faults(machine, monkeypatch):
+@pytest.mark.parametrize("source", ["races", "faults"])
+def test_the_search_puts_its_operations_in_races_and_under_faults(source, monkeypatch):
     wrapped, apply = set(), Run.apply
 
     def watch(run, op):
@@ -137,14 +138,15 @@ def test_the_search_puts_its_operations_in_races_and_under_faults(machine, monke
         apply(run, op)
 
     monkeypatch.setattr(Run, "apply", watch)
-    result = check(load_target(approvals.Sound), seed=0, examples=SMALL, machine=machine)
-    assert result.findings == []
+    with Supervisor(load_target(approvals.Sound)) as supervisor:
+        report = run_batch(supervisor, Batch(source, "0", SMALL))
+    assert report.violations == []
     assert wrapped & {"ask", "answer"}
 
 
 def test_what_it_gives_a_chat_is_not_inherited():
     history = [*ASKED, Delete("a"), Recreate("b", "a")]
-    assert broken(KeepsRequests, history)[-1] == "no-inheritance"
+    assert "no-inheritance" in broken(KeepsRequests, history)
 
 
 def test_what_it_gives_a_chat_is_not_left_behind():

@@ -12,7 +12,7 @@ import pytest
 from attrs import evolve, fields
 
 from sessionspec.model import faults, lifecycle, transcript
-from sessionspec.model.builtin import backups, limits, older_build
+from sessionspec.model.builtin import backups, callers, damage, limits, older_build
 from sessionspec.model.features import (
     checkpoints,
     compaction,
@@ -57,6 +57,14 @@ EVERY_OPERATION = (
     lifecycle.Upgrade(),
     transcript.ClearChat("a"),
     transcript.Read("a"),
+    callers.InFork(transcript.Append("a", MESSAGES), parent_closes=True),
+    callers.InAsciiLocale(selection.Select("a", "é")),
+    callers.OnDeepStack(selection.Select("a", "x")),
+    damage.OpenDamaged("bytes"),
+    limits.OpenLocked(),
+    limits.SetLargeField("a", over=True),
+    limits.WriteNonJson("a", "nan", "field"),
+    older_build.BackToSchema2(),
     SetField("a", "summary", '"short"'),
     paging.FirstPage(2),
     paging.RemainingPages(),

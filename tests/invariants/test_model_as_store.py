@@ -103,6 +103,9 @@ class ModelAsStore(Machine):
             elif isinstance(op, Create):
                 op = evolve(op, affiliation="clinic")
             self.perform(Crash(op, "kill", 0) if self.random.random() < 0.1 else op)
+            if name == "snapshot":  # A rewrite needs one, and seldom follows one by chance.
+                self.perform(self.draw(data, "append", self.random.choice([chat, "a"])))
+                self.perform(self.draw(data, "rewrite", chat))
             if self.random.random() < 0.05:
                 self.perform(Delete(chat))
                 self.perform(Recreate(self.new_name(), chat))

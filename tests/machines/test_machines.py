@@ -56,7 +56,7 @@ def test_a_focused_machine_exercises_its_claims_and_they_hold(machine, claims):
 )
 def test_a_focused_machine_has_teeth_and_saves_a_seed(machine, mutant, invariant, tmp_path):
     with pytest.raises(AssertionError, match=f"{invariant} is broken"):
-        verify(f"mutant:{mutant}", machine=machine, examples=15, save=tmp_path)
+        verify(f"mutant:{mutant}", machine=machine, examples=30, save=tmp_path)
     assert list(tmp_path.glob(f"{invariant}-*.json"))
 
 

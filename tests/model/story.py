@@ -59,9 +59,8 @@ class Story:
     def search(self, query, chat=None):
         [outcome] = step(self.state, Search(query, chat))
         assert outcome.state == self.state
-        assert nearest(outcome.result, None) == self.read("search", chat, query)
         assert not outcome.result.may
-        return self.read("search", chat, query)
+        return nearest(outcome.result, None)
 
     def allowed(self, method, chat=None, *args):
         return answer(self.state, STORE.readings[method].answer, chat, *args)

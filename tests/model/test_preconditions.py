@@ -5,8 +5,9 @@ import pytest
 from attrs import evolve, frozen
 
 from sessionspec.model.builtin.backups import Backup, Restore
+from sessionspec.model.builtin.callers import InFork
 from sessionspec.model.builtin.limits import APPLICATION_ID, CALENDAR, OpenForeign
-from sessionspec.model.builtin.older_build import OldCreate, OldDelete, OldWrite
+from sessionspec.model.builtin.older_build import BackToSchema2, OldCreate, OldDelete, OldWrite
 from sessionspec.model.faults import Cancel
 from sessionspec.model.features.checkpoints import Checkpoint
 from sessionspec.model.features.compaction import Rewrite, Snapshot
@@ -82,6 +83,8 @@ class Pin(OnChat):
         (OpenForeign(user_version=2**31), OpenForeign(user_version=2**31 - 1)),
         (OldCreate("b", NOT_TEXT), OldCreate("b", "clinic")),
         (OldWrite(DIE), OldWrite(X)),
+        (Backup(file="../copy"), Backup(file="copy")),
+        (InFork(DIE), InFork(X)),
     ],
 )
 def test_no_history_has_it(malformed, sound):
@@ -167,6 +170,11 @@ BUILT_IN = [
     (Create, [DIE], OldWrite(X), "wrong chat", X),
     (Create, [spend("a", 1)], OldWrite(spend("a", 1)), "only new", OldWrite(spend("a", 1, "r2"))),
     (Create, [], Cancel(OldDelete("a")), "cannot be struck", OldDelete("a")),
+    (Create, [], InFork(say("b", "x")), "never created", InFork(X)),
+    (Create, [], InFork(say("a", NOT_TEXT)), "must be accepted", InFork(X)),
+    (Create, [SUMMARY], BackToSchema2(), "no owners or fields", OPEN),
+    (Create, [BackToSchema2()], X, "has schema 2", OPEN),
+    (Create, [OldWrite(say("a", "tea🥲"))], Search("tea"), "after a sweep", X),
     (OldCreate, [], X, "needs a reopen", OldWrite(X)),
     (OldCreate, [], SetClock(-1), "backwards", SetClock(1)),
     (OldCreate, [OLD_FILE, OldDelete("a")], OldCreate("b"), "same second", OPEN),

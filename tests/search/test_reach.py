@@ -3,13 +3,17 @@
 import sqlite3
 
 import pytest
-from test_adapters import InMemory, search
 
-from sessionspec.model import operations as ops
+from sessionspec.model.features.compaction import Rewrite
+from sessionspec.model.lifecycle import Create, Delete, Fork
+from sessionspec.model.state import Message
 from sessionspec.model.text import planted_word
-from sessionspec.properties.loading import load_target
-from sessionspec.properties.notation import call
-from sessionspec.properties.runner import play
+from sessionspec.model.transcript import Append, Rewind
+from sessionspec.properties.history.text import call
+from sessionspec.properties.search.check import check
+from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.search import Options
+from tests.toys import InMemory, play, search
 
 
 class Paged(InMemory):
@@ -63,7 +67,8 @@ class DeletesByPattern(InMemory):
 
 
 def found(adapter):
-    return search(adapter, examples=80).findings[0].violation
+    options = Options(is_enough=lambda result: bool(result.findings))
+    return check(load_target(adapter), seed=0, options=options).findings[0].violation
 
 
 def test_a_page_size_is_found_and_shrunk_to_the_message():
@@ -158,13 +163,13 @@ def test_a_lost_chat_is_not_blamed_on_its_usage():
         def usage(self, chat):
             return {"input": 0 * len(self.held[chat])}
 
-    history = [ops.Create("a"), ops.Create("b"), ops.Delete("a")]
-    [violation] = play(load_target(DeletesAll), history, "default")
+    history = [Create("a"), Create("b"), Delete("a")]
+    [violation] = play(DeletesAll, history)
     assert violation.invariant == "matches-model"
 
 
 def test_a_rewrite_to_nothing_says_so():
-    assert call(ops.Rewrite("a", "a", ())) == "rewrite(a, [])"
+    assert call(Rewrite("a", "a", ())) == "rewrite(a, [])"
 
 
 class NumbersRevisions(Rewritable):
@@ -215,10 +220,8 @@ class KeepsUndo(InMemory):
 
 
 def test_text_kept_for_undo_may_outlive_a_fork_but_not_its_own_chat():
-    said = ops.Append("a", (ops.Message(planted_word("undo")),))
-    history = [ops.Create("a"), said, ops.Fork("b", "a"), ops.Rewind("a", 1), ops.Delete("b")]
-    assert play(load_target(KeepsUndo), history, "default") == []
-    [violation] = play(
-        load_target(KeepsUndo), [*history[:2], history[3], ops.Delete("a")], "default"
-    )
+    said = Append("a", (Message(planted_word("undo")),))
+    history = [Create("a"), said, Fork("b", "a"), Rewind("a", 1), Delete("b")]
+    assert play(KeepsUndo, history) == []
+    [violation] = play(KeepsUndo, [*history[:2], history[3], Delete("a")])
     assert violation.invariant == "nothing-left-behind"

@@ -1,0 +1,191 @@
+"""Races of real threads and processes, and real kills."""
+
+import threading
+from contextlib import nullcontext
+from functools import partial
+
+import pytest
+
+from sessionspec.model.answers import Error
+from sessionspec.model.builtin.older_build import OldCreate
+from sessionspec.model.features.grants import Grant
+from sessionspec.model.features.usage import RecordUsage
+from sessionspec.model.lifecycle import Create, Delete, Reopen
+from sessionspec.model.races import Call, Race, serial_outcomes
+from sessionspec.model.state import Message
+from sessionspec.model.transcript import Append
+from sessionspec.properties.history.seeds import Seed
+from sessionspec.properties.reports.text import summary
+from sessionspec.properties.run import racing
+from sessionspec.properties.run.replay import replay
+from sessionspec.properties.run.runner import Run
+from sessionspec.properties.search.crowd import complaints, crowd
+from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.results import Result
+from sessionspec.properties.targets.supervisor import Supervisor
+from tests.toys import play, search
+
+STORE = load_target("store")
+both_journals = pytest.mark.parametrize("journal", ["rollback", "wal"])
+
+
+@pytest.fixture
+def supervisor():
+    with Supervisor(STORE) as supervisor:
+        yield supervisor
+
+
+def say(*texts, chat="a"):
+    return Append(chat, tuple(map(Message, texts)))
+
+
+def test_a_race_that_is_undecided_has_not_held(supervisor, monkeypatch):
+    seed = Seed("store", "linearizable", (Create("a"), Race(((say("x"),), (say("y"),)))))
+    decided, undecided = Result(STORE, 0), Result(STORE, 0)
+    assert replay(seed, supervisor, decided.tally).verdict == "fixed"
+    assert decided.invariants["linearizable"] == "held"
+    monkeypatch.setattr(racing, "serial_outcomes", partial(serial_outcomes, budget=1))
+    assert replay(seed, supervisor, undecided.tally).verdict == "cannot be run"
+    assert undecided.invariants["linearizable"] == "unexercised"
+    assert undecided.to_json()["undecided"] == 1
+    assert any(line.startswith("Undecided") for line in summary(undecided))
+
+
+def workload(name):
+    usage = RecordUsage("a", f"request of {name}", input=3)
+    own = Create(name), Grant(name, "db", "lab"), say("own", chat=name), Delete(name)
+    return (say(name), usage, *own)
+
+
+@both_journals
+def test_processes_race_for_the_first_open_and_then_at_work(supervisor, journal):
+    first_open = Race(((Create("a"),), (Create("b"),)), "processes")
+    at_work = Race((workload("c"), workload("d")), "processes")
+    with Run(supervisor, journal) as run:
+        run.play([first_open, at_work])
+    assert (run.trace, run.violations, run.is_over) == ([first_open, at_work], [], False)
+    assert len(run.state.chats["a"].messages) == 2
+
+
+@pytest.mark.parametrize("by", ["processes", "threads", "steering"])
+def test_lanes_that_race_for_the_upgrade_can_use_the_older_builds_chats(supervisor, by):
+    lanes = (Reopen(), say("x"), say("y", chat="b")), (Reopen(), Delete("b"), say("z"))
+    history = [OldCreate("a"), OldCreate("b"), Race(lanes, by), say("late", chat="b")]
+    with Run(supervisor, "rollback") as run:
+        run.play(history)
+    assert (run.trace, run.violations) == (history, [])
+    assert [(name, len(chat.messages)) for name, chat in run.state.chats.items()] == [("a", 2)]
+
+
+@both_journals
+def test_sigkill_loses_no_acknowledged_write(supervisor, journal):
+    lane = tuple(say(f"message {n}") for n in range(400))
+    kills = [Race((lane,), "processes", kill_after=acknowledged) for acknowledged in (1, 4)]
+    with Run(supervisor, journal) as run:
+        run.play([Create("a"), *kills])
+    assert run.violations == []
+    assert run.tally.kills == run.tally.exercised["all-or-nothing"] == 2
+    assert len(run.state.chats["a"].messages) >= 5
+
+
+def test_a_race_of_processes_finds_a_fault_in_them():
+    race = Race(((Create("a"), Delete("a"), Create("b")),), "processes")
+    found = play("mutant:reuse-newest-id", [race], "rollback")
+    assert "linearizable" in [violation.invariant for violation in found]
+
+
+def test_processes_race_under_a_temporary_folder_with_a_long_name(sessionspec, tmp_path):
+    (folder := tmp_path / ("long" * 30)).mkdir()
+    (tmp_path / "seed.json").write_text(
+        '{"format": 1, "target": "store", "invariant": "linearizable", "operations": ['
+        '{"op": "race", "by": "processes", "lanes": [[{"op": "create", "chat": "a"}]]}]}'
+    )
+    done = sessionspec("replay", "seed.json", env={"TMPDIR": str(folder)})
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@both_journals
+def test_a_crowd_passes_on_the_store(supervisor, journal):
+    report = crowd(supervisor, 80, journal)
+    assert (report.violations, report.tally.crowded) == ([], 80)
+
+
+def test_a_crowd_catches_writers_that_begin_with_a_read_lock():
+    with Supervisor(load_target("mutant:deferred-transactions")) as supervisor:
+        tries = (crowd(supervisor, 80, "wal").violations for _ in range(20))
+        [found] = next(filter(None, tries))
+    assert found.invariant == "linearizable"
+
+
+def created(chat, start, end, minted):
+    return Call(Create(chat), start, end, minted=minted)
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"),
+    [
+        (created("b", 1, 4, "c_1"), []),
+        (created("b", 1, 4, "c_2"), ["c_2 twice"]),
+        (created("b", 3, 4, "c_1"), ["c_2 before a lower id was asked for"]),
+        (Call(Create("b"), 1, 4, error := Error("StorageError", "locked")), [str(error)]),
+    ],
+)
+def test_what_a_crowd_complains_of(second, expected):
+    assert list(complaints([created("a", 0, 2, "c_2"), second])) == expected
+
+
+def shared_store(lock, **policy):
+    """It appends a batch one message at a time, and counts a request as often as it is sent."""
+    folders = {}
+
+    class Shared:
+        def __init__(self, folder):
+            self.held, self.spent = folders.setdefault(folder, ({}, {}))
+
+        def create(self, id):
+            with lock:
+                self.held.setdefault(id, [])
+                self.spent.setdefault(id, 0)
+            return id
+
+        def append(self, chat, messages):
+            self.read(chat)
+            for message in messages:
+                with lock:
+                    earlier = self.held[chat]
+                    self.held[chat] = [*earlier, message]
+
+        def read(self, chat):
+            with lock:
+                return self.held[chat]
+
+        def record_usage(self, chat, request):
+            with lock:
+                self.spent[chat] += request["input"]
+
+        def usage(self, chat):
+            return {"input": self.spent[chat]}
+
+    Shared.policy = {"sharing": "threads", **policy}
+    return Shared
+
+
+def test_a_held_thread_finds_a_lost_update_in_an_adapter():
+    result = search(shared_store(nullcontext()), examples=40)
+    assert {finding.violation.invariant for finding in result.findings} == {"linearizable"}
+
+
+def test_batches_may_interleave_and_requests_never_repeat_unless_the_policy_says_so():
+    result = search(shared_store(threading.Lock()), examples=100)
+    assert (result.findings, result.invariants["linearizable"]) == ([], "held")
+
+
+def test_a_batch_that_is_declared_atomic_may_not_interleave():
+    result = search(shared_store(threading.Lock(), batch="atomic"), examples=100)
+    assert {finding.violation.invariant for finding in result.findings} == {"linearizable"}
+
+
+def test_who_wins_a_free_race_does_not_change_what_the_seed_does():
+    first, second = (search(shared_store(threading.Lock()), examples=90) for _ in range(2))
+    assert first.tally.sources["free races"]
+    assert first.tally.operations == second.tally.operations
