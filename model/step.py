@@ -117,8 +117,10 @@ def _birth(state: State, op: Birth, minted: str | None) -> list[Outcome]:
     chat_id = asked if asked is not None else minted
     rivals = [name for name, chat in state.chats.items() if chat.id == chat_id]
     if asked is not None and (holder := state.holder(asked, owner)):
-        # A store may refuse a living chat's id, or hand back that chat, untouched.
-        same_chat = evolve(state, aliases={**state.aliases, op.chat: holder})
+        # A store may refuse a living chat's id, or hand back that chat. That changes nothing in
+        # it, though it may count as a write.
+        same_chat = state.with_messages(holder, state.chats[holder].messages)
+        same_chat = evolve(same_chat, aliases={**state.aliases, op.chat: holder})
         return [Outcome(state, ID_TAKEN), Outcome(same_chat)]
     outcomes = _apply(state, op, with_newborn(state, op, chat_id or ""))
     if asked is not None and rivals:  # Another owner's. The new chat is refused, or is separate.

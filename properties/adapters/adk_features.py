@@ -1,5 +1,7 @@
 """What ADK's services have beyond the common operations: apps, and ids of their own choosing."""
 
+from typing import ClassVar
+
 from attrs import frozen
 
 from ..extend import Birth, Feature, OnChat, State
@@ -11,6 +13,8 @@ generated_ids = Feature("generated ids")
 @frozen
 class UseOtherApp(OnChat):
     """Another app has a session of this user and id: it is created, written to and deleted."""
+
+    when_late: ClassVar = None  # It borrows the chat's id, and does not write through its handle.
 
     def apply(self, state: State) -> State:
         return state

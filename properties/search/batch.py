@@ -10,7 +10,7 @@ from random import Random
 
 import hypothesis
 from attrs import define, field, frozen
-from hypothesis.errors import UnsatisfiedAssumption
+from hypothesis.errors import FlakyStrategyDefinition, UnsatisfiedAssumption
 from hypothesis.stateful import run_state_machine_as_test
 
 from sessionspec.model.operations import Op, parts
@@ -105,6 +105,12 @@ class BatchConductor:
             quick_looks=True,
         )
 
+    def restart(self) -> None:
+        """Hypothesis has given up on the batch, and is about to be started again."""
+        if self.error or scratch.interrupted.is_set():
+            raise Halt
+        self._begun = 0
+
     def may_try(self, op: Op) -> bool:
         return all(self.supervisor.hangs[part.name] < MAX_HANGS for part in parts(op))
 
@@ -116,7 +122,8 @@ class BatchConductor:
         cause = sys.exception()
         try:
             with run:
-                if isinstance(cause, Exception) and not isinstance(cause, UnsatisfiedAssumption):
+                is_cut_short = isinstance(cause, UnsatisfiedAssumption | FlakyStrategyDefinition)
+                if isinstance(cause, Exception) and not is_cut_short:
                     raise cause
                 run.finish()
             # Hypothesis leaves out rules at random, and may leave none that can follow the first.
@@ -157,13 +164,15 @@ def run_batch(supervisor: Supervisor, batch: Batch) -> Report:
     conductor = BatchConductor(supervisor, batch)
     is_plain = batch.source == PLAIN
     machine = machine_for(conductor) if is_plain else _aimed(conductor, batch)
+    steps = PLAIN_STEPS * batch.length if is_plain else AIMED_STEPS
     with suppress(Halt, scratch.Interrupted):
-        run_machine(
-            machine,
-            batch.seed,
-            batch.examples,
-            PLAIN_STEPS * batch.length if is_plain else AIMED_STEPS,
-        )
+        for restart in count():
+            # Hypothesis may repeat a history's opening, and then expects it to go on alike. It
+            # need not: another scenario has its turn, or the store chooses another outcome.
+            with suppress(FlakyStrategyDefinition):
+                run_machine(machine, batch.seed + "'" * restart, batch.examples, steps)
+                break
+            conductor.restart()
     if conductor.error:
         raise conductor.error
     return conductor.report

@@ -31,8 +31,8 @@ def new_seed() -> int:
 
 
 def default_examples(target: Target) -> int:
-    """The built-in store has so many operations and reads that each history costs more."""
-    return 400 if target.can("moderate") and not target.can("world") else 200
+    """More where histories are cheap. The built-in store's are not: it has so many reads."""
+    return 400 if target.can("fast") and not target.can("world") else 200
 
 
 def check(

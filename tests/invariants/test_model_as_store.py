@@ -2,11 +2,12 @@
 that, and some invariant must object to any answer that is then spoiled."""
 
 from functools import partial
+from random import Random
 from typing import get_args
 
 import attrs
 from attrs import evolve
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, rule, run_state_machine_as_test
 
@@ -85,6 +86,9 @@ class ModelAsStore(Machine):
         self._uses, self._salt, self.minted, self.previous = uses, salt.hex(), 0, None
         self.current = evolve(self.target.empty_state, is_open=True)
         self.perform(Create(self.new_name()))
+        if uses["owners"]:
+            self.perform(Create(self.new_name(), owner="alice"))
+            self.perform(Create(self.new_name(), owner="bruno"))
 
     @property
     def state(self):
@@ -122,7 +126,7 @@ class ModelAsStore(Machine):
         model = partial(looks.expected, self.target)
         reads = looks.everything(self.target, [outcome.state], ())
         here, there = (
-            Observation({read: any_of(model(outcome.state, read), self.random) for read in reads})
+            Observation({read: self.answer(read, model(outcome.state, read)) for read in reads})
             for _ in range(2)
         )
         result = any_of(outcome.result, self.random)
@@ -144,6 +148,11 @@ class ModelAsStore(Machine):
         self.spoil(sound, self.random.choice(reads))
         self.current, self.previous = outcome.state, op
 
+    def answer(self, read, allowed):
+        """A total may leave out owners' chats, but a store's two totals must choose alike."""
+        is_total = read.method.startswith("total_usage")
+        return any_of(allowed, Random(self._salt) if is_total else self.random)
+
     def spoil(self, sound, read):
         wrong = spoiled(sound.observation.answers[read])
         if wrong is None or allows(sound.expected(read), wrong):
@@ -157,7 +166,10 @@ class ModelAsStore(Machine):
 def test_no_invariant_objects_to_what_the_model_allows_and_one_objects_to_a_spoiled_answer():
     machine = type("Seeded", (ModelAsStore,), {"exercised": set(), "objected": set()})
     chosen = settings(
-        max_examples=60, stateful_step_count=4, suppress_health_check=list(HealthCheck)
+        max_examples=60,
+        stateful_step_count=4,
+        suppress_health_check=list(HealthCheck),
+        phases=[Phase.generate],
     )
     run_state_machine_as_test(machine, settings=chosen)
     assert machine.exercised >= INVARIANTS.keys() - NEED_A_STORE

@@ -117,7 +117,7 @@ def test_a_living_id_is_refused_or_gives_that_chat_untouched():
     s = Portable(say("a", "x"))
     refused, same_chat = step(s.state, Recreate("b", "a"))
     assert (refused.result, refused.state) == (ID_TAKEN, s.state)
-    assert same_chat.state.chats == s.state.chats
+    assert same_chat.state.chats == {"a": evolve(s.state.chats["a"], idle_edits=1)}
     s.state = same_chat.state
     assert s.do(say("b", "y")).texts("a") == ["x", "y"]
 
@@ -274,6 +274,12 @@ def test_totals_may_leave_out_the_chats_of_owners():
 def test_a_rewrite_over_equal_messages_may_go_either_way(meanwhile):
     s = Portable(say("a", "x"), Snapshot("a"), *meanwhile)
     assert s.results(rewrite("a")) == [None, CHANGED]
+
+
+def test_a_create_that_hands_back_a_living_chat_may_spoil_its_snapshot():
+    s = Portable(say("a", "x"), Snapshot("a"))
+    _, handed_back = step(s.state, Recreate("b", "a"))
+    assert [each.result for each in step(handed_back.state, rewrite("a"))] == [None, CHANGED]
 
 
 @pytest.mark.parametrize(

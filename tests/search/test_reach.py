@@ -50,7 +50,8 @@ class SortsByTime(InMemory):
 
 class JoinsKeys(InMemory):
     def create(self, id):
-        self.grants = {**getattr(self, "grants", {}), id: set()}
+        if id not in self.held:
+            self.grants = {**getattr(self, "grants", {}), id: set()}
         return super().create(id)
 
     def grant(self, chat, *scope):
@@ -176,7 +177,8 @@ class NumbersRevisions(Rewritable):
     """The count starts again for the id's next holder."""
 
     def create(self, id):
-        self.revision = {**getattr(self, "revision", {}), id: 0}
+        if id not in self.held:
+            self.revision = {**getattr(self, "revision", {}), id: 0}
         return super().create(id)
 
     def snapshot(self, chat):
