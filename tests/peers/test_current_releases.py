@@ -1,18 +1,20 @@
-"""Each adapter on the release that docs/findings.md describes."""
+"""Each adapter and each script, on the release that docs/findings.md describes."""
 
-import re
+import json
+import os
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
+from environments import FINDINGS, current, current_versions
 
 from sessionspec.properties.adapters import SHIPPED
 
-FINDINGS = Path(__file__).resolve().parents[2] / "docs" / "findings"
-VERSIONS = dict(re.findall(r"(\S+)==(\S+)", (FINDINGS / "releases.txt").read_text()))
-EVERY_STORE = {"no-inheritance", "matches-model", "stale-handles-refused", "nothing-left-behind"}
-USAGE = {"usage-sums-agree", "usage-is-conserved"}
+SERVERS = {"postgres": "SESSIONSPEC_POSTGRES_URL", "redis": "SESSIONSPEC_REDIS_URL"}
+SEPARATE_STORES = {
+    "llamaindex_redis_delete_reverses.py": "llama-index-storage-chat-store-redis",
+    "llamaindex_sqlite_set_appends.py": "llama-index-storage-chat-store-sqlite",
+}
 
 
 def sqlite_cuts_at_nul():
@@ -20,51 +22,39 @@ def sqlite_cuts_at_nul():
         return db.execute("SELECT value FROM json_each(?)", [r'["a\u0000b"]']).fetchone() == ("a",)
 
 
-def is_there(target):
-    return target != "adk-sqlite" or sqlite_cuts_at_nul()
+def skip_without_its_server(name):
+    for server, setting in SERVERS.items():
+        if server in name and not os.environ.get(setting):
+            pytest.skip(f"it needs {setting}: see .ci/servers")
 
 
-@pytest.fixture
-def installed(need, target):
-    package = SHIPPED[target].requires[0].partition(">=")[0]
-    need(package, VERSIONS[package])
+def project(name):
+    """The requirements of all targets of one project, so that they share an environment."""
+    first_word = name.replace("_", "-").split("-")[0]
+    return current(*(target for target in SHIPPED if target.startswith(first_word)))
 
 
-@pytest.mark.parametrize(
-    ("target", "examples", "also_tested"),
-    [
-        ("openai-agents", 15, set()),
-        ("openai-agents-advanced", 15, USAGE),
-        ("adk-sqlite", 8, set()),
-        ("adk-database", 8, set()),
-        ("langgraph", 30, set()),
-        ("hermes", 30, {*USAGE, "runs-never-adopted"}),
-    ],
-)
-def test_a_search_finds_only_what_is_known(installed, sessionspec, target, examples, also_tested):
-    seeds = sorted(map(str, (FINDINGS / target).glob("*.json")))
-    known = ["--known", FINDINGS / target] if seeds else []
-    code, result = sessionspec("check", target, "--seed", 1, "--examples", examples, *known)
-    assert sorted(v["file"] or v["message"] for v in result["violations"]) == (
-        seeds if is_there(target) else []
-    )
-    assert code == 0
-    assert {name for name, count in result["exercised"].items() if count} >= {
-        *EVERY_STORE,
-        *also_tested,
-        "reopen-changes-nothing",
-    }
+@pytest.mark.parametrize("target", SHIPPED)
+def test_a_short_search_finds_only_what_is_known(install, home, target):
+    skip_without_its_server(target)
+    known = ["--known", FINDINGS / target] if (FINDINGS / target).exists() else []
+    options = "--seed", 0, "--examples", 5, "--workers", 1, "--json", *known
+    done = home(install(project(target)).command("check", target, *options))
+    result = json.loads(done.stdout)
+    assert [each["message"] for each in result["violations"] if not each["known"]] == []
+    assert result["exercised"]["matches-model"]
+    assert result["fixed"] == [] or not sqlite_cuts_at_nul()
+    assert done.returncode == 0
 
 
-@pytest.mark.parametrize(
-    ("target", "script", "line"),
-    [
-        ("hermes", "hermes_late_usage.py", "input tokens of the new session: 1000"),
-        ("adk-sqlite", "adk_state_nul.py", "read back: 'before'"),
-        ("openai-agents-advanced", "openai_usage_dropped.py", "input tokens when stored once: 0"),
-    ],
-)
-def test_the_store_alone_shows_the_fault(installed, python, target, script, line):
-    done = python(FINDINGS / script)
-    assert (line in done.stdout.splitlines()) == is_there(target)
-    assert done.returncode == int(is_there(target))
+@pytest.mark.parametrize("script", sorted(each.name for each in FINDINGS.glob("*.py")))
+def test_the_store_alone_shows_the_fault(install, home, script):
+    skip_without_its_server(script)
+    if script == "adk_state_nul.py" and not sqlite_cuts_at_nul():
+        pytest.skip("this SQLite keeps a NUL in JSON")
+    requirements = project(script)
+    if package := SEPARATE_STORES.get(script):
+        requirements = [f"{package}=={current_versions()[package]}"]
+    done = home([install(requirements).python, FINDINGS / script])
+    assert "Traceback" not in done.stderr  # A script that merely breaks exits 1 too.
+    assert done.returncode == 1

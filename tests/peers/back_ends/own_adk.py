@@ -1,0 +1,18 @@
+from google.adk.sessions.database_session_service import DatabaseSessionService
+
+from sessionspec.properties.adapters.adk import SessionService
+
+
+class Sound(SessionService):
+    def __init__(self, folder):
+        self.service = DatabaseSessionService(f"sqlite+aiosqlite:///{folder}/own.db")
+
+
+class NeverDeletes(DatabaseSessionService):
+    async def delete_session(self, **key):
+        pass
+
+
+class Faulty(SessionService):
+    def __init__(self, folder):
+        self.service = NeverDeletes(f"sqlite+aiosqlite:///{folder}/own.db")
