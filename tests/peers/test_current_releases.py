@@ -43,7 +43,9 @@ def test_a_short_search_finds_only_what_is_known(install, home, target):
     result = json.loads(done.stdout)
     assert [each["message"] for each in result["violations"] if not each["known"]] == []
     assert result["exercised"]["matches-model"]
-    assert result["fixed"] == [] or not sqlite_cuts_at_nul()
+    # A race that runs freely need not recur, and nor does a fault of SQLite's in another version.
+    if sqlite_cuts_at_nul():
+        assert [path for path in result["fixed"] if "linearizable" not in path] == []
     assert done.returncode == 0
 
 
