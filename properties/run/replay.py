@@ -8,8 +8,9 @@ from typing import Any
 from attrs import evolve, frozen
 
 from sessionspec.model.faults import Fault
-from sessionspec.model.operations import Op
+from sessionspec.model.operations import Birth, Op, parts
 from sessionspec.model.races import Race
+from sessionspec.model.state import State
 
 from ..history.differences import kind_of_difference
 from ..history.seeds import Seed
@@ -127,6 +128,9 @@ def _replay(
         for number, op in enumerate(trace, 1):
             if run.is_over:
                 break
+            if _needs_a_chat_that_was_not_made(op, run.states):
+                run.finish()
+                break
             if reason := run.obstacle(op):
                 obstacle = f"at operation {number}, {reason}"
                 break
@@ -137,3 +141,10 @@ def _replay(
     if run.tally.undecided and not run.violations:
         obstacle = "the history reached a point past which nothing could be decided"
     return Replay(seed, run.violations, run.judge.notes, obstacle), dict(run.points)
+
+
+def _needs_a_chat_that_was_not_made(op: Op, states: Sequence[State]) -> bool:
+    """A store may be fixed by refusing an odd id. The rest of the history then cannot happen."""
+    named = {name for part in parts(op) for name in part.chats_named()}
+    made_by_it = {part.chat for part in parts(op) if isinstance(part, Birth)}
+    return any(not state.knows(name) for state in states for name in named - made_by_it)

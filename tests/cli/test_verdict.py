@@ -1,5 +1,6 @@
 """A store that dies, hangs, leaks or talks still gets the right verdict, and so does a bad day."""
 
+import json
 import os
 import re
 import shutil
@@ -87,6 +88,29 @@ def test_a_seed_whose_own_bug_is_fixed_fails_in_another_way(named, in_process):
     for adapter, verdict in verdicts.items():
         done = in_process("replay", "seed.json", "--target", named(adapter), "--json")
         assert (done.code, done.json["replays"][0]["verdict"]) == (1, verdict)
+
+
+def test_a_seed_is_fixed_by_refusing_its_odd_id(named, in_process):
+    class CutsAtSlash(InMemory):
+        def read(self, chat):
+            return self.held[chat.partition("/")[0]]
+
+    class RefusesSlash(CutsAtSlash):
+        def create(self, id):
+            if "/" in id:
+                raise ValueError(id)
+            return super().create(id)
+
+    operations = [
+        {"op": "create", "chat": "a", "id": "one"},
+        {"op": "create", "chat": "b", "id": "one/two"},
+        {"op": "append", "chat": "b", "messages": [{"text": "hello"}]},
+    ]
+    seed = {"format": 1, "target": "mine:Chats", "invariant": "matches-model"}
+    Path("seed.json").write_text(json.dumps(seed | {"operations": operations}))
+    for adapter, verdict in {CutsAtSlash: "still there", RefusesSlash: "fixed"}.items():
+        done = in_process("replay", "seed.json", "--target", named(adapter), "--json")
+        assert done.json["replays"][0]["verdict"] == verdict
 
 
 def test_a_typo_that_passes_for_a_refusal_is_warned_of_by_its_line(checked):
