@@ -20,6 +20,13 @@ hypothesis.settings.register_profile("seeded", derandomize=True, database=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Tracing slows a search, so the model and the store get their coverage from these alone."""
+    for item in items:
+        if item.path.parent.name not in ("model", "store", "history", "builtin"):
+            item.add_marker(pytest.mark.no_cover)
+
+
 class Outcome(NamedTuple):
     code: int
     out: str

@@ -10,6 +10,7 @@ from runpy import run_path
 from sessionspec.properties.run import replay
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.search import Options
 from sessionspec.properties.targets.supervisor import Supervisor
 
 ROOT = Path(__file__).parents[1]
@@ -103,6 +104,12 @@ class Remembers(InMemory):
 
 def search(adapter, examples=20, seed=0, **loading):
     return check(load_target(adapter, **loading), seed=seed, examples=examples)
+
+
+def first_violation(adapter):
+    """Of a default check, which stops there."""
+    options = Options(is_enough=lambda result: bool(result.findings))
+    return check(load_target(adapter), seed=0, options=options).findings[0].violation
 
 
 def play(adapter, history, journal="default"):

@@ -16,6 +16,10 @@ jobs:
   checks:
     runs-on: ubuntu-latest # It has Chromium and npm.
     timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        part: ["", long]
     steps:
       - uses: actions/checkout@v7
         with:
@@ -28,4 +32,4 @@ jobs:
       - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
-      - run: .ci/run
+      - run: .ci/run ${{ matrix.part }}

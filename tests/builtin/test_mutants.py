@@ -1,4 +1,4 @@
-"""Each mutant has a committed seed. `sessionspec mutants`, in CI, finds them all by search."""
+"""Each mutant has a committed seed. `.ci/run long` finds them all by search."""
 
 from pathlib import Path
 

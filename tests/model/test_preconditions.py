@@ -171,6 +171,7 @@ BUILT_IN = [
     (Create, [spend("a", 1)], OldWrite(spend("a", 1)), "only new", OldWrite(spend("a", 1, "r2"))),
     (Create, [], Cancel(OldDelete("a")), "cannot be struck", OldDelete("a")),
     (Create, [], InFork(say("b", "x")), "never created", InFork(X)),
+    (Create, [DIE], InFork(say("a")), "empty batch", OPEN),
     (Create, [], InFork(say("a", NOT_TEXT)), "must be accepted", InFork(X)),
     (Create, [SUMMARY], BackToSchema2(), "no owners or fields", OPEN),
     (Create, [BackToSchema2()], X, "has schema 2", OPEN),

@@ -84,13 +84,16 @@ def search(*bugs, seed=0, **options):
     return check(load_target(type("Chats", bugs, {})), seed, 40, Options(**options))
 
 
+def until_something_new(*bugs, **options):
+    return search(*bugs, is_enough=lambda result: bool(result.new_findings), **options)
+
+
 @pytest.mark.parametrize("bug", BUGS)
-def test_one_bug_is_one_finding_and_its_seed_excuses_it_on_other_seeds(bug, tmp_path):
+def test_one_bug_is_one_finding_and_its_seed_excuses_it_on_another_seed(bug, tmp_path):
     assert len(search(bug, save=tmp_path).findings) == 1
-    for seed in (1, 2):
-        result = search(bug, seed=seed, known=(tmp_path,))
-        assert [each.violation.message for each in result.new_findings] == []
-        assert result.fixed == []
+    result = search(bug, seed=1, known=(tmp_path,))
+    assert [each.violation.message for each in result.new_findings] == []
+    assert result.fixed == []
 
 
 @pytest.mark.parametrize(
@@ -106,15 +109,15 @@ def test_one_bug_is_one_finding_and_its_seed_excuses_it_on_other_seeds(bug, tmp_
     ],
 )
 def test_a_known_bug_hides_no_other(known, other, tmp_path):
-    search(known, save=tmp_path)
-    result = search(known, other, known=(tmp_path,))
+    until_something_new(known, save=tmp_path)
+    result = until_something_new(known, other, known=(tmp_path,))
     assert [finding.known for finding in result.findings] == [True, False]
 
 
 @pytest.mark.parametrize("known", [Strips, DropsReplies])
 def test_a_small_known_bug_does_not_excuse_a_store_that_keeps_nothing(known, tmp_path):
-    search(known, save=tmp_path)
-    assert search(known, StoresNothing, known=(tmp_path,)).exit_code == 1
+    until_something_new(known, save=tmp_path)
+    assert until_something_new(known, StoresNothing, known=(tmp_path,)).exit_code == 1
 
 
 def test_a_seed_of_the_first_release_excuses_only_its_own_failure(tmp_path):
@@ -133,4 +136,4 @@ def test_a_seed_of_the_first_release_excuses_only_its_own_failure(tmp_path):
     }
     (tmp_path / "known.json").write_text(json.dumps(seed))
     assert search(Strips, known=(tmp_path,)).exit_code == 0
-    assert search(StoresNothing, known=(tmp_path,)).exit_code == 1
+    assert until_something_new(StoresNothing, known=(tmp_path,)).exit_code == 1

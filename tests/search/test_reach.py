@@ -10,10 +10,7 @@ from sessionspec.model.state import Message
 from sessionspec.model.text import planted_word
 from sessionspec.model.transcript import Append, Rewind
 from sessionspec.properties.history.text import call
-from sessionspec.properties.search.check import check
-from sessionspec.properties.search.loading import load_target
-from sessionspec.properties.search.search import Options
-from tests.toys import InMemory, play, search
+from tests.toys import InMemory, first_violation, play, search
 
 
 class Paged(InMemory):
@@ -67,18 +64,13 @@ class DeletesByPattern(InMemory):
         self.held.get(chat.replace("_", "-"), []).clear()
 
 
-def found(adapter):
-    options = Options(is_enough=lambda result: bool(result.findings))
-    return check(load_target(adapter), seed=0, options=options).findings[0].violation
-
-
 def test_a_page_size_is_found_and_shrunk_to_the_message():
-    _, append = found(Paged).trace
+    _, append = first_violation(Paged).trace
     assert len(append.messages) + append.filler == 1001
 
 
 def test_a_long_text_is_shown_from_where_it_differs():
-    violation = found(Cut)
+    violation = first_violation(Cut)
     assert violation.expected == '65,535 characters, then "o"'
     assert violation.seen == "those, then no more"
 
@@ -94,7 +86,7 @@ def test_a_long_text_is_shown_from_where_it_differs():
     ],
 )
 def test_it_is_found(adapter, invariant, steps):
-    violation = found(adapter)
+    violation = first_violation(adapter)
     assert violation.invariant == invariant
     assert len(violation.trace) <= steps
 
@@ -198,7 +190,7 @@ class NumbersRevisions(Rewritable):
 
 
 def test_a_dead_chats_snapshot_must_not_fit_its_successor():
-    violation = found(NumbersRevisions)
+    violation = first_violation(NumbersRevisions)
     assert violation.invariant == "rewrite-loses-nothing"
     assert call(violation.trace[-1]) == 'rewrite(b, a, "hello")'
 

@@ -99,7 +99,8 @@ def test_without_seccomp_a_crash_is_a_real_kill_and_the_run_says_why(checked, mo
     [note] = sound.json["untried"]
     assert note.endswith("crashes were only real kills: SESSIONSPEC_NO_SECCOMP is set")
     faulty = checked(CommitsOnClose, "--json", examples=15).json
-    assert any("crash" in steps(found) for found in faulty["violations"])
+    found = [each for first in faulty["violations"] for each in (first, *first["consequences"])]
+    assert any("crash" in steps(each) for each in found)
 
 
 MIGRATING = """

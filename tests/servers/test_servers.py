@@ -13,6 +13,7 @@ import pytest
 from sessionspec.properties import verify
 from sessionspec.properties.adapters import servers
 from sessionspec.properties.adapters.servers import PostgresSchema, RedisPrefix
+from tests.toys import first_violation
 
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parents[1] / "examples"
@@ -262,11 +263,10 @@ def test_a_check_leaves_nothing_on_the_server(server, load, tmp_path, monkeypatc
 
 @each_server
 def test_what_a_delete_leaves_is_found(load):
-    with pytest.raises(AssertionError, match="nothing-left-behind"):
-        verify(load("variants").KeepsTrash, examples=20, save=None)
+    assert first_violation(load("variants").KeepsTrash).invariant == "nothing-left-behind"
 
 
 @each_server
 def test_a_blind_retry_is_found(load):
-    with pytest.raises(AssertionError, match=r"disconnect\(append"):
-        verify(load("variants").RetriesBlindly, examples=20, save=None)
+    struck = first_violation(load("variants").RetriesBlindly).trace[-1]
+    assert (struck.name, struck.inner.name) == ("disconnect", "append")
