@@ -11,6 +11,7 @@ from sessionspec.properties.search.check import ROUND, check
 from sessionspec.properties.search.exhaust import exhaust
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.search import Options
+from tests.toys import InMemory
 
 StoreMachine = state_machine("store")
 
@@ -58,24 +59,6 @@ def test_a_focused_machine_has_teeth_and_saves_a_seed(machine, mutant, invariant
     with pytest.raises(AssertionError, match=f"{invariant} is broken"):
         verify(f"mutant:{mutant}", machine=machine, examples=30, save=tmp_path)
     assert list(tmp_path.glob(f"{invariant}-*.json"))
-
-
-class InMemory:
-    def __init__(self, folder):
-        self.held = {}
-
-    def create(self, id):
-        self.held.setdefault(id, [])
-        return id
-
-    def append(self, chat, messages):
-        self.held[chat] += messages
-
-    def read(self, chat):
-        return self.held[chat]
-
-    def delete(self, chat):
-        del self.held[chat]
 
 
 def test_under_one_in_a_hundred_histories_repeats_another(monkeypatch):
