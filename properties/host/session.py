@@ -78,6 +78,16 @@ class Session:
             self._attached[via][key] = self.invoke(attach, self.kept[key])
         return self._attached[via][key]
 
+    async def attach_on_the_loop(self, call: Call) -> None:
+        """As `recall` does, for a handle that an earlier call of the same task has returned."""
+        via, _, arguments, _ = call
+        if via is None or not (attach := getattr(self.connections[via], "attach", None)):
+            return
+        for key in arguments:
+            if type(key) is tuple and key[0] == "chat" and key not in self._attached[via]:
+                handle = attach(self.kept[key])
+                self._attached[via][key] = await handle if inspect.isawaitable(handle) else handle
+
     def keep(self, call: Call, value: Any) -> Any:
         """What to tell the suite: for a handle, its id and whether it is nothing more than that."""
         via, method, _, key = call

@@ -59,6 +59,7 @@ async def perform(
     session: Session, call: Call, before: Watcher = lambda: None, after: Watcher = lambda: None
 ) -> Reply:
     try:
+        await session.attach_on_the_loop(call)
         function, arguments = session.resolve(call)
         value = function(*arguments)
         if inspect.isawaitable(value):
@@ -69,7 +70,7 @@ async def perform(
 
 
 def attach_beforehand(session: Session, call: Call) -> None:
-    """`attach` needs the loop to itself."""
+    """So that `attach` is neither cancelled nor raced."""
     via, _, arguments, _ = call
     for key in arguments:
         if type(key) is tuple and key in session.kept and via is not None:

@@ -23,7 +23,7 @@ from sessionspec.properties.search.crowd import complaints, crowd
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.results import Result
 from sessionspec.properties.targets.supervisor import Supervisor
-from tests.toys import play, search
+from tests.toys import Async, play, search
 
 STORE = load_target("store")
 both_journals = pytest.mark.parametrize("journal", ["rollback", "wal"])
@@ -189,3 +189,19 @@ def test_who_wins_a_free_race_does_not_change_what_the_seed_does():
     first, second = (search(shared_store(threading.Lock()), examples=90) for _ in range(2))
     assert first.tally.sources["free races"]
     assert first.tally.operations == second.tally.operations
+
+
+def test_a_task_may_use_its_new_chat_through_the_other_connection():
+    class Attaches(Async):
+        policy = {"sharing": ["tasks", "connections"]}  # noqa: RUF012
+
+        def __init__(self, folder):
+            super().__init__(folder)
+            self.store = stores.setdefault(folder, self.store)
+
+        async def attach(self, chat):
+            return chat
+
+    stores = {}
+    lanes = (Create("a"),), (Create("b"), Append("b", (Message("hello"),), via=1))
+    assert play(Attaches, [Race(lanes, by="tasks")]) == []
