@@ -46,16 +46,19 @@ class Shrinker:
                 self._exhaust(partial(_without_run, length))
             for changes in (
                 _without_chat,
+                _with_look_moved_back,
                 _merged_append,
                 _simpler_at,
                 _merged_chat,
                 _without_pair,
+                _without_counterpart,
             ):
                 self._exhaust(changes)
             for trace in (_with_plain_births(self.best), *_with_plain_names(self.best.trace)):
                 self._improves(trace)
             self._improves(self.best.trace, self.supervisor.target.journals[0])
             self._drop_the_hazard()
+            self._drop_the_query()
             if previous == self.best.trace:
                 self._try_other_ways()
         self._improves(_renamed(self.best.trace, _in_order(self.best.trace)))
@@ -76,8 +79,8 @@ class Shrinker:
             run.play(trace)
         return run.violations
 
-    def _improves(self, trace: Trace, journal: str | None = None) -> bool:
-        for found in self._play(trace, journal, is_narrow=True):
+    def _improves(self, trace: Trace, journal: str | None = None, is_narrow: bool = True) -> bool:
+        for found in self._play(trace, journal, is_narrow):
             if fails_alike(found, self.best):
                 self.best = found
                 return True
@@ -103,7 +106,7 @@ class Shrinker:
     def _try_other_ways(self) -> None:
         """An operation of another kind may do alone what several do together."""
         best, kinds = self.best, self.supervisor.target.offered
-        for position, op in enumerate(best.trace if 3 < len(best.trace) < 10 else ()):
+        for position, op in enumerate(best.trace if 2 < len(best.trace) < 10 else ()):
             for other in simpler.of_other_kinds(op, kinds):
                 if self._improves((*best.trace[:position], other, *best.trace[position + 1 :])):
                     self._exhaust(partial(_without_run, 1))
@@ -111,6 +114,13 @@ class Shrinker:
                 if len(self.best.trace) < len(best.trace):
                     return
                 self.best = best
+
+    def _drop_the_query(self) -> None:
+        """What a last read or search got wrong, the look that ends a history may see too."""
+        *earlier, last = self.best.trace
+        if last.is_query:
+            self._tried.discard((tuple(earlier), self.best.journal))
+            self._improves(tuple(earlier), is_narrow=False)
 
     def _drop_the_hazard(self) -> None:
         """If the last step goes wrong with no fault, race or dead handle, that is the finding."""
@@ -215,6 +225,16 @@ def _without_run(length: int, trace: Trace, position: int) -> Iterator[Trace]:
         yield trace[: position + 1 - length] + trace[position + 1 :]
 
 
+def _with_look_moved_back(trace: Trace, position: int) -> Iterator[Trace]:
+    """An operation may be there only for the look that follows it."""
+    if position and trace[position].look:
+        yield (
+            *trace[: position - 1],
+            evolve(trace[position - 1], look=True),
+            *trace[position + 1 :],
+        )
+
+
 def _without_pair(trace: Trace, position: int) -> Iterator[Trace]:
     for other in range(position if len(trace) <= 12 else 0):
         yield tuple(op for n, op in enumerate(trace) if n not in (other, position))
@@ -223,6 +243,14 @@ def _without_pair(trace: Trace, position: int) -> Iterator[Trace]:
             dead = list(_in_order(trace[:position]))
             for plain in (Create(birth.chat), *(Recreate(birth.chat, each) for each in dead)):
                 yield (*trace[:other], *trace[other + 1 : position], plain, *trace[position + 1 :])
+
+
+def _without_counterpart(trace: Trace, position: int) -> Iterator[Trace]:
+    """An operation may be there only to match one message of an earlier append."""
+    for n, op in enumerate(trace[:position] if len(trace) <= 12 else ()):
+        if isinstance(op, Append) and len(op.messages) > 1:
+            shorter = evolve(op, messages=op.messages[:-1])
+            yield (*trace[:n], shorter, *trace[n + 1 : position], *trace[position + 1 :])
 
 
 def _merged_chat(trace: Trace, position: int) -> Iterator[Trace]:

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 from attrs import evolve
 
-from sessionspec.model.faults import Fault
+from sessionspec.model.faults import Crash, Fault
 from sessionspec.model.features.compaction import Rewrite
 from sessionspec.model.features.usage import COUNTS, RecordUsage
 from sessionspec.model.lifecycle import Create, Delete, Purge, Recreate, Reopen
@@ -19,6 +19,7 @@ from sessionspec.model.text import COMMON_WORD, planted_word
 from sessionspec.model.transcript import Append, batch
 
 from ..features.feature import Operation
+from .injection import AFTERWARDS
 
 Trace = tuple[Op, ...]
 
@@ -54,7 +55,12 @@ def of_plainer_kinds(op: Op, chats: Sequence[str]) -> Iterator[Op]:
 
 
 def of_other_kinds(op: Op, offered: Sequence[Operation]) -> Iterator[Op]:
-    """The same job, done by a writer other than the store itself."""
+    """The same job, done by a writer other than the store itself, or by a plain append."""
+    if isinstance(op, Fault) and isinstance(op.inner, OnChat) and not isinstance(op.inner, Append):
+        append = Append(op.inner.chat, (Message("hello"),))
+        yield evolve(op, inner=append)
+        if isinstance(op, Crash):
+            yield evolve(op, inner=append, at=AFTERWARDS)
     for each in offered:
         if isinstance(op, Birth) and issubclass(each.kind, Birth) and not each.needs_a_chat:
             if each.kind is not Create and _has_no_arguments(each.kind):
