@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import hypothesis
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from sessionspec.properties import cli, scratch
 from tests import toys
@@ -18,6 +19,10 @@ ROOT = Path(__file__).parent
 # With CI=true a profile would inherit derandomize and no database, so both are always spelled out.
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")
+
+# Hypothesis also draws the literals of every local module that is loaded, and has no setting to
+# stop it. A test's histories would then depend on which tests ran before it.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_collection_modifyitems(items):
