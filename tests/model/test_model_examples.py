@@ -21,7 +21,8 @@ from sessionspec.model.features.grants import IS_RUN, Grant, Revoke
 from sessionspec.model.features.runs import Spawn
 from sessionspec.model.features.search import Search, words
 from sessionspec.model.features.selection import Select
-from sessionspec.model.features.tiers import Declassify
+from sessionspec.model.features.tiers import PRIVATE, Declassify
+from sessionspec.model.features.transfer import ExportChat, ImportChat
 from sessionspec.model.features.usage import CONFLICT, RecordUsage
 from sessionspec.model.inputs import MAX_COUNT, MAX_MESSAGE_BYTES
 from sessionspec.model.lifecycle import (
@@ -36,6 +37,7 @@ from sessionspec.model.lifecycle import (
     split_id,
 )
 from sessionspec.model.state import Message
+from sessionspec.model.step import step
 from sessionspec.model.transcript import Append, Rewind, batch
 from tests.model.story import FILES, NOT_TEXT, Story, grant, rewrite, say, spend, tokens
 
@@ -432,3 +434,10 @@ def test_search_may_cover_only_what_the_user_said(searched, hits):
     s = Story(searched=searched)
     s.do(say("a", "fox"), say("a", "fox", role="assistant"))
     assert len(s.search("fox", "a")) == hits
+
+
+@pytest.mark.parametrize("is_private", [True, False])
+def test_the_copy_of_a_declassified_chat_may_be_private_again(s, is_private):
+    s.do(Create("b", "clinic"), Declassify("b"), ExportChat("b"))
+    copies = [outcome.state for outcome in step(s.state, ImportChat("c", "b"), "c_9")]
+    assert is_private in {PRIVATE.of(state, "c") for state in copies}
