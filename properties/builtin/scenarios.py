@@ -71,12 +71,14 @@ def older_build_at_work(s: Aimed) -> Ops:
 def older_build_reuses_an_id(s: Aimed) -> Ops:
     """Both holders have belongings, beside a chat with a run. Time passes, or stands still."""
     seconds = s.pick([0, 1])
-    kinds = ["append", "grant", "record_usage", *["checkpoint"] * seconds]
     yield (parent := OldCreate(s.new_name()))
     yield OldCreate(s.new_name(), source=parent.chat)
     for is_first_holder in (True, False):
         yield (birth := OldCreate(s.new_name()))
-        yield SetClock(s.state.clock + seconds)
+        yield SetClock(s.state.clock + s.pick([0, seconds]))
+        kinds = ["append", "grant", "record_usage"]
+        if seconds or not is_first_holder:  # Or no upgrade could tell whose it is.
+            kinds.append("checkpoint")
         if birth.chat in s.state.chats:
             yield from (OldWrite(s.op(kind, birth.chat)) for kind in s.shuffled(kinds))
         if is_first_holder:
@@ -162,13 +164,14 @@ def forked_children_write(s: Aimed) -> Ops:
 
 @scenario(SCENARIOS, "scenarios", "world")
 def json_is_taken_to_its_limits(s: Aimed) -> Ops:
-    """As a message's data and as a field: too deep, just deep enough, too large, and not JSON."""
+    """As a message's data and as a field: deep, too deep, wide, large, and not JSON."""
     yield (birth := Create(s.new_name()))
     chat = birth.chat
     for depth in (MAX_DEPTH, MAX_DEPTH + 1, 3 * MAX_DEPTH):
         value = _nested(s, depth)
         write = s.pick([_plain_append(s, chat, value), SetField(chat, "summary", value)])
         yield OnDeepStack(write, look=True) if depth == MAX_DEPTH else write
+    yield SetField(chat, "summary", json.dumps([s.pick([[], {}])] * 2 * MAX_DEPTH))
     yield from (WriteNonJson(chat, kind, s.pick(["message", "field"])) for kind in NON_JSON)
     yield Delete(chat)
     if s.turn % 5 == 0:
@@ -178,12 +181,14 @@ def json_is_taken_to_its_limits(s: Aimed) -> Ops:
 def _nested(s: Aimed, depth: int) -> str:
     """Lists, dicts or both, and at times with an empty one beside the deepest."""
     share_of_lists = s.pick([0, 0.5, 0.5, 1])
-    value: object = s.pick([[], [0]])
-    siblings: list[object] = s.pick([[], [{}]])
-    for _ in range(depth - 1):
-        items = [value, *siblings]
-        value = items if s.chance(share_of_lists) else dict(zip("xy", items, strict=False))
-        siblings = []
+
+    def holding(*items: object) -> object:
+        return list(items) if s.chance(share_of_lists) else dict(zip("xy", items, strict=False))
+
+    innermost = s.pick([holding(), holding(0)])
+    value = s.pick([holding(innermost), holding(innermost, holding())])
+    for _ in range(depth - 2):
+        value = holding(value)
     return json.dumps(value)
 
 

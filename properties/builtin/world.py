@@ -93,7 +93,9 @@ class World:
             self._adapter.append(chat, [{"role": "user", "text": kind, "data": _non_json(kind)}])
 
     def set_large_field(self, chat: Handle, over: bool) -> None:
-        self._adapter.set_field(chat, "summary", "x" * (MAX_FIELD_BYTES - len('""') + over))
+        """The limit is in bytes of JSON, which differ from characters and from escapes."""
+        filler = "x" * (MAX_FIELD_BYTES - len('"é"'.encode()) + over)
+        self._adapter.set_field(chat, "summary", f"é{filler}")
 
     def backup_path(self, over: bool, file: str) -> Path:
         return self.backup if over else self.folder / file
