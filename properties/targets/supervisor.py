@@ -20,6 +20,7 @@ NESTING = "out/of/any/reach"
 LEAKED = 100  # More descriptors or threads than a host began with, after which it is replaced.
 HOST_LIFE = 5000  # Histories. What a store leaks in memory goes with its host.
 SHORT_TIMEOUT = 0.4
+COVERAGE_TIMEOUT = 60.0  # To start or to save it. That is our work, and no call of the store's.
 
 
 class Supervisor:
@@ -63,7 +64,7 @@ class Supervisor:
             assert target
             self._hosts[key] = Host(target, self.root / f"{key}.stack", traced, "lane" in role)
             if self.measuring and role != "old":
-                self._hosts[key].ask(("measure", *self.measuring), self.target.call_timeout)
+                self._hosts[key].ask(("measure", *self.measuring), COVERAGE_TIMEOUT)
         return self._hosts[key]
 
     def new_folder(self) -> Path:
@@ -116,7 +117,8 @@ class Supervisor:
         try:
             if host.is_alive and (self.measuring or self.target.source[0] == "exec"):
                 with suppress(HostLost, scratch.Interrupted):
-                    host.ask(("stop",), self.target.call_timeout)
+                    timeout = COVERAGE_TIMEOUT if self.measuring else self.target.call_timeout
+                    host.ask(("stop",), timeout)
         finally:
             host.kill()
             self._histories.pop(host, None)

@@ -11,6 +11,7 @@ from sessionspec.properties.search.branches import measuring
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.search import Options
+from sessionspec.properties.targets.supervisor import Supervisor
 from tests.toys import Async, InMemory, variant
 
 SIGN = """
@@ -55,6 +56,12 @@ def test_branches_add_up_across_processes_and_leave_no_file(sign, tmp_path, capf
     assert coverage(Both, workers) == {"signs/unused.py": (0, 2), "signs/used.py": (2, 2)}
     left = {path for path in tmp_path.iterdir() if path.name != ".hypothesis"}
     assert (left, capfd.readouterr()) == (files, ("", ""))
+
+
+def test_the_limit_on_a_call_is_not_put_on_the_start_of_measuring(tmp_path):
+    target = evolve(load_target(InMemory), call_timeout=1e-9)
+    with Supervisor(target, (str(tmp_path / "coverage"), ["*/toys.py"])) as supervisor:
+        assert supervisor.host().is_alive
 
 
 def test_a_search_that_ran_none_of_the_sources_still_lists_them(sign):
