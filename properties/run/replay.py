@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from sessionspec.model.faults import Fault
+from sessionspec.model.faults import Cancel, Disconnect, Fault, IoError
 from sessionspec.model.operations import Birth, Op, parts
 from sessionspec.model.races import Race
 from sessionspec.model.state import State
@@ -17,6 +17,7 @@ from ..history.seeds import Seed
 from ..history.violation import Violation
 from ..targets.supervisor import Supervisor
 from ..targets.target import in_words
+from .injection import AFTERWARDS
 from .runner import Run
 from .tally import Tally
 
@@ -39,12 +40,21 @@ def watched(trace: Sequence[Op]) -> tuple[Op, ...]:
 
 
 def at_other_points(
-    trace: Sequence[Op], position: int, points: int, most: int
+    supervisor: Supervisor, trace: Sequence[Op], journal: str, position: int, points: int, most: int
 ) -> Iterator[tuple[Op, ...]]:
-    """The history with its fault, or its held lane, at each other point, or at `most` of them."""
+    """The history with its fault, or its held lane, at each other point, or at `most` of them.
+
+    `points` is how many a run of it has met.
+    """
     op: Any = trace[position]
     if not isinstance(trace[position], Fault | Race) or op.at is None:
         return
+    if points and isinstance(op, IoError | Cancel | Disconnect):
+        # These end their operation early. Only a run that they spare meets all its points.
+        spared = (*trace[:position], evolve(op, at=AFTERWARDS))
+        with Run.of(supervisor, spared, journal, quick_looks=True) as run:
+            run.play(spared)
+        points = max(points, run.points[position])
     spread = sorted({n * points // most for n in range(most)}) if points > most else range(points)
     for at in spread:
         if at != op.at:
@@ -108,7 +118,9 @@ def replay(seed: Seed, supervisor: Supervisor, tally: Tally) -> Replay:
     others = (
         trace
         for position, count in points.items()
-        for trace in at_other_points(seed.operations, position, count, MAX_POINTS)
+        for trace in at_other_points(
+            supervisor, seed.operations, seed.journal, position, count, MAX_POINTS
+        )
     )
     for trace in () if first.same or first.obstacle else others:
         if _replay(seed, trace, supervisor, Tally(), for_real=False)[0].violations:

@@ -148,12 +148,18 @@ class BatchConductor:
     def _sweep(self, first: Run) -> None:
         """Every point, where that is cheap, and otherwise points spread over them all."""
         most = 32 if self.target.can("moderate") else 12
+        journal = first.driver.journal
         for position, points in list(first.points.items())[:1]:
             is_race = len(first.trace[position].wrapped()) > 1
             for trace in at_other_points(
-                first.trace, position, points, most // 2 if is_race else most
+                self.supervisor,
+                first.trace,
+                journal,
+                position,
+                points,
+                most // (2 if is_race else 1),
             ):
-                with Run.of(self.supervisor, trace, first.driver.journal, quick_looks=True) as run:
+                with Run.of(self.supervisor, trace, journal, quick_looks=True) as run:
                     run.play(trace)
                 self.take(run)
                 if run.violations or time.monotonic() > self.batch.deadline:
