@@ -7,6 +7,7 @@ findings: each mutant is checked with nothing known, and its findings are counte
 """
 
 import argparse
+import copyreg
 import json
 import random
 from concurrent.futures import ProcessPoolExecutor
@@ -31,10 +32,18 @@ SEEDS = {
 }
 
 
+class Combined(type):
+    """The kind of a store that is made here, and so cannot be imported by name."""
+
+
+# Some operations send the store's class to another interpreter.
+copyreg.pickle(Combined, lambda store: (type, ("Planted", store.__bases__, {"swaps": store.swaps})))
+
+
 def planted(*names):
     stores = tuple(MUTANTS[name].store for name in names)
     swaps = {pattern: new for store in stores for pattern, new in store.swaps.items()}
-    return builtin_target("+".join(names), type("Planted", stores, {"swaps": swaps}))
+    return builtin_target("+".join(names), Combined("Planted", stores, {"swaps": swaps}))
 
 
 def has_both(pair):
@@ -53,7 +62,8 @@ def new_findings(names, seed, examples, is_known=True):
     if is_known:
         options = Options(known=(SEEDS[names[0]],), is_enough=lambda run: bool(run.new_findings))
     found = check(planted(*names), seed, examples, options).new_findings
-    print(*names, "->", *(f"{each.violation.invariant}:{each.violation.subject}" for each in found))
+    broken = (f"{each.violation.invariant}:{each.violation.subject}" for each in found)
+    print(*names, "->", *broken, flush=True)
     return len(found)
 
 

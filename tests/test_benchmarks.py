@@ -6,11 +6,17 @@ from pathlib import Path
 
 import pytest
 
+from sessionspec.model.builtin.callers import InAsciiLocale
+from sessionspec.model.features.selection import Select
+from sessionspec.model.lifecycle import Create
 from sessionspec.properties.adapters import SHIPPED
+from sessionspec.properties.run.replay import play
+from sessionspec.properties.targets.supervisor import Supervisor
 
 BENCHMARKS = Path(__file__).resolve().parents[1] / "benchmarks"
 sys.path.insert(0, str(BENCHMARKS))
 
+import known_bugs  # noqa: E402
 import known_faults  # noqa: E402
 import search_speed  # noqa: E402
 import track_record  # noqa: E402
@@ -138,3 +144,10 @@ def test_a_search_that_stops_is_not_timed():
 )
 def test_a_time_at_the_cap_gives_only_a_bound(theirs, ours, ratio):
     assert search_speed.cells(search_speed.Times(theirs, ours), cap=10)[2] == ratio
+
+
+def test_a_store_with_two_mutants_can_be_called_from_another_interpreter():
+    target = known_bugs.planted("stale-rewrite", "query-is-syntax")
+    history = [Create("a"), InAsciiLocale(Select("a", "hello"), look=True)]
+    with Supervisor(target) as supervisor:
+        assert play(supervisor, history, target.journals[0]) == []
