@@ -131,9 +131,9 @@ def older_append(folder, chat, text):
     )
 
 
-def test_schema_1_ends_in_a_fresh_files_schema(tmp_path):
+def make_schema_1(folder):
     sql(
-        tmp_path,
+        folder,
         """CREATE TABLE chats (id TEXT PRIMARY KEY, created_at, parent_id, affiliation, private,
             input, output, cache_read, cache_write)""",
         "CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, chat_id, role, text, data)",
@@ -145,6 +145,23 @@ def test_schema_1_ends_in_a_fresh_files_schema(tmp_path):
         "PRAGMA user_version = 1",
         "INSERT INTO chats VALUES ('a_1', 0, NULL, NULL, 0, 0, 0, 0, 0)",
     )
+
+
+def test_text_that_schema_1_removed_without_a_trace_is_erased(tmp_path):
+    make_schema_1(tmp_path)
+    sql(
+        tmp_path,
+        "PRAGMA secure_delete = OFF",
+        f"INSERT INTO messages (chat_id, text) VALUES ('a_1', '{'forgotten ' * 50_000}')",
+    )
+    sql(tmp_path, "PRAGMA secure_delete = OFF", "DELETE FROM messages")
+    assert b"forgotten" in (tmp_path / "sessions.db").read_bytes()
+    Store(tmp_path).close()
+    assert b"forgotten" not in (tmp_path / "sessions.db").read_bytes()
+
+
+def test_schema_1_ends_in_a_fresh_files_schema(tmp_path):
+    make_schema_1(tmp_path)
     older_append(tmp_path, "a_1", "tea🥲")
     with Store(tmp_path) as store, Store(tmp_path / "fresh"):
         assert [hit.chat.id for hit in store.search_all("tea")] == ["a_1"]
