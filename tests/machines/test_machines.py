@@ -47,17 +47,19 @@ def test_a_focused_machine_exercises_its_claims_and_they_hold(machine, claims):
 
 
 @pytest.mark.parametrize(
-    ("machine", "mutant", "invariant"),
+    ("machine", "mutant", "invariant", "examples"),
     [
-        ("plain", "grant-survives-delete", "nothing-left-behind"),
-        ("identity", "reset-restarts-ids", "monotone-ids"),
-        ("inheritance", "grant-read-by-id", "no-inheritance"),
-        ("usage", "usage-drops-auxiliary", "usage-is-conserved"),
+        ("plain", "grant-survives-delete", "nothing-left-behind", 30),
+        ("identity", "reset-restarts-ids", "monotone-ids", 30),
+        ("inheritance", "grant-read-by-id", "no-inheritance", 60),  # It needs an unusual delete.
+        ("usage", "usage-drops-auxiliary", "usage-is-conserved", 30),
     ],
 )
-def test_a_focused_machine_has_teeth_and_saves_a_seed(machine, mutant, invariant, tmp_path):
+def test_a_focused_machine_has_teeth_and_saves_a_seed(
+    machine, mutant, invariant, examples, tmp_path
+):
     with pytest.raises(AssertionError, match=f"{invariant} is broken"):
-        verify(f"mutant:{mutant}", machine=machine, examples=30, save=tmp_path)
+        verify(f"mutant:{mutant}", machine=machine, examples=examples, save=tmp_path)
     assert list(tmp_path.glob(f"{invariant}-*.json"))
 
 
