@@ -25,6 +25,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import wraps
+from itertools import count, islice
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -45,6 +46,8 @@ ITS_TARGETS = (
     *("openai-agents", "openai-agents-advanced", "adk-sqlite", "adk-database"),
     *("langgraph", "hermes"),
 )
+NO_FAILURE = "fixed", "cannot be run"
+JUDGED_AT_FIRST = 8  # Seeds.
 SCREENING = 1000  # Added to the seed of the run that picks the baseline's slowest quarter.
 
 
@@ -91,34 +94,52 @@ def _started(command: Sequence[object]) -> Iterator[Any]:
             process.kill()
 
 
-def cpu_until(command: Sequence[object], cap: float, counts: Callable[[Path], bool]) -> float:
-    """Runs failures.py until it gives a seed that counts, or has spent the cap."""
-    with _started(command) as process:
-        if not process.stdout.readline():
+def _failures(process: Any, cap: float) -> Iterator[tuple[Path, float]]:
+    """Each seed that failures.py gives within the cap, and the CPU that it had spent by then."""
+    if not process.stdout.readline():
+        raise EOFError
+    start = session_cpu(process.pid)
+    while True:
+        print(file=process.stdin, flush=True)
+        while not select.select([process.stdout], [], [], 1)[0]:
+            if session_cpu(process.pid) - start >= cap:
+                return
+        if not (line := process.stdout.readline()):
             raise EOFError
-        start = session_cpu(process.pid)
-        while True:
-            print(file=process.stdin, flush=True)
-            while not select.select([process.stdout], [], [], 1)[0]:
-                if session_cpu(process.pid) - start >= cap:
-                    return cap
-            if not (line := process.stdout.readline()):
-                raise EOFError
-            if (spent := session_cpu(process.pid) - start) >= cap or counts(Path(line.strip())):
-                return min(spent, cap)
+        if (spent := session_cpu(process.pid) - start) >= cap:
+            return
+        yield Path(line.strip()), spent
+
+
+def cpu_until(
+    command: Sequence[object], cap: float, counted: Callable[[list[Path]], list[Path]]
+) -> float:
+    """Runs failures.py until it gives a seed that counts, or has spent the cap.
+
+    Seeds are judged several at a time, for a framework can take seconds to import.
+    """
+    with _started(command) as process:
+        failures = _failures(process, cap)
+        for size in (JUDGED_AT_FIRST * 4**n for n in count()):
+            if not (batch := list(islice(failures, size))):
+                break
+            if seeds := counted(list(dict(batch))):
+                return min(spent for path, spent in batch if path in seeds)
+    return cap
 
 
 def first_failure(pair: Pair, machine: str, seed: int, cap: float) -> float:
     commit = RELEASE if machine == "release" else None
     faulty, fixed = environment(pair.faulty, commit), environment(pair.fixed, commit)
 
-    def counts(path: Path) -> bool:
-        replay = "replay", "--target", pair.target, path
-        return fixed.run(*replay).returncode == 0 and faulty.run(*replay).returncode == 1
+    def counted(paths: list[Path]) -> list[Path]:
+        after = fixed.verdicts(pair.target, paths)
+        before = faulty.verdicts(pair.target, [path for path in paths if after[path] == "fixed"])
+        return [path for path, verdict in before.items() if verdict not in NO_FAILURE]
 
     with tempfile.TemporaryDirectory() as folder:
         script = Path(__file__).with_name("failures.py")
-        return cpu_until([faulty.python, script, pair.target, seed, folder, machine], cap, counts)
+        return cpu_until([faulty.python, script, pair.target, seed, folder, machine], cap, counted)
 
 
 def _warm_up(pair: Pair, commit: str | None) -> None:

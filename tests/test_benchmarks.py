@@ -112,12 +112,12 @@ def test_both_searches_pause_at_a_failure_that_replays(machine, monkeypatch, tmp
     (tmp_path / "forgetful.py").write_text(minimal + forgetful)
     seen = []
 
-    def is_the_second(path):
-        seen.append(path)
-        return len(seen) == 2
+    def the_second(paths):
+        seen.extend(paths)
+        return seen[1:2]
 
     command = [sys.executable, BENCHMARKS / "failures.py", "forgetful:Forgetful", 0, tmp_path]
-    assert 0 < search_speed.cpu_until([*command, machine], 600, is_the_second) < 600
+    assert 0 < search_speed.cpu_until([*command, machine], 600, the_second) < 600
     assert "delete" in [op["op"] for op in json.loads(seen[1].read_text())["operations"]]
     assert {*HERE.verdicts("forgetful:Forgetful", seen).values()} == {"still there"}
     assert {*HERE.verdicts("forgetful:Chats", seen).values()} == {"fixed"}
@@ -129,13 +129,13 @@ def test_the_cpu_of_a_living_child_counts_towards_the_cap():
         "import os, time\nprint('ready', flush=True)\ninput()\nparent = os.getpid()\n"
         "if os.fork(): time.sleep(600)\nwhile os.getppid() == parent: pass"
     )
-    assert search_speed.cpu_until([sys.executable, "-c", program], 0.2, bool) == 0.2
+    assert search_speed.cpu_until([sys.executable, "-c", program], 0.2, list) == 0.2
 
 
 @on_linux
 def test_a_search_that_stops_is_not_timed():
     with pytest.raises(NotRun, match="no store"):
-        search_speed.cpu_until([sys.executable, "-c", "exit('no store')"], 1, bool)
+        search_speed.cpu_until([sys.executable, "-c", "exit('no store')"], 1, list)
 
 
 @pytest.mark.parametrize(
