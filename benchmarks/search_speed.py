@@ -31,7 +31,15 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import hypothesis
-from environments import ROOT, Environment, NotRun, current, environment, last_line
+from environments import (
+    ROOT,
+    Environment,
+    NotRun,
+    current,
+    environment,
+    last_line,
+    verdicts_before_fix,
+)
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 from known_faults import Fault, Pair, add_choice, chosen
@@ -133,8 +141,7 @@ def first_failure(pair: Pair, machine: str, seed: int, cap: float) -> float:
     faulty, fixed = environment(pair.faulty, commit), environment(pair.fixed, commit)
 
     def counted(paths: list[Path]) -> list[Path]:
-        after = fixed.verdicts(pair.target, paths)
-        before = faulty.verdicts(pair.target, [path for path in paths if after[path] == "fixed"])
+        before = verdicts_before_fix(pair.target, faulty, fixed, paths)
         return [path for path, verdict in before.items() if verdict not in NO_FAILURE]
 
     with tempfile.TemporaryDirectory() as folder:

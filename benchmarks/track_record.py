@@ -25,7 +25,7 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any, NamedTuple
 
-from environments import ROOT, NotRun, environment, last_line
+from environments import ROOT, NotRun, environment, last_line, verdicts_before_fix
 from known_faults import Fault, Pair, add_choice, chosen, faults
 
 Finding = dict[str, Any]  # One of the `violations` that `check --json` prints.
@@ -61,8 +61,7 @@ class Comparison:
             new = {Path(folder, p.name): s for p, s in seeds.items() if s not in self._differs}
             for path, seed in new.items():
                 path.write_bytes(seed)
-            after = self.fixed.verdicts(self.target, list(new))
-            before = self.faulty.verdicts(self.target, [p for p in new if after[p] == "fixed"])
+            before = verdicts_before_fix(self.target, self.faulty, self.fixed, list(new))
         self._differs |= {seed: before.get(path) == "still there" for path, seed in new.items()}
         return [path for path, seed in seeds.items() if self._differs[seed]]
 

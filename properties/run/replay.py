@@ -39,22 +39,27 @@ def watched(trace: Sequence[Op]) -> tuple[Op, ...]:
     return tuple(evolve(op, look=True) for op in trace)
 
 
-def at_other_points(
-    supervisor: Supervisor, trace: Sequence[Op], journal: str, position: int, points: int, most: int
-) -> Iterator[tuple[Op, ...]]:
-    """The history with its fault, or its held lane, at each other point, or at `most` of them.
+def count_points(
+    supervisor: Supervisor, trace: Sequence[Op], journal: str, position: int, met: int
+) -> int:
+    """How many points the fault or race at `position` has, of which one run has `met` so many."""
+    op = trace[position]
+    if not (met and isinstance(op, IoError | Cancel | Disconnect) and op.at is not None):
+        return met
+    # These end their operation early. Only a run that they spare meets all its points.
+    spared = (*trace[:position], evolve(op, at=AFTERWARDS))
+    with Run.of(supervisor, spared, journal, quick_looks=True) as run:
+        run.play(spared)
+    return max(met, run.points[position])
 
-    `points` is how many a run of it has met.
-    """
+
+def at_other_points(
+    trace: Sequence[Op], position: int, points: int, most: int
+) -> Iterator[tuple[Op, ...]]:
+    """The history with its fault, or its held lane, at each other point, or at `most` of them."""
     op: Any = trace[position]
     if not isinstance(trace[position], Fault | Race) or op.at is None:
         return
-    if points and isinstance(op, IoError | Cancel | Disconnect):
-        # These end their operation early. Only a run that they spare meets all its points.
-        spared = (*trace[:position], evolve(op, at=AFTERWARDS))
-        with Run.of(supervisor, spared, journal, quick_looks=True) as run:
-            run.play(spared)
-        points = max(points, run.points[position])
     spread = sorted({n * points // most for n in range(most)}) if points > most else range(points)
     for at in spread:
         if at != op.at:
@@ -114,21 +119,24 @@ def replay(seed: Seed, supervisor: Supervisor, tally: Tally) -> Replay:
         if need := target.lacking(op):
             return Replay(seed, [], [], f"{op.name} needs {in_words([need])}")
     tally.examples += 1
-    first, points = _replay(seed, seed.operations, supervisor, tally, for_real=True)
-    others = (
-        trace
-        for position, count in points.items()
-        for trace in at_other_points(
-            supervisor, seed.operations, seed.journal, position, count, MAX_POINTS
-        )
-    )
-    for trace in () if first.same or first.obstacle else others:
+    first, met = _replay(seed, seed.operations, supervisor, tally, for_real=True)
+    if first.same or first.obstacle:
+        return first
+    for trace in _at_every_point(seed, supervisor, met):
         if _replay(seed, trace, supervisor, Tally(), for_real=False)[0].violations:
             again = _replay(seed, trace, supervisor, tally, for_real=True)[0]
             if again.same:
                 return again
             first = first if first.violations else again
     return first
+
+
+def _at_every_point(
+    seed: Seed, supervisor: Supervisor, met: dict[int, int]
+) -> Iterator[tuple[Op, ...]]:
+    for position, count in met.items():
+        points = count_points(supervisor, seed.operations, seed.journal, position, count)
+        yield from at_other_points(seed.operations, position, points, MAX_POINTS)
 
 
 def _replay(

@@ -22,6 +22,7 @@ from .simpler import Trace
 Changes = Callable[[Trace, int], Iterator[Trace]]  # Those at one position.
 
 MAX_REPLAYS, MAX_SECONDS = 1200, 45.0
+MAX_PAIRED = 12  # Operations. In a longer history, there are too many pairs of them to try.
 PLAIN_OWNERS = "alice", "bruno"
 # What goes wrong under a fault or a race may show in any read.
 HAZARDS = ("all-or-nothing", "linearizable")
@@ -30,7 +31,7 @@ HAZARDS = ("all-or-nothing", "linearizable")
 class Shrinker:
     def __init__(self, supervisor: Supervisor, violation: Violation) -> None:
         self.supervisor, self.best = supervisor, violation
-        self._tried = {(violation.trace, violation.journal)}
+        self._tried = {(violation.trace, violation.journal, True)}
         self._deadline = time.monotonic() + MAX_SECONDS
 
     def shrink(self) -> Violation:
@@ -69,9 +70,9 @@ class Shrinker:
     ) -> list[Violation]:
         journal = journal or self.best.journal
         is_spent = len(self._tried) > MAX_REPLAYS or time.monotonic() > self._deadline
-        if not trace or is_spent or (trace, journal) in self._tried:
+        if not trace or is_spent or (trace, journal, is_narrow) in self._tried:
             return []
-        self._tried.add((trace, journal))
+        self._tried.add((trace, journal, is_narrow))
         with Run.of(self.supervisor, trace, journal) as run:
             run.driver.expect(self.best)
             if is_narrow and not self.best.is_fatal and self.best.invariant not in HAZARDS:
@@ -119,7 +120,6 @@ class Shrinker:
         """What a last read or search got wrong, the look that ends a history may see too."""
         *earlier, last = self.best.trace
         if last.is_query:
-            self._tried.discard((tuple(earlier), self.best.journal))
             self._improves(tuple(earlier), is_narrow=False)
 
     def _drop_the_hazard(self) -> None:
@@ -236,7 +236,7 @@ def _with_look_moved_back(trace: Trace, position: int) -> Iterator[Trace]:
 
 
 def _without_pair(trace: Trace, position: int) -> Iterator[Trace]:
-    for other in range(position if len(trace) <= 12 else 0):
+    for other in range(position if len(trace) <= MAX_PAIRED else 0):
         yield tuple(op for n, op in enumerate(trace) if n not in (other, position))
         # One operation may be there only to give another's chat a used id, or to open the store.
         if isinstance(birth := trace[position], Birth):
@@ -247,7 +247,7 @@ def _without_pair(trace: Trace, position: int) -> Iterator[Trace]:
 
 def _without_counterpart(trace: Trace, position: int) -> Iterator[Trace]:
     """An operation may be there only to match one message of an earlier append."""
-    for n, op in enumerate(trace[:position] if len(trace) <= 12 else ()):
+    for n, op in enumerate(trace[:position] if len(trace) <= MAX_PAIRED else ()):
         if isinstance(op, Append) and len(op.messages) > 1:
             shorter = evolve(op, messages=op.messages[:-1])
             yield (*trace[:n], shorter, *trace[n + 1 : position], *trace[position + 1 :])

@@ -21,7 +21,7 @@ from ..machines.aimed import Aimed, Scenario
 from ..machines.base import Machine
 from ..machines.machine import machine_for
 from ..machines.scenarios import SCENARIOS
-from ..run.replay import at_other_points
+from ..run.replay import at_other_points, count_points
 from ..run.runner import Run
 from ..run.tally import Tally
 from ..targets.supervisor import Supervisor
@@ -147,23 +147,21 @@ class BatchConductor:
 
     def _sweep(self, first: Run) -> None:
         """Every point, where that is cheap, and otherwise points spread over them all."""
+        if not first.points:
+            return
+        position, journal = min(first.points), first.driver.journal
+        points = count_points(
+            self.supervisor, first.trace, journal, position, first.points[position]
+        )
         most = 32 if self.target.can("moderate") else 12
-        journal = first.driver.journal
-        for position, points in list(first.points.items())[:1]:
-            is_race = len(first.trace[position].wrapped()) > 1
-            for trace in at_other_points(
-                self.supervisor,
-                first.trace,
-                journal,
-                position,
-                points,
-                most // (2 if is_race else 1),
-            ):
-                with Run.of(self.supervisor, trace, journal, quick_looks=True) as run:
-                    run.play(trace)
-                self.take(run)
-                if run.violations or time.monotonic() > self.batch.deadline:
-                    return
+        if len(first.trace[position].wrapped()) > 1:  # A race costs more to play and to judge.
+            most //= 2
+        for trace in at_other_points(first.trace, position, points, most):
+            with Run.of(self.supervisor, trace, journal, quick_looks=True) as run:
+                run.play(trace)
+            self.take(run)
+            if run.violations or time.monotonic() > self.batch.deadline:
+                return
 
 
 def run_batch(supervisor: Supervisor, batch: Batch) -> Report:
