@@ -1,6 +1,7 @@
 """Makes a failing history as short and plain as it can be while it fails in the same way."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ from attrs import evolve
 from sessionspec.model.lifecycle import Create, Delete, Recreate
 from sessionspec.model.operations import Birth, OnChat, Op, nth_name, parts
 from sessionspec.model.races import Race
+from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
 
 from ..history.violation import Violation
@@ -57,6 +59,7 @@ class Shrinker:
                 self._exhaust(changes)
             for trace in (_with_plain_births(self.best), *_with_plain_names(self.best.trace)):
                 self._improves(trace)
+            any(map(self._improves, _with_a_plain_text(self.best.trace)))
             self._improves(self.best.trace, self.supervisor.target.journals[0])
             self._drop_the_hazard()
             self._drop_the_query()
@@ -126,7 +129,7 @@ class Shrinker:
         """If the last step goes wrong with no fault, race or dead handle, that is the finding."""
         *earlier, last = self.best.trace
         plainer = [*simpler.unwrapped(last), *_on_a_living_chat(self.best)]
-        if not plainer or not self.best.has_diverged:
+        if not plainer or not self._ends_with_a_wrong_answer():
             return
         before = play(self.supervisor, earlier, self.best.journal, self.best) if earlier else []
         for plain in plainer:
@@ -135,6 +138,13 @@ class Shrinker:
                 if is_new and (found.has_diverged or found.subject == "id"):
                     self.best = found
                     return
+
+    def _ends_with_a_wrong_answer(self) -> bool:
+        """And not only with something left behind."""
+        best = self.best
+        return best.has_diverged or any(
+            found.has_diverged and found.trace == best.trace for found in self._play(best.trace)
+        )
 
 
 def fails_alike(found: Violation, best: Violation) -> bool:
@@ -211,6 +221,19 @@ def _with_plain_names(trace: Trace) -> Iterator[Trace]:
             yield tuple(_replaced(op, "owner", partial(_mapped, {odd: plain})) for op in trace)
 
 
+def _with_a_plain_text(trace: Trace) -> Iterator[Trace]:
+    """Messages that must have the same text can only change together."""
+    written = (getattr(part, "messages", ()) for op in trace for part in parts(op))
+    texts = Counter(message.text for messages in written for message in messages)
+    for text, times in texts.items():
+        if times > 1 and text != "hello":
+            yield tuple(_replaced(op, "messages", partial(_greeting_for, text)) for op in trace)
+
+
+def _greeting_for(text: str, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    return tuple(evolve(each, text="hello") if each.text == text else each for each in messages)
+
+
 def _mapped(names: dict[Any, str], name: str) -> str:
     return names.get(name, name)
 
@@ -261,6 +284,8 @@ def _merged_chat(trace: Trace, position: int) -> Iterator[Trace]:
             yield trace[:position] + rest
             if isinstance(birth, Recreate) and birth.source == earlier:  # It need not die.
                 yield tuple(op for op in trace[:position] if op != Delete(earlier)) + rest
+            elif not _names(trace[position - 1]):  # Nor need the whole store be emptied.
+                yield trace[: position - 1] + rest
 
 
 def _merged_append(trace: Trace, position: int) -> Iterator[Trace]:

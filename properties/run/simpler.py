@@ -1,6 +1,7 @@
 """Plainer versions of one operation, the plainest first."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
@@ -119,6 +120,8 @@ def _smaller(op: Op, name: str, value: Any, position: int) -> Iterator[object]:
             yield "clinic"
         case "owner", str():
             yield from ("alice", "bruno")
+        case "kind", "power-loss":
+            yield "kill"
         case "turns", _:
             yield from ((turn,) for turn in range(1, 4))
         case "to", _:
@@ -155,7 +158,8 @@ def _messages(messages: tuple[Message, ...]) -> Iterator[tuple[Message, ...]]:
     for n, message in enumerate(messages[:8]):
         plainer = [evolve(message, data=None), evolve(message, role="user")]
         texts = ["hello"] if message.text != "hello" and len(messages) == 1 else []
-        plainer += [evolve(message, text=text) for text in (*texts, *_shorter(message.text))]
+        texts += [*_shorter(message.text), re.sub("[^A-Za-z ]", "x", message.text)]
+        plainer += [evolve(message, text=text) for text in texts]
         plainer += [evolve(message, data=data) for data in _smaller_json(message.data or "0")]
         yield from (
             (*messages[:n], each, *messages[n + 1 :]) for each in plainer if each != message

@@ -3,11 +3,14 @@
 import pytest
 
 from sessionspec.model.builtin.backups import Backup, LoseDatabase, Restore
+from sessionspec.model.builtin.older_build import OldWrite
 from sessionspec.model.faults import Crash
 from sessionspec.model.features.compaction import Snapshot
 from sessionspec.model.lifecycle import Create, Delete
-from sessionspec.model.transcript import Read
-from sessionspec.properties.run.replay import play
+from sessionspec.model.races import Race
+from sessionspec.model.state import Message
+from sessionspec.model.transcript import Append, Read
+from sessionspec.properties.run.replay import at_other_points, play
 from sessionspec.properties.run.shrinking import Shrinker
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.targets.supervisor import Supervisor
@@ -31,6 +34,11 @@ class DropsAppends(InMemory):
             "create append lose_database create",
         ),
         (
+            "mutant:cache-by-id",
+            [Create("a", look=True), LoseDatabase(), Create("b"), OldWrite(say("b", "hello"))],
+            "create old_write",
+        ),
+        (
             "mutant:commits-not-synced",
             [A, Snapshot("a"), Crash(rewrite("a"), "power-loss", 999)],
             "create crash",
@@ -48,3 +56,29 @@ def test_it_is_shrunk(target, history, shrunk):
         assert len(violation.trace) == len(history)
         trace = Shrinker(supervisor, violation).shrink().trace
     assert [op.name for op in trace] == shrunk.split()
+
+
+def shrunk_from(mutant, histories, invariant):
+    with Supervisor(load_target(f"mutant:{mutant}")) as supervisor:
+        found = (each for history in histories for each in play(supervisor, history, "rollback"))
+        violation = next(each for each in found if each.invariant == invariant)
+        return Shrinker(supervisor, violation).shrink().trace
+
+
+def test_a_text_that_two_messages_must_share_is_made_plain_in_both():
+    first, second = (Append("a", (Message("7 é", data=data),)) for data in ("true", "1"))
+    history = [A, Backup(), first, Snapshot("a"), Restore(), second, rewrite("a")]
+    trace = shrunk_from("zero-equals-false", [history], "rewrite-loses-nothing")
+    assert {op.messages[0].text for op in trace if isinstance(op, Append)} == {"hello"}
+
+
+def test_a_power_loss_becomes_a_kill_if_that_is_enough():
+    history = [A, HELLO, Snapshot("a"), Crash(rewrite("a"), "power-loss", 0)]
+    histories = at_other_points(history, 3, 60, 60)
+    assert shrunk_from("rewrite-in-two-commits", histories, "all-or-nothing")[-1].kind == "kill"
+
+
+def test_what_a_race_leaves_behind_is_traced_to_a_failure_that_needs_no_race():
+    races = (Race(((Delete("a"),), (HELLO,)), turns=(turn,)) for turn in range(5))
+    trace = shrunk_from("late-write-revives", ([A, race] for race in races), "nothing-left-behind")
+    assert [op.name for op in trace] == ["create", "delete", "append"]
