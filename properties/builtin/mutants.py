@@ -666,6 +666,10 @@ class RacingUpgrade(Faulty):
     def _version(self) -> int:
         return vars(self).setdefault("version", super()._version())  # type: ignore[no-any-return]
 
+    def _open(self, wal: bool) -> None:
+        super()._open(wal)
+        del vars(self)["version"]
+
 
 @mutant("linearizable")
 class CheckThenWrite(Faulty):
