@@ -1,14 +1,13 @@
 """Whether a known bug hides another, and whether one bug is one finding.
 
-pairs: two mutants are planted in one store, and the first one's seed is marked as known. The check
-must fail. A pair is drawn again if one change undoes the other, so that a seed passes on it.
-alone: each mutant is checked with its own seed known, and must pass.
+pairs: two mutants are planted in one store, and the first one's seeds are marked as known. The
+check must fail. A pair is drawn again if one change undoes the other, so that a seed passes on it.
+alone: each mutant is checked with its own seeds known, and must pass.
 findings: each mutant is checked with nothing known, and its findings are counted.
 """
 
 import argparse
 import copyreg
-import json
 import random
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -26,9 +25,10 @@ from sessionspec.properties.search.search import Options
 from sessionspec.properties.targets.supervisor import Supervisor
 
 REGRESSIONS = Path(__file__).parents[1] / "tests" / "regressions"
+TARGETS = {path: seeds.target_of(path) for path in seeds.find([REGRESSIONS])}
 SEEDS = {
-    json.loads(path.read_bytes())["target"].removeprefix("mutant:"): path
-    for path in sorted(REGRESSIONS.glob("*.json"))
+    name: tuple(path for path, target in TARGETS.items() if target == f"mutant:{name}")
+    for name in MUTANTS
 }
 
 
@@ -50,17 +50,20 @@ def has_both(pair):
     target = planted(*pair)
     with Supervisor(target) as supervisor:
         known, second = (
-            replay(seeds.load(SEEDS[name], target.kinds, target.invariants), supervisor, Tally())
+            [
+                replay(seeds.load(path, target.kinds, target.invariants), supervisor, Tally())
+                for path in SEEDS[name]
+            ]
             for name in pair
         )
-    return bool(known.same and second.violations)
+    return all(each.same for each in known) and any(each.violations for each in second)
 
 
 def new_findings(names, seed, examples, is_known=True):
     """With a seed known, the search stops at the first finding that it does not explain."""
     options = Options()
     if is_known:
-        options = Options(known=(SEEDS[names[0]],), is_enough=lambda run: bool(run.new_findings))
+        options = Options(known=SEEDS[names[0]], is_enough=lambda run: bool(run.new_findings))
     found = check(planted(*names), seed, examples, options).new_findings
     broken = (f"{each.violation.invariant}:{each.violation.subject}" for each in found)
     print(*names, "->", *broken, flush=True)

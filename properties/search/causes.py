@@ -4,32 +4,20 @@ A shrunk history has only what its failure needs. So a violation is put down to 
 all that the other needs, and the other's failure shows along the way.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from attrs import frozen
 
-from sessionspec.model.faults import Crash, Fault
-from sessionspec.model.inputs import is_odd_name
-from sessionspec.model.lifecycle import Create, Recreate, Reopen, SetClock
-from sessionspec.model.operations import Birth, OnChat, Op, parts
+from sessionspec.model.faults import Fault
+from sessionspec.model.lifecycle import SetClock
+from sessionspec.model.operations import Op
 from sessionspec.model.races import Race
-from sessionspec.model.state import Message
 
 from ..history.violation import Violation
+from ..run.injection import AFTERWARDS
+from .needs import FAMILIES, needs
 
 HAZARDS = ("all-or-nothing", "linearizable")
-# Operations that do one job, and that one bug is likely to lie behind.
-FAMILIES = {
-    **dict.fromkeys(
-        ("delete", "reset", "delete_owner", "old_delete", "lose_database", "restore"), "death"
-    ),
-    **dict.fromkeys(("append", "rewrite"), "messages"),
-    **dict.fromkeys(("purge", "backup", "reopen", "upgrade"), "tidying"),
-    **dict.fromkeys(("checkpoint", "select"), "files"),
-    **dict.fromkeys(
-        ("read", "snapshot", "export_chat", "first_page", "old_write", "set_clock"), ""
-    ),
-}
 # Reads that one wrong value shows through.
 SUBJECTS = {
     **dict.fromkeys(
@@ -95,7 +83,24 @@ def is_like(known: Violation, other: Violation) -> bool:
         return known.stack[-1] == other.stack[-1] and (not is_hazard or other.invariant in HAZARDS)
     if is_hazard:
         return other.invariant in HAZARDS and _is_one_weakness(known, other)
-    return _symptom(known) == _symptom(other) and needs(known) <= needs(other)
+    if _is_lost_by_one_writer(known, other):
+        return True
+    is_alike = _symptom(known) == _symptom(other) or _is_raised_in_one_place(known, other)
+    return is_alike and needs(known) <= needs(other)
+
+
+def _is_raised_in_one_place(known: Violation, other: Violation) -> bool:
+    """By one line, reached by the same calls. The error's words may depend on the input."""
+    is_plain = not (known.is_fatal or other.is_fatal or other.invariant in HAZARDS)
+    return is_plain and bool(known.stack) and known.stack == other.stack
+
+
+def _is_lost_by_one_writer(known: Violation, other: Violation) -> bool:
+    """If a forked child's write is lost, say, it does not matter what it wrote."""
+    ours, theirs = known.trace[-1], other.trace[-1]
+    has_a_writer = bool(ours.wrapped()) and not isinstance(ours, Fault | Race)
+    is_lost = known.difference == other.difference == "missing"
+    return has_a_writer and is_lost and type(ours) is type(theirs)
 
 
 def _symptom(violation: Violation) -> tuple[str, str]:
@@ -104,7 +109,9 @@ def _symptom(violation: Violation) -> tuple[str, str]:
         return "", violation.difference
     if violation.invariant == "monotone-ids":
         return "id", ""
-    is_vague = subject in ("ranking", "bytes", "id")
+    if subject == "bytes":  # Text in a log has another cause than text in the database.
+        return subject, "log" if violation.question.endswith(("-wal", "-journal")) else ""
+    is_vague = subject in ("ranking", "id")
     return SUBJECTS.get(subject, subject), "" if is_vague else violation.difference
 
 
@@ -114,11 +121,16 @@ def _leads_to(known: Violation, shown: Violation, effect: Violation) -> bool:
         return True
     if known.subject == "id":  # An id that comes back is harmless to an otherwise sound store.
         return effect.subject == "id"
+    needs_little_more = needs(effect) - needs(known) <= WAYS_TO_RESIDUE
     if not known.has_diverged:  # What was left behind can later be read, but nothing else can.
-        return needs(effect) - needs(known) <= WAYS_TO_RESIDUE
-    return known.feature in (None, "transcript") or (
-        known.feature == "listing" and len(known.trace) > 1
-    )
+        return needs_little_more
+    if known.feature in (None, "transcript"):
+        return True
+    if known.feature == "listing":
+        return len(known.trace) > 1
+    # A wrong value stays wrong in its feature's other reads. What two chats share, either can harm.
+    is_related = known.feature == effect.feature or known.invariant == "no-inheritance"
+    return is_related and needs_little_more
 
 
 def _is_one_weakness(known: Violation, other: Violation) -> bool:
@@ -132,7 +144,10 @@ def _is_one_weakness(known: Violation, other: Violation) -> bool:
     struck = [
         {part.name for op in ops for part in op.wrapped()} - {"read"} for ops in (ours, theirs)
     ]
-    if loses_power[0] or not (struck[0] and struck[1]):
+    if loses_power[0]:  # Unless it came in mid-operation, it only shows that a sync is missing.
+        is_midway = all(getattr(op, "at", None) != AFTERWARDS for op in ours)
+        return is_midway and struck[0] == struck[1] and known.symptom == other.symptom
+    if not (struck[0] and struck[1]):
         return False
     if known.stack or other.stack:
         return known.difference == other.difference
@@ -152,58 +167,3 @@ def _main(names: set[str]) -> set[str]:
         FAMILIES.get(name, name) if FAMILIES.get(name) == "death" else name
         for name in names - {"append"}
     } or names
-
-
-def needs(violation: Violation) -> frozenset[str]:
-    """What a history has, in words that another history might share."""
-    words, dead = set(), set[str]()
-    ids = [chat.id for chat in violation.chats]
-    if len(set(ids)) < len(ids):
-        words.add("reused id")
-    for op, alive in zip(violation.trace, violation.alive, strict=False):
-        for part in parts(op):
-            words.update(_words(part))
-            if isinstance(part, OnChat) and part.chat in dead:
-                words.add("dead handle")
-        dead |= {
-            name
-            for earlier in violation.alive[: violation.alive.index(alive) + 1]
-            for name in earlier
-        } - set(alive)
-    if violation.subject == "id":
-        words.discard("reused id")
-    return frozenset(words - {""})
-
-
-def _words(op: Op) -> Iterator[str]:
-    if isinstance(op, Fault | Race):
-        yield "hazard"
-        if isinstance(op, Crash):
-            yield "tidying"
-    elif isinstance(op, Reopen) or not isinstance(op, Birth) or op.chats_named():
-        yield "" if isinstance(op, Recreate) else FAMILIES.get(op.name, op.name)
-    if op.name.startswith("old_") or op.name in ("lose_database", "restore"):
-        yield "another writer"
-    if isinstance(op, Create | Recreate) and op.owner is not None:
-        yield "odd owner" if is_odd_name(op.owner) else ""
-        yield "owner"
-    if isinstance(op, Create) and is_odd_name(op.id):
-        yield "odd id"
-    if getattr(op, "filler", 0) or getattr(op, "padding", 0):
-        yield "bulk"
-    if op.is_bad():
-        yield "bad input"
-    for message in getattr(op, "messages", ()):
-        yield from _words_of_message(message)
-
-
-def _words_of_message(message: Message) -> Iterator[str]:
-    if message.role != "user":
-        yield "role"
-    if message.data is not None:
-        yield "data"
-    if (
-        not (message.text.isascii() and message.text.replace(" ", "").isalpha())
-        or message.text != message.text.strip()
-    ):
-        yield "odd text"

@@ -36,6 +36,15 @@ class Finding:
     def evidence(self) -> list[Evidence]:
         return [self.lead, *self.members]
 
+    def explains(self, new: Evidence) -> bool:
+        """A member's history may show a second bug as well, so only its own failure counts."""
+        members = [Evidence(each.violation) for each in self.members]
+        return any(explains(old, new) for old in (self.lead, *members))
+
+    def choose_lead(self) -> None:
+        if not self.known:
+            self.lead, *self.members = sorted(self.evidence, key=_plainness)
+
 
 class Findings:
     def __init__(self) -> None:
@@ -63,22 +72,19 @@ class Findings:
 
     def add(self, new: Evidence) -> list[Finding]:
         """Gives the findings that it has shown to be mere consequences, which are dropped."""
-        causes = [each for each in self.all if any(explains(old, new) for old in each.evidence)]
+        causes = [each for each in self.all if each.explains(new)]
         home = next((each for each in causes if each.known), causes[0] if causes else None)
         if home is None:
             self.all.append(home := Finding(new))
         elif all(_outline(new) != _outline(old) for old in home.evidence):
             home.members.append(new)
-        absorbed = [
-            each
-            for each in self.all
-            if each is not home and not each.known and explains(new, each.lead)
-        ]
+        home.choose_lead()
+        others = [each for each in self.all if each is not home and not each.known]
+        absorbed = [each for each in others if home.explains(each.lead)]
         for each in absorbed:
             self.all.remove(each)
             home.members += each.evidence
-        if not home.known:
-            home.lead, *home.members = sorted(home.evidence, key=_plainness)
+        home.choose_lead()
         self.all.sort(key=lambda each: (not each.known, len(each.violation.trace)))
         return absorbed
 

@@ -22,11 +22,11 @@ test_regression = regressions(REGRESSIONS, "store")
 @pytest.mark.parametrize("name", MUTANTS)
 def test_its_seed_breaks_the_invariant_that_names_its_harm(name):
     target = load_target(f"mutant:{name}")
-    [path] = [path for path in seeds.find([REGRESSIONS]) if seeds.target_of(path) == target.name]
-    seed = seeds.load(path, target.kinds, target.invariants)
-    assert seed.invariant == MUTANTS[name].breaks
+    paths = [path for path in seeds.find([REGRESSIONS]) if seeds.target_of(path) == target.name]
+    its_seeds = [seeds.load(path, target.kinds, target.invariants) for path in paths]
+    assert MUTANTS[name].breaks in [seed.invariant for seed in its_seeds]
     with Supervisor(target) as supervisor:
-        assert replay(seed, supervisor, Tally()).verdict == "still there"
+        assert {replay(seed, supervisor, Tally()).verdict for seed in its_seeds} == {"still there"}
 
 
 def test_every_invariant_catches_some_mutant():
