@@ -8,12 +8,13 @@ import json
 import os
 import re
 import secrets
+import sqlite3
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from . import checks, disk
-from .database import Database
+from .database import Database, error_code
 from .errors import CheckpointMissing, InvalidInput, StorageError, StoreError
 from .values import Handle
 
@@ -36,16 +37,20 @@ class Files(Database):
                     VALUES (?, ?, ?, ?, ?)""",
                     *(chat.id, chat.incarnation, key, json.dumps(list(files)), self._now()),
                 )
-        except BaseException:
+        except BaseException as error:
             if key:
-                self._remove_if_unlisted(chat, key)
+                self._remove_if_unlisted(chat, key, error)
             raise
         return key
 
-    def _remove_if_unlisted(self, chat: Handle, key: str) -> None:
-        """A commit that reported a failure may have happened all the same."""
+    def _remove_if_unlisted(self, chat: Handle, key: str, error: BaseException) -> None:
+        """A commit that reported a failure may have happened all the same, so ask.
+
+        One that found the disk full has not. Nor may SQLite answer then: it must first roll back.
+        """
+        is_disk_full = error_code(error.__cause__) == sqlite3.SQLITE_FULL
         with suppress(StoreError), self._turn():
-            if key not in self._checkpoints(chat.incarnation):
+            if is_disk_full or key not in self._checkpoints(chat.incarnation):
                 disk.remove(self._folder / key)
 
     def checkpoints(self, chat: Handle) -> list[str]:

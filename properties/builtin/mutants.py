@@ -648,7 +648,7 @@ class FilesGoBeforeCommit(Faulty):
 class FailedCheckpointStays(Faulty):
     """A checkpoint that an error cuts short leaves the files that it had written."""
 
-    def _remove_if_unlisted(self, chat: Handle, key: str) -> None:
+    def _remove_if_unlisted(self, chat: Handle, key: str, error: BaseException) -> None:
         pass
 
 
