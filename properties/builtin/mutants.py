@@ -640,8 +640,8 @@ class FilesGoBeforeCommit(Faulty):
     """A chat's files are removed before its delete has committed."""
 
     def _trash_files(self, incarnation: str) -> None:
-        shutil.rmtree(self._folder / self._home(incarnation), ignore_errors=True)
         super()._trash_files(incarnation)
+        shutil.rmtree(self._folder / self._home(incarnation), ignore_errors=True)
 
 
 @mutant("all-or-nothing")
