@@ -64,6 +64,8 @@ def explains(cause: Evidence, effect: Evidence) -> bool:
         return True
     if ours.has_diverged and _sets_the_clock_back(ours) and _sets_the_clock_back(theirs):
         return not (ours.stack or theirs.stack)  # Whatever is ordered by time goes wrong alike.
+    if _is_stale_read(ours) and _is_stale_read(theirs) and ours.subject == theirs.subject:
+        return True
     for known in cause.shown:
         for shown in (theirs, *effect.failures):
             if is_like(known, shown) and _leads_to(known, shown, theirs):
@@ -74,6 +76,14 @@ def explains(cause: Evidence, effect: Evidence) -> bool:
 def _sets_the_clock_back(violation: Violation) -> bool:
     times = [0, *(op.to for op in violation.trace if isinstance(op, SetClock))]
     return times != sorted(times)
+
+
+def _is_stale_read(violation: Violation) -> bool:
+    """As with a cache, it takes an earlier read and then a write from elsewhere."""
+    *earlier, last = violation.trace
+    is_by_another = bool(last.via or last.wrapped()) and not isinstance(last, Fault)
+    was_read = any(op.look or op.is_query for op in earlier)
+    return is_by_another and was_read and bool(violation.read) and not violation.stack
 
 
 def is_like(known: Violation, other: Violation) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sessionspec.model.faults import Crash, Fault
+from sessionspec.model.features.search import Search
 from sessionspec.model.inputs import is_odd_name
 from sessionspec.model.lifecycle import Create, Recreate, Reopen
 from sessionspec.model.operations import Birth, OnChat, Op, parts
@@ -25,6 +26,15 @@ FAMILIES = {
 }
 # Text must be dropped, and its erasure promised, before it can be found. Any way will do.
 WAYS_TO_ERASURE = {"death", "rewind", "clear_chat", "messages", "tidying"}
+# What a chat can hold. An id may come back only if its chat held something, but anything will do.
+CONTENTS = {"messages", "files", "grant", "record_usage", "set_field"}
+# A refused write must change nothing, whichever part of it was bad.
+ODDITIES = {"role", "data", "odd text"}
+IMMATERIAL = {
+    "text-is-erased": WAYS_TO_ERASURE,
+    "monotone-ids": CONTENTS,
+    "refusals-change-nothing": ODDITIES,
+}
 
 
 def needs(violation: Violation) -> frozenset[str]:
@@ -40,9 +50,7 @@ def needs(violation: Violation) -> frozenset[str]:
                 words.add("dead handle")
         dead |= living.difference(alive)
         living = set(alive)
-    if violation.invariant == "text-is-erased":
-        words -= WAYS_TO_ERASURE
-    return frozenset(words - {""})
+    return frozenset(words - IMMATERIAL.get(violation.invariant, set()) - {""})
 
 
 def _that_matter(violation: Violation) -> tuple[Op, ...]:
@@ -71,6 +79,8 @@ def _words(op: Op) -> Iterator[str]:
         yield "bulk"
     if op.is_bad():
         yield "bad input"
+    if isinstance(op, Search) and _is_odd(op.query):
+        yield "odd text"
     for message in getattr(op, "messages", ()):
         yield from _words_of_message(message)
 
@@ -80,8 +90,10 @@ def _words_of_message(message: Message) -> Iterator[str]:
         yield "role"
     if message.data is not None:
         yield "data"
-    if (
-        not (message.text.isascii() and message.text.replace(" ", "").isalpha())
-        or message.text != message.text.strip()
-    ):
+    if _is_odd(message.text):
         yield "odd text"
+
+
+def _is_odd(text: str) -> bool:
+    is_plain_words = text.isascii() and text.replace(" ", "").isalpha()
+    return not is_plain_words or text != text.strip()

@@ -6,6 +6,7 @@ import pytest
 
 from sessionspec.model.builtin.backups import Backup, Restore
 from sessionspec.model.builtin.callers import InFork
+from sessionspec.model.builtin.older_build import OldCreate, OldDelete
 from sessionspec.model.faults import Crash
 from sessionspec.model.features.compaction import Snapshot
 from sessionspec.model.features.grants import Grant
@@ -13,8 +14,10 @@ from sessionspec.model.features.search import Search
 from sessionspec.model.features.selection import Select
 from sessionspec.model.features.usage import RecordUsage
 from sessionspec.model.lifecycle import Create, Delete, Purge, Reopen, Reset
+from sessionspec.model.races import Race
+from sessionspec.model.state import Message
 from sessionspec.model.text import planted_word
-from sessionspec.model.transcript import Rewind
+from sessionspec.model.transcript import Append, ClearChat, Read, Rewind
 from sessionspec.properties.history import seeds
 from sessionspec.properties.run.replay import at_other_points, play, replay
 from sessionspec.properties.run.tally import Tally
@@ -69,6 +72,8 @@ ANOTHER_WAY = {
     "files-keyed-by-id": [*ID_RETURNS, Delete("b"), Reopen()],
     "sweep-unknown-folders": ID_RETURNS[:-1],
     "rewrite-in-two-commits": KILLED_REWRITE,
+    "batch-half-applied": [A, Append("a", (Message("hello"), Message("\ud83d")))],
+    "sweep-before-marks": [A, OldCreate("b"), OldDelete("b"), Reopen(), Create("c")],
 }
 
 
@@ -77,12 +82,25 @@ def test_it_excuses_its_bug_by_another_way(mutant):
     assert are_excused(with_seeds_of(mutant), failure(mutant, ANOTHER_WAY[mutant]))
 
 
+def test_a_stale_cache_is_one_bug_whoever_wrote_and_whatever():
+    cleared = Race(((ClearChat("a"),), (ClearChat("a"),)), by="processes")
+    stale = failure("cache-by-id", [A, say("a", "hello"), Read("a"), cleared])
+    assert are_excused(with_seeds_of("cache-by-id"), stale)
+
+
+def test_an_odd_query_counts_as_odd_text():
+    missed = failure("query-is-syntax", [A, say("a", "hello"), Search("hello🦭")])
+    assert are_excused(with_seeds_of("query-is-syntax"), missed)
+
+
 @pytest.mark.parametrize(
     ("known", "other", "history"),
     [
         ("text-in-the-log", "text-in-free-pages", [A, SECRET, Rewind("a"), Purge()]),
         ("damage-raises-raw", "query-is-syntax", [Search("(0")]),
         ("commits-not-synced", "rewrite-in-two-commits", KILLED_REWRITE),
+        ("cache-by-id", "connection-crosses-fork", [A, InFork(SECRET, parent_closes=True)]),
+        ("sweep-before-marks", "reset-restarts-ids", [A, Reset(), Create("b")]),
         ("usage-drops-auxiliary", "grant-survives-delete", [A, COMPACTION, GRANT, Delete("a")]),
     ],
 )
