@@ -8,6 +8,7 @@ from typing import Any
 
 from attrs import evolve
 
+from sessionspec.model.faults import Fault
 from sessionspec.model.lifecycle import Create, Delete, Recreate
 from sessionspec.model.operations import Birth, OnChat, Op, nth_name, parts
 from sessionspec.model.races import Race
@@ -249,8 +250,8 @@ def _without_run(length: int, trace: Trace, position: int) -> Iterator[Trace]:
 
 
 def _with_look_moved_back(trace: Trace, position: int) -> Iterator[Trace]:
-    """An operation may be there only for the look that follows it."""
-    if position and trace[position].look:
+    """An operation may be there only for the look that follows it, as one does every hazard."""
+    if position and (trace[position].look or isinstance(trace[position], Fault | Race)):
         yield (
             *trace[: position - 1],
             evolve(trace[position - 1], look=True),

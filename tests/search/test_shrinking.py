@@ -6,6 +6,7 @@ from sessionspec.model.builtin.backups import Backup, LoseDatabase, Restore
 from sessionspec.model.builtin.older_build import OldWrite
 from sessionspec.model.faults import Crash
 from sessionspec.model.features.compaction import Snapshot
+from sessionspec.model.features.grants import Grant
 from sessionspec.model.lifecycle import Create, Delete
 from sessionspec.model.races import Race
 from sessionspec.model.state import Message
@@ -36,6 +37,11 @@ class DropsAppends(InMemory):
         (
             "mutant:cache-by-id",
             [Create("a", look=True), LoseDatabase(), Create("b"), OldWrite(say("b", "hello"))],
+            "create old_write",
+        ),
+        (
+            "mutant:cache-by-id",
+            [A, Crash(Grant("a", "db", "clinic"), "kill", 999), OldWrite(HELLO)],
             "create old_write",
         ),
         (
