@@ -20,6 +20,7 @@ FAMILIES = {
     **dict.fromkeys(("append", "rewrite"), "messages"),
     **dict.fromkeys(("purge", "backup", "reopen", "upgrade"), "tidying"),
     **dict.fromkeys(("checkpoint", "select"), "files"),
+    **dict.fromkeys(("spawn", "old_create"), "spawn"),  # A birth counts only if it has a source.
     **dict.fromkeys(
         ("read", "snapshot", "export_chat", "first_page", "old_write", "set_clock"), ""
     ),
@@ -79,7 +80,7 @@ def _words(op: Op) -> Iterator[str]:
         yield "bulk"
     if op.is_bad():
         yield "bad input"
-    if isinstance(op, Search) and _is_odd(op.query):
+    if isinstance(op, Search) and (_is_odd(op.query) or _has_an_operator(op.query)):
         yield "odd text"
     for message in getattr(op, "messages", ()):
         yield from _words_of_message(message)
@@ -97,3 +98,7 @@ def _words_of_message(message: Message) -> Iterator[str]:
 def _is_odd(text: str) -> bool:
     is_plain_words = text.isascii() and text.replace(" ", "").isalpha()
     return not is_plain_words or text != text.strip()
+
+
+def _has_an_operator(query: str) -> bool:
+    return any(word.isupper() for word in query.split())

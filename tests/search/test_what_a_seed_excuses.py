@@ -73,6 +73,7 @@ ANOTHER_WAY = {
     "sweep-unknown-folders": ID_RETURNS[:-1],
     "rewrite-in-two-commits": KILLED_REWRITE,
     "batch-half-applied": [A, Append("a", (Message("hello"), Message("\ud83d")))],
+    "runs-adopted": [A, OldCreate("b", source="a"), Delete("a")],
     "sweep-before-marks": [A, OldCreate("b"), OldDelete("b"), Reopen(), Create("c")],
 }
 
@@ -88,8 +89,9 @@ def test_a_stale_cache_is_one_bug_whoever_wrote_and_whatever():
     assert are_excused(with_seeds_of("cache-by-id"), stale)
 
 
-def test_an_odd_query_counts_as_odd_text():
-    missed = failure("query-is-syntax", [A, say("a", "hello"), Search("hello🦭")])
+@pytest.mark.parametrize("history", [[A, say("a", "hello"), Search("hello🦭")], [Search("NOT")]])
+def test_an_odd_query_counts_as_odd_text(history):
+    missed = failure("query-is-syntax", history)
     assert are_excused(with_seeds_of("query-is-syntax"), missed)
 
 
