@@ -1,0 +1,91 @@
+"""What the scripted LLM is told to do in a turn, and its record of what happened.
+
+Both are plain data, and the same whichever provider's format a runtime speaks.
+"""
+
+from typing import Literal
+
+from attrs import frozen
+
+from .text import planted_in, planted_word
+
+Wire = Literal["chat-completions", "responses", "messages"]
+
+
+@frozen
+class Round:
+    """One response of the LLM. With `tools` it calls them, and without it ends the turn.
+
+    An `error` comes first, and a runtime that tries again gets the response, unless the error is
+    "lasting". An "overflow" says that the prompt is too long.
+    """
+
+    tools: tuple[Literal["works", "fails"], ...] = ()
+    speaks: bool = False  # It has text beside its calls.
+    error: Literal["once", "lasting", "broken-stream", "overflow"] | None = None
+    input: int = 100  # Besides those that were cached.
+    output: int = 10
+    cached: int = 0
+
+
+@frozen
+class Tokens:
+    input: int = 0  # Besides those that were cached.
+    output: int = 0
+    cached: int = 0
+
+
+@frozen
+class PromptMessage:
+    """`text` has all that the message says, and the arguments of its calls."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    calls: tuple[str, ...] = ()  # The ids of an assistant's tool calls.
+    answers: str | None = None  # The id of the call whose result this is.
+
+
+@frozen
+class ToolCall:
+    """A call that the LLM asked for. Its id and its URL both hold `word`."""
+
+    word: str
+    fails: bool = False
+    was_made: bool = False  # The runtime has fetched the URL.
+
+    @property
+    def id(self) -> str:
+        return f"call_{self.word}"
+
+    @property
+    def result(self) -> str:
+        """The word on the page."""
+        return planted_word(self.word)
+
+
+@frozen
+class Exchange:
+    """One request, and what it got."""
+
+    prompt: tuple[PromptMessage, ...]
+    round: int | None  # Of the script. None if it is no step of the turn, as for a title.
+    ending: Literal["answered", "error", "overflow", "broken"] = "answered"
+    said: str | None = None  # The planted word in the response's text.
+    calls: tuple[ToolCall, ...] = ()
+    billed: Tokens = Tokens()
+    offers_tool: bool = False
+    wire: Wire = "chat-completions"
+
+    @property
+    def words(self) -> set[str]:
+        """The planted words of the request."""
+        return planted_in(message.text for message in self.prompt)
+
+
+def users_word(text: str) -> str:
+    return planted_word(f"the user says {text}")
+
+
+def as_sent(text: str) -> str:
+    """What the runtime is given for a turn's text."""
+    return f"{text} {users_word(text)}"
