@@ -82,6 +82,33 @@ class Exchange:
         return planted_in(message.text for message in self.prompt)
 
 
+@frozen
+class Record:
+    """All that the LLM saw of one turn, and how the turn ended."""
+
+    exchanges: tuple[Exchange, ...] = ()
+    has_returned: bool = True  # `send` did, before anything cut it short.
+    may_lose_usage: bool = False  # A crash or an error of the storage struck it.
+
+    @property
+    def replies(self) -> list[Exchange]:
+        """The one that ended the turn, and any title or summary that could not be told from it."""
+        answered = (each for each in self.exchanges if each.ending == "answered")
+        return [each for each in answered if each.round is not None and not each.calls]
+
+    @property
+    def is_complete(self) -> bool:
+        return self.has_returned and bool(self.replies)
+
+
+def llms_word(text: str, round: int | None, attempt: int = 0) -> str:
+    return planted_word(f"attempt {attempt} at round {round} of {text}")
+
+
+def call_word(said: str, number: int) -> str:
+    return planted_word(f"call {number} beside {said}")
+
+
 def users_word(text: str) -> str:
     return planted_word(f"the user says {text}")
 

@@ -29,7 +29,7 @@ class Responses:
         return Request(wire.with_assistants_joined(map(_message, items)), tools, schema)
 
     def _items(self, body: Json) -> list[Json]:
-        given = body["input"]
+        given = body.get("input") or []
         items = [{"role": "user", "content": given}] if isinstance(given, str) else given
         if previous := body.get("previous_response_id"):
             items = [{"type": "item_reference", "id": previous}, *items]
@@ -79,6 +79,26 @@ class Responses:
         return wire.openai_error(status, message, is_overflow)
 
 
+class Compaction(Responses):
+    """The endpoint that turns a history into one opaque item."""
+
+    path = "/responses/compact"
+
+    def __init__(self, responses: Responses) -> None:
+        self._stored = responses._stored
+
+    def read(self, body: Json) -> Request:
+        return super().read(body)._replace(is_for_a_summary=True)
+
+    def whole(self, body: Json, response: Response) -> Json:
+        item = {
+            "type": "compaction",
+            "id": f"cmp_{response.id}",
+            "encrypted_content": response.text,
+        }
+        return super().whole(body, response) | {"object": "response.compaction", "output": [item]}
+
+
 def _message(item: Json) -> PromptMessage:
     match item.get("type", "message"):
         case "message":
@@ -87,6 +107,8 @@ def _message(item: Json) -> PromptMessage:
             return PromptMessage("assistant", text_of(item["arguments"]), (item["call_id"],))
         case "function_call_output":
             return PromptMessage("tool", text_of(item["output"]), answers=item["call_id"])
+        case "compaction":
+            return PromptMessage("system", item["encrypted_content"])
     raise NotUnderstood(f"an item has the type {item['type']!r}")
 
 

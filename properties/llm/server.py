@@ -18,7 +18,7 @@ from sessionspec.model.llm import Exchange, Round, Tokens, ToolCall
 
 from .chat_completions import ChatCompletions
 from .messages import Messages
-from .responses import Responses
+from .responses import Compaction, Responses
 from .turn import Hold, Turn
 from .wire import Call, Format, Json, NotUnderstood, Request, Response, instance
 
@@ -55,7 +55,13 @@ class ScriptedLLM:
 
     def forget(self) -> None:
         """Drop the responses that a later request could have referred to."""
-        self.formats: list[Format] = [ChatCompletions(), Responses(), Messages()]
+        responses = Responses()
+        self.formats: list[Format] = [
+            ChatCompletions(),
+            responses,
+            Compaction(responses),
+            Messages(),
+        ]
 
     @property
     def environment(self) -> dict[str, str]:
@@ -93,6 +99,7 @@ class ScriptedLLM:
         asked = Exchange(request.prompt, None, offers_tool=self.tool in request.tools)
         with self._lock:
             turn, round = self._turn_of(asked)
+            round = None if request.is_for_a_summary else round
             exchange = turn.answer(evolve(asked, round=round, wire=format.name))
             if round is None and len(self._turns) != 1:  # Nobody could say whose bill it is.
                 exchange = evolve(exchange, billed=Tokens())

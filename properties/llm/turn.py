@@ -13,9 +13,10 @@ from sessionspec.model.llm import (
     Tokens,
     ToolCall,
     as_sent,
+    call_word,
+    llms_word,
     users_word,
 )
-from sessionspec.model.text import planted_word
 
 Place = Literal["reply", "tool"]
 Hold = tuple[Place, int]  # The reply of that round, or its first tool call.
@@ -71,12 +72,12 @@ class Turn:
 
     def answer(self, request: Exchange) -> Exchange:
         """What the script has for this request, which has its prompt and its round."""
-        word = planted_word(f"response {len(self.exchanges)} to {self._name}")
+        attempt = sum(each.round == request.round for each in self.exchanges)
+        word = llms_word(self._name, request.round, attempt)
         if request.round is None:
             return evolve(request, said=word, billed=SIDE_TOKENS)
         round = self._script[request.round] if request.round < len(self._script) else Round()
-        is_a_retry = any(each.round == request.round for each in self.exchanges)
-        error = None if is_a_retry and round.error != "lasting" else round.error
+        error = None if attempt and round.error != "lasting" else round.error
         if error in ("once", "lasting", "overflow"):
             return evolve(request, ending="overflow" if error == "overflow" else "error")
         tools = round.tools if request.offers_tool else ()
@@ -85,8 +86,7 @@ class Turn:
             ending="broken" if error else "answered",
             said=word if round.speaks or not tools else None,
             calls=tuple(
-                ToolCall(planted_word(f"{word} {n}"), fails=tool == "fails")
-                for n, tool in enumerate(tools)
+                ToolCall(call_word(word, n), fails=tool == "fails") for n, tool in enumerate(tools)
             ),
             billed=Tokens(round.input, round.output, round.cached),
         )

@@ -17,6 +17,7 @@ class Request(NamedTuple):
     prompt: tuple[PromptMessage, ...]
     tools: list[str]
     schema: Json | None  # That of the JSON which it asks for in place of text.
+    is_for_a_summary: bool = False
 
 
 class Call(NamedTuple):

@@ -247,6 +247,16 @@ def test_a_response_stands_for_all_that_came_before_it(llm):
     assert [each.prompt for each in turn.exchanges] == [continued, (reply,)]
 
 
+def test_a_compacted_history_is_a_summary(llm):
+    client = Responses(llm, False).client
+    with llm.turn("one") as turn:
+        compacted = client.responses.compact(model="m", input=turn.text)
+        client.responses.create(model="m", input=compacted.output)
+    summary, later = turn.exchanges
+    assert summary.round is None and later.words == {summary.said}
+    assert compacted.usage.input_tokens == summary.billed.input > 0
+
+
 def test_the_usual_variables_lead_here(llm, monkeypatch):
     for name, value in llm.environment.items():
         monkeypatch.setenv(name, value)
