@@ -83,8 +83,18 @@ def unacknowledged(state: State, op: Op, minted: str | None = None) -> list[Outc
     states = [state, *(outcome.state for outcome in step(state, op, minted))]
     if state.policy.batch != "atomic":
         states += _half_done(state, op, minted)
-    # What it was writing may stay in a temporary file or a log, with any other chat's text.
-    return [Outcome(evolve(each, lingering=each.lingering.union(state.chats))) for each in states]
+    return [Outcome(_with_leftovers(state, each)) for each in states]
+
+
+def _with_leftovers(before: State, after: State) -> State:
+    """What the operation was writing may stay for good in a temporary file or a log, with the text
+    of any chat that outlived it. What it had begun to delete must go when the store next opens."""
+    deleted = before.chats.keys() - after.chats.keys() - before.lingering
+    return evolve(
+        after,
+        lingering=after.lingering.union(before.chats),
+        half_deleted=after.half_deleted | deleted,
+    )
 
 
 def _half_done(state: State, op: Op, minted: str | None) -> list[State]:

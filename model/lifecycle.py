@@ -134,7 +134,8 @@ class Reopen(Op):
     opens_store: ClassVar = False
 
     def apply(self, state: State) -> Effect:
-        return evolve(state, is_open=True)
+        lingering = state.lingering - state.half_deleted
+        return evolve(state, is_open=True, lingering=lingering, half_deleted=frozenset())
 
 
 @frozen

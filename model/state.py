@@ -62,6 +62,7 @@ class State:
     dead: Mapping[str, Chat] = field(factory=dict)  # Each as it was when it died.
     aliases: Mapping[str, str] = field(factory=dict)  # From a create that got a living chat.
     lingering: frozenset[str] = frozenset()  # Chats that may leave traces in the storage.
+    half_deleted: frozenset[str] = frozenset()  # Those of them that may only until the next open.
     shared: Mapping["Shared[Any]", Any] = field(factory=dict)
     clock: int = 0  # Seconds since START.
     is_open: bool = False

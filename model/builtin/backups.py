@@ -81,6 +81,7 @@ def _with_database_of(state: State, other: State) -> State:
         chats=other.chats,
         dead={name: chat for name, chat in everyone.items() if name not in other.chats},
         lingering=lost,
+        half_deleted=frozenset(),
         shared=outside | inside,
         history=other.history,
     )

@@ -2,13 +2,15 @@
 
 A `Syscall` reads its caller's state from /proc on first use, so ask before the call is answered.
 Its `kind` is write, sync, truncate, create, rename, link, remove, mkdir, open, lock, send or
-receive; or read, for reading what is not a socket. An open is a create or a truncate only if it
-would really create or truncate the file.
+receive; or read, for reading what is not a socket; or sigaction. An open is a create or a
+truncate only if it would really create or truncate the file.
 """
 
 import ctypes
 import os
 import socket
+import stat
+import struct
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +19,11 @@ from typing import NamedTuple
 AT_FDCWD = -100
 PATH_MAX = 4096
 PIDFD_OPEN, PIDFD_GETFD = 434, 438
-RWF_DSYNC_OR_SYNC = 0x6
+RWF_DSYNC_OR_SYNC, RWF_APPEND = 0x6, 0x10
+O_DIRECT = getattr(os, "O_DIRECT", 0)  # Only Linux has it.
+IOVEC, IOV_MAX = struct.Struct("=QQ"), 1024
+SIGACTION = struct.Struct("=QQ")  # It begins with the handler and the flags.
+SIG_IGN, SA_RESTART = 1, 0x10000000
 
 
 class Signature(NamedTuple):
@@ -75,7 +81,20 @@ SIGNATURES = (
     Signature("recvfrom", 45, 207, "receive", 0, flags=3),
     Signature("recvmsg", 47, 212, "receive", 0, flags=2),
     Signature("recvmmsg", 299, 243, "receive", 0, flags=3),
+    Signature("rt_sigaction", 13, 134, "sigaction"),
 )
+
+
+class Write(NamedTuple):
+    """Bytes that are about to go from the caller's memory into a regular file."""
+
+    data: bytes
+    offset: int
+    status: os.stat_result  # The file's, beforehand.
+
+    @property
+    def end(self) -> int:
+        return self.offset + len(self.data)
 
 
 class Syscall:
@@ -147,14 +166,53 @@ class Syscall:
         """Whether this receive waits for data."""
         return not (self.flags & socket.MSG_DONTWAIT or self._open_flags() & os.O_NONBLOCK)
 
+    @cached_property
+    def write(self) -> Write | None:
+        """None for any other call, for a copy between descriptors, and for direct I/O."""
+        if "write" not in self.signature.name or not self.file:
+            return None
+        with suppress(OSError):
+            status = self.file.stat()
+            if stat.S_ISREG(status.st_mode) and not self._open_flags() & O_DIRECT:
+                return Write(self._data(), self._offset(status), status)
+        return None
+
+    def _data(self) -> bytes:
+        address, count = self.arguments[1:3]
+        if "writev" not in self.signature.name:
+            return self._memory(address, count)
+        buffers = IOVEC.iter_unpack(self._memory(address, min(count, IOV_MAX) * IOVEC.size))
+        return b"".join(self._memory(*buffer) for buffer in buffers)
+
+    def _offset(self, status: os.stat_result) -> int:
+        """On Linux even a pwrite goes to the end of a file that was opened to append."""
+        if self._open_flags() & os.O_APPEND or self.flags & RWF_APPEND:
+            return status.st_size
+        given = ctypes.c_long(self.arguments[3]).value
+        if self.signature.name.startswith("pwrite") and given >= 0:
+            return given
+        return int(self._descriptor_info("pos"))
+
+    def ask_for_restarts(self) -> None:
+        """Add SA_RESTART to the signal handler that this sigaction is about to set."""
+        address = self.arguments[1]
+        with suppress(OSError, struct.error):
+            handler, flags = SIGACTION.unpack(self._memory(address, SIGACTION.size))
+            if handler > SIG_IGN and not flags & SA_RESTART:
+                with Path(f"/proc/{self.thread}/mem").open("r+b", buffering=0) as memory:
+                    os.pwrite(memory.fileno(), SIGACTION.pack(handler, flags | SA_RESTART), address)
+
     def duplicate(self) -> int:
         """The caller's descriptor, as a new one of ours. Raises OSError if that is refused."""
         process = int(_field(Path(f"/proc/{self.thread}/status"), "Tgid"))
         return duplicate(process, self._number(self.signature.descriptor))
 
     def _open_flags(self) -> int:
+        return int(self._descriptor_info("flags"), 8)
+
+    def _descriptor_info(self, name: str) -> str:
         number = self._number(self.signature.descriptor)
-        return int(_field(Path(f"/proc/{self.thread}/fdinfo/{number}"), "flags"), 8)
+        return _field(Path(f"/proc/{self.thread}/fdinfo/{number}"), name)
 
     def _number(self, position: int | None) -> int:
         return AT_FDCWD if position is None else ctypes.c_int(self.arguments[position]).value
@@ -196,4 +254,5 @@ def system_call(number: int, *arguments: int) -> int:
 
 
 def _field(file: Path, name: str) -> str:
-    return file.read_text(errors="replace").partition(f"\n{name}:")[2].split()[0]
+    lines = "\n" + file.read_text(errors="replace")
+    return lines.partition(f"\n{name}:")[2].split()[0]

@@ -14,9 +14,10 @@ from pathlib import Path
 
 import attrs
 
-from .calls import Syscall
+from .calls import Syscall, Write
 
 Inode = tuple[int, int]  # A device, and a number on it.
+MAX_HELD = 400  # Open files. Before there are more, the kernel is taken to have written all back.
 
 
 @attrs.frozen
@@ -32,6 +33,18 @@ Image = dict[Path, Entry]
 
 def photograph(folder: Path) -> Image:
     return {path.relative_to(folder): entry for path, entry in _walk(folder)}
+
+
+def with_part_written(image: Image, write: Write, count: int) -> Image:
+    """The image, once the first `count` bytes of a write have reached their file."""
+
+    def written(entry: Entry) -> Entry:
+        before = entry.content[: write.offset].ljust(write.offset, b"\0")
+        after = entry.content[write.offset + count :]
+        return attrs.evolve(entry, content=before + write.data[:count] + after)
+
+    inode = inode_of(write.status)
+    return {path: written(each) if each.inode == inode else each for path, each in image.items()}
 
 
 def restore(folder: Path, image: Image) -> None:
@@ -69,25 +82,35 @@ class SyncedState:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._root = _inode(folder.stat())
+        self._root = inode_of(folder.stat())
         self._files: dict[Inode, Entry] = {}
         self._listings: dict[Inode, dict[str, Entry]] = {}
         self._written_through: set[Inode] = set()
         self._held: dict[Inode, int] = {}
         self._sync_everything()
 
+    def settle(self) -> None:
+        """Count all that is in the folder as synced, as after a change that was not observed."""
+        self.close()
+        self._files.clear()
+        self._listings.clear()
+        self._sync_everything()
+
     def observe(self, call: Syscall) -> None:
         """Take note of a call that is about to go ahead."""
         if call.kind not in ("sync", "write", "truncate", "remove", "rename"):
             return
-        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        if len(self._held) > MAX_HELD:
+            self.close()
+            self._sync_everything()
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError, ProcessLookupError):
             if call.kind == "sync" and call.signature.descriptor is None:
                 self._sync_everything()
             elif call.file is None:
                 return
             elif call.kind in ("remove", "rename"):
                 self._hold(call.file, os.O_NOFOLLOW)
-            elif (inode := _inode(call.file.stat()))[0] != self._root[0]:
+            elif (inode := inode_of(call.file.stat()))[0] != self._root[0]:
                 return  # What is on another device cannot be renamed into the folder.
             elif call.kind == "sync":
                 self._sync(self._hold(call.file))
@@ -103,6 +126,7 @@ class SyncedState:
         return dict(self._survivors(Path(), (self._root,)))
 
     def close(self) -> None:
+        self._written_through.clear()
         while self._held:
             os.close(self._held.popitem()[1])
 
@@ -111,7 +135,7 @@ class SyncedState:
     def _hold(self, path: Path, flags: int = 0) -> Inode:
         """Keep a file open, so that no new file is given its inode and taken for it."""
         descriptor = os.open(path, os.O_PATH | flags)
-        inode = _inode(os.fstat(descriptor))
+        inode = inode_of(os.fstat(descriptor))
         if self._held.setdefault(inode, descriptor) != descriptor:
             os.close(descriptor)
         return inode
@@ -140,12 +164,12 @@ class SyncedState:
                 yield from self._survivors(folder / name, (*inodes, entry.inode))
 
 
-def _inode(status: os.stat_result) -> Inode:
+def inode_of(status: os.stat_result) -> Inode:
     return status.st_dev, status.st_ino
 
 
 def _entry(status: os.stat_result, content: bytes) -> Entry:
-    return Entry(status.st_mode, content, status.st_mtime_ns, _inode(status))
+    return Entry(status.st_mode, content, status.st_mtime_ns, inode_of(status))
 
 
 def _listing(folder: Path, read: bool = True) -> dict[str, Entry]:

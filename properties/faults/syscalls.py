@@ -4,6 +4,9 @@ The child calls `install`, which is permanent and is inherited by its threads an
 then on the parent must answer every call that its `Listener` gives, or the caller waits for ever.
 Once the listener is closed, those calls fail with ENOSYS. Writes through `mmap` are not seen, and
 `io_uring` is refused so that libraries fall back to calls that are.
+
+A signal interrupts a call that is waiting for the parent, even one that the kernel would never
+interrupt. So every handler is given SA_RESTART, and the call is made again: see seccomp_unotify(2).
 """
 
 import ctypes
@@ -16,6 +19,7 @@ import signal
 import socket
 import struct
 import sys
+from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
@@ -55,12 +59,15 @@ def unavailable() -> str | None:
 def install(channel: socket.socket, sockets: bool = False, locks: bool = True) -> None:
     """Filter this process, which must have one thread, and send the listener over `channel`.
 
-    Calls on `channel` and on descriptors 0 to 2 are not filtered; nor, without `sockets`, are
-    reads and socket calls; nor, without `locks`, are the file locks that SQLite takes for every
-    statement. A refusal raises OSError, both here and in `Listener.receive_from`.
+    A `send` or a `recv` on `channel` is not filtered; nor, without `sockets`, are reads and
+    socket calls; nor, without `locks`, are the file locks that SQLite takes for every statement.
+    A refusal raises OSError, both here and in `Listener.receive_from`.
     """
     _, prctl, seccomp = MACHINES[platform.machine()]
-    code = b"".join(_program((0, 1, 2, channel.fileno()), sockets, locks))
+    for number in signal.valid_signals():
+        if callable(signal.getsignal(number)):
+            signal.siginterrupt(number, False)
+    code = b"".join(_program(channel.fileno(), sockets, locks))
     instructions = ctypes.create_string_buffer(code)
     header = struct.pack("HP", len(code) // 8, ctypes.addressof(instructions))
     program = ctypes.create_string_buffer(header)
@@ -82,6 +89,7 @@ def install(channel: socket.socket, sockets: bool = False, locks: bool = True) -
 class Listener:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
+        self.observer: Callable[[Syscall], None] | None = None  # Told of each call that goes ahead.
         self._signatures = _signatures()
         self._poll = select.poll()
         self._poll.register(descriptor, select.POLLIN)
@@ -102,17 +110,24 @@ class Listener:
         return self._descriptor
 
     def next(self) -> Syscall | None:
-        """A waiting call, or None if its caller has gone or there is none. It never blocks."""
+        """A waiting call, or None if there is none that needs an answer. It never blocks."""
         if not any(events & select.POLLIN for _, events in self._poll.poll(0)):
             return None
         notification = bytearray(NOTIFICATION.size)
         if not self._request(NOTIF_RECV, notification):
             return None
         id, thread, number, *arguments = NOTIFICATION.unpack(notification)
-        return Syscall(id, thread, self._signatures[number], arguments)
+        call = Syscall(id, thread, self._signatures[number], arguments)
+        if call.signature.kind == "sigaction":
+            call.ask_for_restarts()
+            self.proceed(call)
+            return None
+        return call
 
     def proceed(self, call: Syscall | None) -> None:
         if call:
+            if self.observer:
+                self.observer(call)
             self._request(NOTIF_SEND, bytearray(RESPONSE.pack(call.id, 0, 0, CONTINUE)))
 
     def fail(self, call: Syscall, errno: int) -> None:
@@ -141,7 +156,7 @@ def _signatures() -> dict[int, Signature]:
     return {number: signature for number, signature in numbered if number is not None}
 
 
-def _program(exempt: tuple[int, ...], sockets: bool, locks: bool) -> list[bytes]:
+def _program(channel: int, sockets: bool, locks: bool) -> list[bytes]:
     def step(code: int, value: int, skip_if_not: int = 0) -> bytes:
         return struct.pack("HBBI", code, 0, skip_if_not, value)
 
@@ -161,13 +176,14 @@ def _program(exempt: tuple[int, ...], sockets: bool, locks: bool) -> list[bytes]
             continue
         if signature.kind == "lock" and not locks:
             continue
-        steps = []
-        if signature.descriptor is not None and signature.path is None:
-            steps += when_argument(signature.descriptor, exempt, allow)
-        if signature.name == "fcntl":
-            program += when(number, *steps, *when_argument(1, LOCK_COMMANDS, notify), allow)
+        if signature.kind in ("send", "receive"):
+            program += when(number, *when_argument(0, (channel,), allow), notify)
+        elif signature.kind == "sigaction":  # With a null pointer, it sets nothing.
+            program += when(number, *when_argument(1, (0,), allow), notify)
+        elif signature.name == "fcntl":
+            program += when(number, *when_argument(1, LOCK_COMMANDS, notify), allow)
         else:
-            program += when(number, *steps, notify)
+            program += when(number, notify)
     return [*program, allow]
 
 

@@ -13,7 +13,7 @@ ATTRIBUTES = ("policy", "database", "kept_tables", "sources", "field_scopes", "c
 def facts(adapter: Any, methods: Mapping[str, list[str]]) -> dict[str, Any]:
     """`methods` has the parameters of each method that the suite knows."""
     present = {name: getattr(adapter, name, None) for name in methods}
-    present = {name: member for name, member in present.items() if member is not None}
+    present = {name: member for name, member in present.items() if callable(member)}
     attributes = {name: getattr(adapter, name) for name in ATTRIBUTES if hasattr(adapter, name)}
     if isinstance(attributes.get("database"), PurePath):
         attributes["database"] = str(attributes["database"])
@@ -37,5 +37,5 @@ def _takes(member: Any, parameters: list[str]) -> bool:
     except TypeError:
         return False
     except ValueError:  # It is built in, and does not say.
-        return callable(member)
+        pass
     return True

@@ -9,7 +9,6 @@ import faulthandler
 import gc
 import importlib
 import os
-import pickle
 import resource
 import signal
 import sys
@@ -19,11 +18,11 @@ import types
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from . import lanes, suspensions
+from .channel import Channel
 from .inspection import facts
 from .program import Program
 from .replies import Misuse, Reply, stack_lines
@@ -34,9 +33,7 @@ Source = tuple[str, Any]  # "object", "import", "exec" or "store", and which.
 
 
 class Server:
-    def __init__(
-        self, channel: Connection, source: Source, methods: Mapping[str, list[str]]
-    ) -> None:
+    def __init__(self, channel: Channel, source: Source, methods: Mapping[str, list[str]]) -> None:
         self.channel, self.source, self.methods = channel, source, methods
         self.executor = suspensions.Executor()
         self.measurement: Any = None
@@ -57,7 +54,7 @@ class Server:
         return loop
 
     def send(self, answer: object) -> None:
-        self.channel.send_bytes(pickle.dumps(answer, 4))
+        self.channel.send(answer)
 
     def begin(self, folder: str, journal: str, clock: int) -> Reply:
         try:
@@ -149,11 +146,11 @@ def serve(
 ) -> NoReturn:
     leave = os._exit
     try:
-        server = Server(Connection(descriptor), source, methods)
+        server = Server(Channel(descriptor), source, methods)
         _prepare(server, Path(stack_file).open("a"))  # noqa: SIM115  For as long as we live.
         with suppress(EOFError, ConnectionError):
             while True:
-                name, *arguments = pickle.loads(server.channel.recv_bytes())
+                name, *arguments = server.channel.receive()
                 try:
                     server.send(getattr(server, name)(*arguments))
                 except Exception:

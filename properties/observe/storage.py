@@ -1,9 +1,10 @@
 """Reads what a store keeps, in its folder or on its server, with no knowledge of its schema."""
 
+import os
 import re
 import sqlite3
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Collection, Mapping
+from contextlib import closing, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -11,17 +12,31 @@ from typing import NamedTuple
 from attrs import field, frozen
 
 from ..errors import CannotRun
+from . import formats
 
 SQLITE_HEADER = b"SQLite format 3\0"
-JOURNAL = re.compile("-(journal|wal|shm)$")
+JOURNALS = ("-journal", "-wal", "-shm")
 SHADOW_TABLE = "_(content|segments|segdir|docsize|stat|data|idx|config)"
 MAX_MATCHED = 8  # Words asked of each full-text index.
+
+MAY_BE_FREE = "its live records cannot be told from its free space"
+OPAQUE = "it is compressed or encrypted in a way that cannot be read"
+LEADS_OUTSIDE = "it is a link to a folder elsewhere"
 
 
 class Trace(NamedTuple):
     place: str  # Such as "table grants", or "files".
     where: str  # In full: the column and the row, or the path.
     found: str
+
+
+@frozen
+class Search:
+    """What a search of the storage found, and what it could not answer for."""
+
+    traces: list[Trace] = field(factory=list)
+    unjudged: dict[str, str] = field(factory=dict)  # Files that may hold what was sought, and why.
+    left_out: list[str] = field(factory=list)  # The tables, keys and files that `kept` matched.
 
 
 @frozen
@@ -37,57 +52,107 @@ class Storage:
         """Then the adapter has had its chance to say where ids are kept by design."""
         return bool(self.database or self.dump)
 
-    def traces(self, ids: Collection[str], words: Collection[str]) -> Iterator[Trace]:
+    def traces(self, ids: Collection[str], words: Collection[str]) -> list[Trace]:
         """The first trace of one of the ids or planted words in each place that has any."""
+        return self.search(ids, words).traces
+
+    def search(self, ids: Collection[str], words: Collection[str]) -> Search:
+        """Look on the server, in every SQLite database of the folder, and in every other file."""
+        search = Search()
         patterns = [rf"{re.escape(each)}(?![0-9A-Za-z])" for each in ids] + sorted(words)
         if not patterns:
-            return
+            return search
         wanted = re.compile("|".join(patterns))
-        for name, items in self.dump().items() if self.dump else ():
-            hit = None if self._is_kept(name) else wanted.search("\n".join([name, *items]))
-            if hit:
-                yield Trace(f"place {wanted.sub('*', name)}", f"{name} on the server", hit[0])
-        files = self._files()
-        for path in [self.database] if self.database else filter(_is_sqlite, files):
-            yield from self._in_database(path, wanted, sorted(words)[:MAX_MATCHED])
-        for name, content in self.beside(files).items():
-            in_content = next((word for word in words if word in content), None)
-            if (hit := wanted.search(name)) or in_content:
-                yield Trace("files", f"the file {name}", in_content or (hit and hit[0]) or "")
-                return
+        self._search_server(search, wanted)
+        databases, others = self._databases_and_other_files()
+        for path in databases:
+            self._search_database(search, path, wanted, words)
+        for path in others:
+            self._search_file(search, path, wanted, words)
+        first_in_each = {trace.place: trace for trace in reversed(search.traces)}
+        search.traces[:] = [each for each in search.traces if first_in_each[each.place] is each]
+        return search
 
-    def beside(self, files: list[Path] | None = None) -> dict[str, str]:
-        """The relative path of each file and folder but a database's own, and its text if it has
-        any. A binary file is left out: what is free space in it cannot be told."""
-        found = {}
-        for path in self._files() if files is None else files:
-            name = str(path.relative_to(self.folder))
-            if path != self.database and not JOURNAL.search(name) and not self._is_kept(name):
-                content = path.read_bytes() if path.is_file() else b""
-                found[name] = "" if b"\0\0\0" in content else content.decode(errors="replace")
-        return found
+    def beside(self) -> dict[str, str]:
+        """The relative path of each file and folder but a database's own, and its text."""
+        _, others = self._databases_and_other_files()
+        named = {self._name(path): path for path in others}
+        return {
+            name: _content(path).decode(errors="replace")
+            for name, path in named.items()
+            if not self._is_kept(name)
+        }
 
-    def _files(self) -> list[Path]:
-        return sorted(self.folder.rglob("*"))
+    def _databases_and_other_files(self) -> tuple[list[Path], list[Path]]:
+        """A journal is neither: what is live in it is read through its database."""
+        files = sorted(self.folder.rglob("*"))
+        databases = [self.database] if self.database else []
+        databases += [path for path in files if path != self.database and _is_sqlite(path)]
+        theirs = {f"{path}{suffix}" for path in databases for suffix in ("", *JOURNALS)}
+        return databases, [path for path in files if str(path) not in theirs]
+
+    def _name(self, path: Path) -> str:
+        return os.path.relpath(path, self.folder)
 
     def _is_kept(self, name: str) -> bool:
         return name in self.kept or any(fnmatchcase(name, pattern) for pattern in self.kept)
 
-    def _in_database(self, path: Path, wanted: re.Pattern[str], words: list[str]) -> list[Trace]:
+    def _leaves_out(self, search: Search, name: str) -> bool:
+        if is_kept := self._is_kept(name):
+            search.left_out.append(name)
+        return is_kept
+
+    def _search_server(self, search: Search, wanted: re.Pattern[str]) -> None:
+        for name, items in self.dump().items() if self.dump else ():
+            if self._leaves_out(search, name):
+                continue
+            if hit := wanted.search("\n".join([name, *items])):
+                place = f"place {wanted.sub('*', name)}"
+                search.traces.append(Trace(place, f"{name} on the server", hit[0]))
+
+    def _search_database(
+        self, search: Search, path: Path, wanted: re.Pattern[str], words: Collection[str]
+    ) -> None:
+        name, is_declared = self._name(path), path == self.database
+        if self._leaves_out(search, name):
+            return
+        if not is_declared and (hit := wanted.search(name)):
+            search.traces.append(Trace("files", f"the file {name}", hit[0]))
+        asked = sorted(words)[:MAX_MATCHED]
         try:
-            with connect(path) as db:
-                return [
-                    Trace(f"table {table}", *found)
-                    for table, definition in _searchable_tables(db).items()
-                    if not self._is_kept(table)
-                    if (found := _in_table(db, table, definition, wanted, words))
-                ]
+            with connect(path, patience=1 if is_declared else 0.05) as db:
+                for table, definition in _searchable_tables(db).items():
+                    if self._leaves_out(search, table):
+                        continue
+                    if found := _in_table(db, table, definition, wanted, asked):
+                        where = found[0] if is_declared else f"{name}, {found[0]}"
+                        search.traces.append(Trace(f"table {table}", where, found[1]))
         except sqlite3.DatabaseError as error:
-            if not self.database:  # Nobody has said that it can be read from outside.
-                return []
-            raise CannotRun(
-                f"cannot read the adapter's `database`, {path.name}: {error}"
-            ) from error
+            if is_declared:
+                problem = f"cannot read the adapter's `database`, {path.name}: {error}"
+                raise CannotRun(problem) from error
+            search.unjudged[name] = f"SQLite cannot read it from outside the store ({error})"
+
+    def _search_file(
+        self, search: Search, path: Path, wanted: re.Pattern[str], words: Collection[str]
+    ) -> None:
+        name = self._name(path)
+        if self._leaves_out(search, name):
+            return
+        stored = _content(path)
+        content = formats.unpacked(stored)
+        text = formats.letters(content).decode("latin-1")
+        word = next((word for word in sorted(words) if word in text), None)
+        is_packed = content is not stored
+        if word and not is_packed and _may_have_free_space(path, content):
+            search.unjudged[name], word = MAY_BE_FREE, None
+        elif not word and formats.is_opaque(content):
+            search.unjudged[name] = OPAQUE
+        elif path.is_dir() and not path.resolve().is_relative_to(self.folder.resolve()):
+            search.unjudged[name] = LEADS_OUTSIDE
+        in_name = wanted.search(name)
+        if found := word or (in_name and in_name[0]):
+            search.traces.append(Trace("files", f"the file {name}", found))
 
     def damage(self) -> list[str]:
         """What SQLite's own integrity checks complain of."""
@@ -109,19 +174,31 @@ class Storage:
         return [complaint for complaint in complaints if complaint != "ok"]
 
 
-def connect(path: Path, mode: str = "ro") -> "closing[sqlite3.Connection]":
+def connect(path: Path, mode: str = "ro", patience: float = 1) -> "closing[sqlite3.Connection]":
     if not path.exists():
         raise CannotRun(f"the adapter's `database`, {path.name}, does not exist")
-    db = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=1)
+    db = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=patience)
     db.text_factory = bytes
     return closing(db)
 
 
+def _content(path: Path, most: int = -1) -> bytes:
+    """Nothing, of a folder or of a file that the store has just removed."""
+    with suppress(FileNotFoundError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(most)
+    return b""
+
+
 def _is_sqlite(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(SQLITE_HEADER)) == SQLITE_HEADER
+    return _content(path, len(SQLITE_HEADER)) == SQLITE_HEADER
+
+
+def _may_have_free_space(path: Path, content: bytes) -> bool:
+    """Python's `dbm.dumb`, under a shelf, keeps bare values, and lists the live ones elsewhere."""
+    is_dumb_dbm = path.suffix == ".dat" and path.with_suffix(".dir").exists()
+    return is_dumb_dbm or formats.may_have_free_space(content)
 
 
 def _quoted(name: str) -> str:
@@ -156,11 +233,12 @@ def _in_table(
             return None
     cursor = db.execute(f"SELECT * FROM {table}")
     rows = cursor.fetchall()
-    cells = (cell for row in rows for cell in row if isinstance(cell, bytes))
+    cells = (formats.unpacked(cell) for row in rows for cell in row if isinstance(cell, bytes))
     if not wanted.search(b"\n".join(cells).decode("latin-1")):
         return None
     for number, row in enumerate(rows, 1):
         for (column, *_), cell in zip(cursor.description, row, strict=True):
-            if isinstance(cell, bytes) and (match := wanted.search(cell.decode("latin-1"))):
+            text = formats.unpacked(cell).decode("latin-1") if isinstance(cell, bytes) else ""
+            if match := wanted.search(text):
                 return f"table {name}, column {column}, row {number} of {len(rows)}", match[0]
     return None

@@ -14,7 +14,6 @@ import traceback
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -23,11 +22,12 @@ from sessionspec.model.answers import Error
 from .. import host, scratch
 from ..errors import CannotRun
 from ..faults import syscalls
+from ..host.channel import Channel
 from ..host.server import serve
 from .target import Target
 
 TICK = 50  # Milliseconds between looks at the clock, and at whether the host is still there.
-CHANNEL = 200  # The host's end. It is high, as a descriptor of that number escapes the filter.
+CHANNEL = 200  # The host's end. It is high, as a socket of that number escapes the filter.
 COULD_NOT_START = 127
 PENDING = object()
 
@@ -72,7 +72,7 @@ class Host:
             process_group=0,
         )
         ours, theirs = socket.socketpair()
-        self._channel = Connection(os.dup(ours.fileno()))
+        self._channel = Channel(os.dup(ours.fileno()))
         _living.add(self)
         stack_file.write_bytes(b"")
         sys.stdout.flush()
@@ -124,7 +124,7 @@ class Host:
 
     def send(self, request: tuple[Any, ...]) -> None:
         try:
-            self._channel.send_bytes(pickle.dumps(request, 4))
+            self._channel.send(request)
         except ConnectionError:
             raise self._died() from None
 
@@ -136,7 +136,7 @@ class Host:
         ready = dict(self._poll.poll(milliseconds))
         if self._channel.fileno() in ready:
             try:
-                answer = pickle.loads(self._channel.recv_bytes())
+                answer = self._channel.receive()
             except (EOFError, OSError):
                 raise self._died() from None
             if type(answer) is tuple and answer[0] == "died":
@@ -199,7 +199,7 @@ class Host:
         answers = []
         with suppress(EOFError, OSError):
             while True:
-                answers.append(pickle.loads(self._channel.recv_bytes()))
+                answers.append(self._channel.receive())
         self.kill()
         return answers
 

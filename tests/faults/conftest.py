@@ -25,7 +25,7 @@ def run(operation, fault=None, *, prepare=None, sockets=False, after_call=None):
     child = os.fork()
     if child == 0:
         try:
-            # Its number is exempt from the filter, so no file of a grandchild may get it.
+            # A socket of its number escapes the filter, so no other may get it.
             theirs = socket.socket(fileno=fcntl.fcntl(theirs, fcntl.F_DUPFD_CLOEXEC, 500))
             syscalls.install(theirs, sockets=sockets)
             arguments = [prepare()] if prepare else []

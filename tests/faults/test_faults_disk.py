@@ -247,7 +247,8 @@ def test_beside_counts_only_other_files_but_a_full_disk_is_full_for_all(in_child
     ("kind", "at", "expected"),
     [
         ("full-disk", 0, [errno.ENOSPC, errno.ENOSPC]),
-        ("full-disk", 2, [None, errno.ENOSPC]),
+        ("full-disk", 2, [errno.ENOSPC, errno.ENOSPC]),
+        ("full-disk", 3, [None, errno.ENOSPC]),
         ("failed-write", 2, [errno.EIO, None]),
         ("failed-write", 4, [None, errno.EIO]),
         ("failed-sync", 0, [errno.EIO, None]),

@@ -5,7 +5,10 @@ import os
 import select
 import signal
 import socket
+import subprocess
+import sys
 import threading
+import time
 from contextlib import closing
 
 import pytest
@@ -83,7 +86,7 @@ def test_socket_calls_are_filtered_on_request(in_child, tmp_path, sockets):
     assert log.seen == (["send", "receive"] * 3 if sockets else ["send"])
 
 
-def test_threads_are_filtered_and_standard_streams_are_not(in_child, tmp_path):
+def test_threads_and_standard_streams_are_filtered(in_child, tmp_path):
     def operation():
         thread = threading.Thread(target=(tmp_path / "d").mkdir)
         thread.start()
@@ -91,8 +94,50 @@ def test_threads_are_filtered_and_standard_streams_are_not(in_child, tmp_path):
         os.dup2(os.open(tmp_path / "out", os.O_WRONLY | os.O_CREAT), 1)
         os.write(1, b"x")
 
-    assert in_child(operation, lambda: Log(tmp_path))[1].seen == ["mkdir d", "create out"]
+    _, log = in_child(operation, lambda: Log(tmp_path))
+    assert log.seen == ["mkdir d", "create out", "write out"]
     assert (tmp_path / "out").read_text() == "x"
+
+
+@pytest.mark.parametrize("number", [0, 1, 2, 500])
+def test_a_grandchild_is_seen_to_write_on_any_descriptor(in_child, tmp_path, number):
+    program = f"import os; os.write(os.dup2(os.open('out', os.O_WRONLY), {number}), b'x')"
+    command = ["sh", "-c", '"$0" -S -c "$1"; true', sys.executable, program]
+    (tmp_path / "out").touch()
+    _, log = in_child(lambda: subprocess.call(command, cwd=tmp_path), lambda: Log(tmp_path))
+    assert "write out" in log.seen
+
+
+# The C library is called directly, since Python would itself try again after EINTR.
+UNDER_A_TIMER = """
+import ctypes, errno, signal, sys
+if not callable(signal.getsignal(signal.SIGALRM)):
+    signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+libc, errors = ctypes.CDLL(None, use_errno=True), set()
+for _ in range(100):
+    libc.mkdir(b".", 0)
+    errors.add(errno.errorcode[ctypes.get_errno()])
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+
+
+@pytest.mark.parametrize("handler", ["set before the filter", "set after it", "in a child"])
+def test_a_signal_never_makes_a_waiting_call_fail(in_child, handler):
+    def operation():
+        if handler == "in a child":
+            command = [sys.executable, "-S", "-c", UNDER_A_TIMER + "print(*errors)"]
+            return set(subprocess.check_output(command, text=True).split())
+        exec(UNDER_A_TIMER, names := {})
+        return names["errors"]
+
+    inherited = (lambda *_: None) if handler == "set before the filter" else signal.SIG_DFL
+    previous = signal.signal(signal.SIGALRM, inherited)
+    try:
+        errors, _ = in_child(operation, after_call=lambda *_: time.sleep(0.0005))
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    assert errors == {"EEXIST"}
 
 
 def test_io_uring_is_refused(in_child):

@@ -201,7 +201,7 @@ def test_a_misspelt_member_is_warned_of_with_the_nearest_name(checked, members, 
     [
         ("count_messages", lambda self: 0),
         ("count_messages", lambda self, chat: {"user": 0}),
-        ("clear_chat", True),
+        ("clear_chat", lambda self: None),
         ("set_field", lambda self, chat, name, value: 1 / 0),
         ("chats_of", lambda self, owner: []),
         ("page_chats", lambda self, cursor, size: "a page"),
@@ -222,3 +222,10 @@ def test_a_misfit_under_a_newer_name_is_only_warned_of(name, member):
 
 def test_the_minimal_adapter_draws_no_warning():
     assert load_target(Chats).warnings == ()
+
+
+@pytest.mark.parametrize(("name", "value"), [("chats", {}), ("purge", False), ("usage", 0)])
+def test_a_value_is_not_taken_for_the_method_of_its_name(name, value):
+    result = search(variant(**{name: value}), examples=3)
+    assert (result.findings, result.warnings) == ([], [])
+    assert not result.target.can(name)

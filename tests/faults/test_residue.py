@@ -1,0 +1,104 @@
+"""What a search of a store's folder finds, and what it admits that it cannot judge."""
+
+import bz2
+import dbm.dumb
+import gzip
+import io
+import lzma
+import os
+import pickle
+import sqlite3
+import zipfile
+import zlib
+from contextlib import closing
+
+import pytest
+
+from sessionspec.model.text import planted_word
+from sessionspec.properties.observe import storage
+from sessionspec.properties.observe.storage import Storage
+
+WORD, ABSENT = planted_word("left"), planted_word("gone")
+TEXT = f"{WORD} {'and so on ' * 50}".encode()
+
+
+def zipped(content):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("chat", content)
+    return buffer.getvalue()
+
+
+def database(path, table, value):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute(f"CREATE TABLE IF NOT EXISTS {table} (value)")
+        db.execute(f"INSERT INTO {table} VALUES (?)", [value])
+    return path
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pickle.dumps({"chat": [WORD]}),
+        pickle.dumps("first") + pickle.dumps([WORD], 2),
+        WORD.encode("utf-16"),
+        gzip.compress(b"first") + gzip.compress(TEXT),
+        zlib.compress(TEXT),
+        bz2.compress(TEXT),
+        lzma.compress(TEXT),
+        zipped(TEXT),
+        b"x^ only looks like zlib " + TEXT,
+    ],
+    ids=["pickle", "pickles", "utf-16", "gzip", "zlib", "bzip2", "xz", "zip", "text"],
+)
+def test_text_is_found_in_a_file_that_has_no_free_space(tmp_path, content):
+    (tmp_path / "chats-wal").write_bytes(content)  # It is named as a journal, of no database.
+    search = Storage(tmp_path).search([], [WORD])
+    assert (search.traces, search.unjudged) == ([("files", "the file chats-wal", WORD)], {})
+    assert Storage(tmp_path).search([], [ABSENT]) == storage.Search()
+
+
+def test_text_in_a_file_of_pages_is_neither_a_trace_nor_a_pass(tmp_path):
+    (tmp_path / "data.mdb").write_bytes(TEXT.center(8192, b"\0"))
+    search = Storage(tmp_path).search([], [WORD])
+    assert (search.traces, search.unjudged) == ([], {"data.mdb": storage.MAY_BE_FREE})
+    assert Storage(tmp_path).search([], [ABSENT]) == storage.Search()
+
+
+def test_a_value_that_a_shelf_has_freed_is_no_trace(tmp_path):
+    with dbm.dumb.open(str(tmp_path / "shelf")) as shelf:
+        shelf["chat"] = pickle.dumps(WORD)
+        del shelf["chat"]
+    search = Storage(tmp_path).search([], [WORD])
+    assert (search.traces, list(search.unjudged)) == ([], ["shelf.dat"])
+
+
+def test_what_cannot_be_read_is_named(tmp_path):
+    (folder := tmp_path / "store").mkdir()
+    (folder / "sealed").write_bytes(os.urandom(500))
+    (folder / "key").write_bytes(os.urandom(32))
+    (folder / "link").symlink_to(tmp_path)
+    with closing(sqlite3.connect(database(folder / "locked.db", "docs", WORD))) as holder:
+        holder.execute("BEGIN EXCLUSIVE")
+        search = Storage(folder).search([], [WORD])
+    assert (search.traces, sorted(search.unjudged)) == ([], ["link", "locked.db", "sealed"])
+
+
+@pytest.mark.parametrize("value", [WORD, zlib.compress(TEXT)], ids=["text", "compressed"])
+def test_every_database_is_searched_by_its_rows(tmp_path, value):
+    declared = database(tmp_path / "chats.db", "chats", "hello")
+    index = database(tmp_path / "index", "docs", value)
+    [trace] = Storage(tmp_path, declared).traces([], [WORD])
+    assert trace == ("table docs", "index, table docs, column value, row 1 of 1", WORD)
+    with closing(sqlite3.connect(index)) as db, db:
+        db.execute("PRAGMA secure_delete = OFF")
+        db.execute("DELETE FROM docs")
+    assert Storage(tmp_path, declared).search([], [WORD]) == storage.Search()
+
+
+def test_the_places_that_are_kept_by_design_are_named(tmp_path):
+    database(tmp_path / "chats.db", "audit", WORD)
+    database(tmp_path / "old.db", "docs", WORD)
+    (tmp_path / "old.json").write_text(WORD)
+    kept = frozenset(["audit", "old.*", "ledger:*", "absent"])
+    search = Storage(tmp_path, kept=kept, dump=lambda: {"ledger:1": [WORD]}).search([], [WORD])
+    assert (search.traces, search.left_out) == ([], ["ledger:1", "audit", "old.db", "old.json"])
