@@ -7,6 +7,7 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
+from . import scratch
 from .errors import CannotRun, Interrupted
 
 
@@ -54,7 +55,10 @@ def script() -> NoReturn:
     An adapter's module is imported here, and may write to descriptor 1, leave a thread running, or
     do either at exit. None of that may reach our output or hold us up.
     """
-    for number in (signal.SIGINT, signal.SIGTERM):
+    if sys.platform == "win32":
+        print("sessionspec: it runs on Linux and macOS; on Windows, use WSL", file=sys.stderr)
+        sys.exit(2)
+    for number in scratch.stopping_signals():
         signal.signal(number, _interrupt)
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
     os.dup2(2, 1)

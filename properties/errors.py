@@ -6,4 +6,4 @@ class CannotRun(Exception):
 
 
 class Interrupted(BaseException):
-    """Ctrl-C or SIGTERM has come, and what is under way is dropped."""
+    """Ctrl-C, SIGTERM or SIGHUP has come, and what is under way is dropped."""

@@ -5,7 +5,7 @@ import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,27 +38,48 @@ def require_room(place: Path, least: int = LEAST_ROOM) -> None:
         )
 
 
+def stopping_signals() -> list[signal.Signals]:
+    """Ctrl-C, `kill`, and the terminal's closing, unless `nohup` has said to ignore that."""
+    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    return [signal.SIGINT, signal.SIGTERM, *hangup]
+
+
 @contextmanager
-def gentle_signals() -> Iterator[None]:
-    """Turn Ctrl-C or SIGTERM into `interrupted`, which is polled while waiting for a store."""
-    interrupted.clear()
+def on_stopping_signals(handler: Callable[[int], None]) -> Iterator[None]:
+    """Only the main thread can handle signals. In another, this does nothing."""
     in_main = threading.current_thread() is threading.main_thread()
-    signals = (signal.SIGINT, signal.SIGTERM) if in_main else ()
-    previous = {number: signal.signal(number, lambda *_: interrupted.set()) for number in signals}
+    previous = {
+        number: signal.signal(number, lambda number, _: handler(number))
+        for number in (stopping_signals() if in_main else ())
+    }
     try:
         yield
     finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)
+
+
+@contextmanager
+def gentle_signals() -> Iterator[None]:
+    """Turn a stopping signal into `interrupted`, which is polled while waiting for a store."""
+    interrupted.clear()
+    with on_stopping_signals(lambda _: interrupted.set()):
+        yield
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """For clearing up, which must be done after an interrupt too."""
-    was_interrupted = interrupted.is_set()
-    interrupted.clear()
+    """For clearing up, which must be done after an interrupt too. One that comes meanwhile waits:
+    a worker gets Ctrl-C from the terminal, and then a SIGTERM from its parent."""
+    waiting: list[int] = []
+    was_interrupted = False
     try:
-        yield
+        with on_stopping_signals(waiting.append):
+            was_interrupted = interrupted.is_set()
+            interrupted.clear()
+            yield
     finally:
         if was_interrupted:
             interrupted.set()
+        if waiting:
+            signal.raise_signal(waiting[0])

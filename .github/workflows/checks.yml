@@ -33,3 +33,17 @@ jobs:
         with:
           init-shell: none
       - run: .ci/run ${{ matrix.part }}
+
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: pip install --editable '.[test]' --config-settings editable_mode=strict
+      - run: .ci/core tests/model tests/history
+      - run: sessionspec check --seed 0 --examples 100

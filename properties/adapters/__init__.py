@@ -30,7 +30,9 @@ SHIPPED = {
     "strands": Shipped("strands", "Files", ("strands-agents>=1.4",)),
     "claude-agent-sdk": Shipped("claude_sdk", "InMemory", ("claude-agent-sdk>=0.1.66",)),
     "langgraph": Shipped("langgraph_savers", "Sqlite", LANGGRAPH),
-    "langgraph-async": Shipped("langgraph_savers", "AsyncSqlite", LANGGRAPH),
+    "langgraph-async": Shipped(  # Earlier releases of the saver fail on aiosqlite 0.22.
+        "langgraph_savers", "AsyncSqlite", ("langgraph-checkpoint-sqlite>=3.0.3", "langgraph>=0.6")
+    ),
     "langgraph-postgres": Shipped(
         "langgraph_savers",
         "Postgres",

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -31,6 +33,30 @@ END_OPEN_TRANSACTIONS = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE application_name = %s AND datname = current_database() AND state <> 'idle'
 """
+EXTENSIONS = """
+SELECT extname FROM pg_extension JOIN pg_namespace ON pg_namespace.oid = extnamespace
+WHERE nspname = %s ORDER BY pg_extension.oid
+"""
+# Each schema that has extensions and is no history's, and whether it has anybody's tables too.
+SCHEMAS_WITH_EXTENSIONS = """
+SELECT quote_ident(nspname), string_agg(extname, ', '), EXISTS (
+    SELECT FROM pg_class
+    WHERE relnamespace = pg_namespace.oid AND relkind IN ('r', 'p', 'm', 'v', 'f') AND NOT EXISTS (
+        SELECT FROM pg_depend
+        WHERE classid = 'pg_class'::regclass AND objid = pg_class.oid AND deptype = 'e'))
+FROM pg_extension JOIN pg_namespace ON pg_namespace.oid = extnamespace
+WHERE nspname <> 'pg_catalog' AND nspname !~ '^sessionspec_[0-9a-f]{24}$'
+GROUP BY pg_namespace.oid, nspname ORDER BY nspname
+"""
+SHARED_SCHEMA = "sessionspec_extensions"
+
+HOST = r"(?:\[[^\]@/]*\]|[^:@/?,]*)(?::\d*)?"
+HOSTS = rf"{HOST}(?:,{HOST})*"
+NO_PASSWORD = rf"{HOSTS}(?:/|\Z)|[^:@/]*@{HOSTS}(?:[/?]|\Z)"
+# A password may have any character. It ends at the first @ that a list of hosts follows.
+CREDENTIALS = re.compile(rf"(?s)^(\w+://(?!{NO_PASSWORD})[^:/]*:)(.*?)(?=@{HOSTS}(?:[/?]|\Z))")
+PASSWORD_PARAMETER = re.compile(r"([?&]password=)([^&]*)")
+NOT_AN_ESCAPE = re.compile("%(?![0-9A-Fa-f]{2})|%00")
 
 # For each Redis type, the command that reads a whole value, and its arguments after the key.
 READ_COMMANDS = {
@@ -48,19 +74,15 @@ class PostgresSchema:
     """The schema of the history in `folder`, which is created if it is missing.
 
     The server is at `url`, or else at SESSIONSPEC_POSTGRES_URL. Give the store `.url`: that address
-    with the schema's `.name` as its search path and its application name.
+    with the schema's `.name` as its application name, and at the head of its search path.
     """
 
     def __init__(self, folder: str | os.PathLike[str], url: str | None = None) -> None:
         self._server = _address(url, "SESSIONSPEC_POSTGRES_URL", ("postgresql://", "postgres://"))
         self.name = f"sessionspec_{_digest(folder)}"
-        self.url = _within_schema(self._server, self.name)
-
-        from psycopg.errors import DuplicateSchema, UniqueViolation
-
-        # Of two who create it at once, one gets an error in spite of IF NOT EXISTS.
-        with self._connect() as db, suppress(DuplicateSchema, UniqueViolation):
-            db.execute(f"CREATE SCHEMA IF NOT EXISTS {self.name}")
+        with self._connect() as db:
+            _create(db, f"SCHEMA IF NOT EXISTS {self.name}")
+            self.url = _within_schemas(self._server, self.name, _schemas_of_extensions(db))
 
     def dump(self) -> dict[str, list[str]]:
         """Each table and materialized view, with every value in it that is not NULL, as text."""
@@ -72,15 +94,28 @@ class PostgresSchema:
         """Drops the schema, after ending any connection to `.url` that is still in a transaction.
 
         If another connection keeps a lock on it, this raises psycopg's LockNotAvailable.
+
+        A database can have an extension only once, so histories cannot each have their own. One
+        that the store has put in this schema is made again in a schema that they all share.
         """
+        from psycopg.sql import Identifier
+
         with self._connect() as db:
             db.execute(END_OPEN_TRANSACTIONS, [self.name])
+            extensions = [Identifier(name) for (name,) in db.execute(EXTENSIONS, [self.name])]
             db.execute(f"DROP SCHEMA IF EXISTS {self.name} CASCADE")
+            for name in (each.as_string(db) for each in extensions):
+                _create(db, f"SCHEMA IF NOT EXISTS {SHARED_SCHEMA}")
+                _create(db, f"EXTENSION IF NOT EXISTS {name} SCHEMA {SHARED_SCHEMA} CASCADE")
 
     @contextmanager
     def _connect(self) -> Iterator[psycopg.Connection[Any]]:
         import psycopg
 
+        try:
+            psycopg.conninfo.conninfo_to_dict(self._server)
+        except psycopg.ProgrammingError:  # Its message may repeat the address, password and all.
+            raise ValueError("the PostgreSQL address is not a URL that libpq accepts") from None
         with psycopg.connect(self._server, autocommit=True, connect_timeout=TIMEOUT_SECONDS) as db:
             db.execute(f"SET lock_timeout = '{TIMEOUT_SECONDS}s'")
             yield db
@@ -154,19 +189,46 @@ def _address(url: str | None, variable: str, schemes: tuple[str, ...]) -> str:
         # The address may hold a password, so it is not repeated.
         source = variable if url is None else "url"
         raise ValueError(f"{source} must start with {' or '.join(schemes)}")
-    return address
+    return PASSWORD_PARAMETER.sub(_escaped, CREDENTIALS.sub(_escaped, address))
+
+
+def _escaped(match: re.Match[str]) -> str:
+    """A driver that trips on a password prints it. One that cannot be escaped text is literal."""
+    before, password = match.groups()
+    return before + quote(password, safe="" if NOT_AN_ESCAPE.search(password) else "%")
 
 
 def _digest(folder: str | os.PathLike[str]) -> str:
     return hashlib.sha256(os.fsencode(Path(folder).resolve())).hexdigest()[:24]
 
 
-def _within_schema(url: str, schema: str) -> str:
+def _create(db: psycopg.Connection[Any], what: str) -> None:
+    """Of two who create a thing at once, one gets an error in spite of IF NOT EXISTS."""
+    from psycopg.errors import DuplicateObject, DuplicateSchema, UniqueViolation
+
+    with suppress(DuplicateObject, DuplicateSchema, UniqueViolation):
+        db.execute(f"CREATE {what}")
+
+
+def _schemas_of_extensions(db: psycopg.Connection[Any]) -> list[str]:
+    """But for any that has tables too: the store could take those for its own, and empty them."""
+    schemas = []
+    for schema, extensions, has_tables in db.execute(SCHEMAS_WITH_EXTENSIONS):
+        if has_tables:
+            problem = f"the store cannot use {extensions}, since the schema {schema} has tables too"
+            warnings.warn(f"{problem}: use a database that has none", stacklevel=1)
+        else:
+            schemas.append(schema)
+    return schemas
+
+
+def _within_schemas(url: str, schema: str, others: list[str]) -> str:
     # Not parse_qsl and urlencode: they take "+" for a space, and libpq does not.
     base, _, query = url.partition("?")
     pairs = (pair.partition("=") for pair in query.split("&") if pair)
     settings = {name: value for name, _, value in pairs}
-    options = f"{unquote(settings.get('options', ''))} -csearch_path={schema}".lstrip()
+    path = re.sub(r"[\\\s]", r"\\\g<0>", ",".join([schema, *others]))
+    options = f"{unquote(settings.get('options', ''))} -csearch_path={path}".lstrip()
     settings |= {"options": quote(options, safe=""), "application_name": schema}
     return base + "?" + "&".join(f"{name}={value}" for name, value in settings.items())
 

@@ -164,7 +164,7 @@ def _prepare(server: Server, stack_file: TextIO) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr = open(2, "w", 1, errors="backslashreplace", closefd=False)  # noqa: SIM115
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)
     with suppress(ValueError, OSError):  # A leak is reported as such, and should break nothing.
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

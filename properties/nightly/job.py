@@ -1,7 +1,6 @@
 """One job of the matrix: a search of one target, which shares nothing with the other jobs."""
 
 import re
-import signal
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from attrs import evolve
 
+from .. import scratch
 from ..errors import CannotRun
 from ..history import seeds
 from ..run.replay import replay
@@ -52,14 +52,12 @@ def run_job(
 def _fuzz(target: str, arguments: list[str], summary: Path) -> int:
     """In a process of its own, so that even its death is recorded. A signal lets it wind up."""
     command = [sys.executable, "-P", "-m", "sessionspec.properties.cli", "fuzz", target]
-    with summary.open("w") as file, subprocess.Popen([*command, *arguments], stdout=file) as search:
-        stops = signal.SIGINT, signal.SIGTERM
-        previous = {each: signal.signal(each, lambda *_: search.terminate()) for each in stops}
-        try:
-            return search.wait()
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
+    with (
+        summary.open("w") as file,
+        subprocess.Popen([*command, *arguments], stdout=file) as search,
+        scratch.on_stopping_signals(lambda _: search.terminate()),
+    ):
+        return search.wait()
 
 
 def finish(folder: Path, record: Record, target: Target) -> None:

@@ -7,6 +7,7 @@ import sqlite3
 import pytest
 
 from examples.minimal_adapter import Chats
+from sessionspec.properties.faults import syscalls
 from sessionspec.properties.search.batch import Batch, run_batch
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.targets.supervisor import Supervisor
@@ -35,8 +36,9 @@ class LosesAllToALateCancel(Async):
         self.store.held[chat] = held + messages
 
 
+SECCOMP = pytest.mark.skipif(bool(syscalls.unavailable()), reason="it needs seccomp")
 CASES = [
-    (HidesALateError, {"op": "io_error", "kind": "failed-write"}),
+    pytest.param(HidesALateError, {"op": "io_error", "kind": "failed-write"}, marks=SECCOMP),
     (LosesAllToALateCancel, {"op": "cancel"}),
 ]
 

@@ -7,6 +7,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pytest
 
@@ -111,6 +112,38 @@ def test_the_name_follows_the_folder_and_the_argument_wins(server, tmp_path, mon
     assert absolute == relative != other
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [(each, each) for each in ("se%zzcret", "se?cret", "se/c#ret", "se@cr:et", "sec%00ret ü")]
+    + [("se%40cret", "se@cret")],
+)
+def test_a_password_may_have_any_character(written, meant, psycopg, tmp_path):
+    real = psycopg.conninfo.conninfo_to_dict(os.environ[SETTINGS["postgres"]])
+    if "password" in real:
+        pytest.skip("the server must take any password, as that of .ci/servers does")
+    user, place = real["user"], f"{real['host']}:{real['port']}/{real['dbname']}"
+    for url in (f"{user}:{written}@{place}", f"{place}?user={user}&password={written}"):
+        schema = PostgresSchema(tmp_path, f"postgresql://{url}")
+        schema.drop()
+        given = psycopg.conninfo.conninfo_to_dict(schema.url)
+        assert given.items() >= (real | {"password": meant}).items()
+    redis_url = urlsplit(RedisPrefix(tmp_path, f"redis://:{written}@localhost:1/0").url)
+    assert (unquote(redis_url.password), redis_url.port) == (meant, 1)
+
+
+@pytest.mark.parametrize("place", ["[::1]:1/0", "one:1,other:2/0", "me@localhost:1"])
+def test_an_address_with_no_password_is_left_alone(place, tmp_path):
+    url = f"redis://{place}?client_name=me@work"
+    assert RedisPrefix(tmp_path, url).url == url
+
+
+def test_an_address_that_libpq_refuses_is_not_repeated(tmp_path):
+    pytest.importorskip("psycopg")
+    with pytest.raises(ValueError, match="not a URL that libpq accepts") as error:
+        PostgresSchema(tmp_path, "postgresql://me:secret@[unclosed/db")
+    assert error.value.__suppress_context__
+
+
 def test_the_module_needs_only_the_standard_library():
     subprocess.run([sys.executable, "-I", "-S", servers.__file__], check=True)
 
@@ -125,6 +158,42 @@ def test_the_url_keeps_its_own_options(psycopg, sql, tmp_path):
     found = sql(schema.url, "SELECT current_setting('work_mem'), current_schemas(false)::text[]")
     schema.drop()
     assert found == [("7MB", [schema.name])]
+
+
+TRIGRAMS = """CREATE EXTENSION IF NOT EXISTS pg_trgm; CREATE TABLE said (text text);
+    CREATE INDEX ON said USING gin (text gin_trgm_ops)"""
+
+
+@pytest.fixture
+def empty_database(psycopg):
+    """An extension belongs to a whole database, so a test of one has a database to itself."""
+    url, name = os.environ[SETTINGS["postgres"]], f"sessionspec_test_{os.getpid()}"
+    with psycopg.connect(url, autocommit=True) as db:
+        db.execute(f"CREATE DATABASE {name}")
+        yield urlsplit(url)._replace(path=f"/{name}").geturl()
+        db.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.mark.parametrize("home", [None, "public", '"Our extensions"'])
+def test_histories_share_an_extension(home, empty_database, sql, tmp_path):
+    if home:
+        sql(empty_database, f"CREATE SCHEMA IF NOT EXISTS {home}")
+        sql(empty_database, f"CREATE EXTENSION pg_trgm SCHEMA {home}")
+    first = PostgresSchema(tmp_path / "first", empty_database)
+    sql(first.url, TRIGRAMS)
+    first.drop()
+    one, other = (PostgresSchema(tmp_path / name, empty_database) for name in "ab")
+    sql(one.url, TRIGRAMS)
+    sql(other.url, TRIGRAMS)
+    one.drop()
+    assert sql(other.url, "SELECT similarity('word', 'word'), count(*) FROM said") == [(1, 0)]
+
+
+def test_an_extension_does_not_bring_a_strangers_tables_into_view(empty_database, sql, tmp_path):
+    sql(empty_database, TRIGRAMS)
+    with pytest.warns(UserWarning, match="cannot use pg_trgm, since the schema public has tables"):
+        schema = PostgresSchema(tmp_path, empty_database)
+    assert sql(schema.url, "SELECT to_regclass('said')") == [(None,)]
 
 
 def test_many_can_create_one_schema_at_once(schema_exists, tmp_path):
