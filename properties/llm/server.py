@@ -111,11 +111,11 @@ class ScriptedLLM:
 
     def _turn_of(self, request: Exchange) -> tuple[Turn, int | None]:
         """Where two turns of a chat overlap, a request is a step of the one that it shows last."""
-        could_be_first = request.offers_tool or self.tool is None
+        could_be_a_step = request.offers_tool or self.tool is None
         turns = [turn for turn in self._turns if not turn.is_waiting] or self._turns
         turns = sorted(turns, key=lambda turn: turn.position_in(request.prompt), reverse=True)
-        for turn in turns:
-            if (round := turn.round_for(request.prompt, could_be_first)) is not None:
+        for turn in turns if could_be_a_step else ():
+            if (round := turn.round_for(request.prompt)) is not None:
                 return turn, round
         return (turns[0] if turns else Turn("between turns", ())), None
 

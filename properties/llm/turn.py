@@ -45,7 +45,7 @@ class Turn:
             self.is_held.set()
             self._is_released.wait()
 
-    def round_for(self, prompt: Sequence[PromptMessage], offers_tool: bool) -> int | None:
+    def round_for(self, prompt: Sequence[PromptMessage]) -> int | None:
         """The round that a request asks for, or None if it is no step of this turn.
 
         A step has the user's text, or the latest calls once there have been any. A request that
@@ -56,9 +56,7 @@ class Turn:
         said = " ".join(message.text for message in prompt if message.role == "assistant")
         if any(reply and reply in said for reply in replies) or self.position_in(prompt) < 0:
             return None
-        if rounds_of_calls := sum(bool(each.calls) for each in answered):
-            return rounds_of_calls
-        return 0 if offers_tool else None
+        return sum(bool(each.calls) for each in answered)
 
     def position_in(self, prompt: Sequence[PromptMessage]) -> int:
         """The last message that shows this turn to be under way, or -1."""
