@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from store_speed import table, verdict
+from store_speed import SLOWER, table, verdict
 
 from sessionspec.store import Message, Store
 
@@ -97,7 +97,7 @@ def main() -> None:
     ]
     if args.release_python:
         share = ours[BEST] / figures["Release"][BEST]
-        targets.append(["The same, over the release's", *verdict(share, 0.1)])
+        targets.append(["The same, over the release's", *verdict(share, SLOWER)])
     table("Targets", ["Figure", "Value", "Target"], targets)
 
 

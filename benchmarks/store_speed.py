@@ -2,6 +2,7 @@
 
     python benchmarks/store_speed.py --openai-python PYTHON --hermes-python PYTHON
     python benchmarks/store_speed.py --only release --release-python PYTHON
+    python benchmarks/store_speed.py --only backup
 
 Each contender runs in a process of its own, because the peers' pins conflict. They take turns,
 round by round, so a change in the machine's load falls on all alike. Compare ratios only.
@@ -13,6 +14,7 @@ import json
 import os
 import platform
 import random
+import resource
 import sqlite3
 import string
 import subprocess
@@ -38,6 +40,7 @@ SLOWER = 1.1  # The most that an operation may cost, over its cost in an earlier
 FLAT = 1.5  # The most that ten times the data may multiply an operation's cost by.
 LINEAR = 10 * FLAT
 JOURNALS = ("rollback", "wal")
+BACKUP_SIZES = (20, 200)  # Megabytes of messages, and as many again in one checkpoint's file.
 
 # Chats, and messages in each: the small store, then the large one.
 GROWTH = {
@@ -55,6 +58,15 @@ def texts() -> Iterator[str]:
     weights = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
     while True:
         yield " ".join(rng.choices(words, cum_weights=weights, k=55))[:MESSAGE_BYTES]
+
+
+def japanese() -> Iterator[str]:
+    """As many bytes, in a script whose every character is indexed."""
+    rng = random.Random(0)
+    characters = [*map(chr, range(0x3041, 0x3094)), "、", "。", *map(chr, range(0x4E00, 0x5600))]
+    weights = list(accumulate(1 / rank for rank in range(10, len(characters) + 10)))
+    while True:
+        yield "".join(rng.choices(characters, cum_weights=weights, k=MESSAGE_BYTES // 3))
 
 
 @contextmanager
@@ -287,12 +299,21 @@ def serve_build(journal: str, folder: Path) -> None:
 
     furnish(folder, 100, CHAT_LENGTH)
     messages = (Message("user", text) for text in texts())
+    unspaced = (Message("user", text) for text in japanese())
+    rare_word = min(next(texts()).split()[:-1], key=" ".join(islice(texts(), 1000)).count)
     print(json.dumps([]))
     for _ in sys.stdin:
         samples: Samples = defaultdict(list)
         with Store(folder, wal=journal == "wal") as store:
             for kept in (defaultdict(list), samples, samples, samples):  # The first warms up.
                 exercise(store, messages, kept, time.process_time)
+            chat = store.create()
+            for message in islice(unspaced, READS):
+                with timed(samples, "append Japanese", time.process_time):
+                    store.append(chat, message)
+                with timed(samples, "search", time.process_time):
+                    store.search_all(rare_word)
+            store.delete(chat)
             with timed(samples, "purge", time.process_time):
                 store.purge()
         for _ in range(READS):
@@ -361,6 +382,38 @@ def grow(title: str, scratch: Path, rounds: int, wal: bool) -> None:
     table(f"From {title} ({journal})", ["Operation", "Small", "Large", "Ratio", "Target"], rows)
 
 
+def serve_backup(folder: Path) -> None:
+    """Back up a store, restore it elsewhere, and print the peak memory after each step."""
+    from sessionspec.store import Store
+
+    def peak_megabytes() -> float:
+        unit = 1 if sys.platform == "darwin" else 1024
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+    (restored := folder / "restored").mkdir()
+    with Store(folder) as store:
+        store.backup(restored / "sessions.db")
+    figures = [(restored / "sessions.db").stat().st_size / 1e6, peak_megabytes()]
+    Store(restored).close()
+    print(json.dumps([*figures, peak_megabytes()]))
+
+
+def weigh_backups(scratch: Path) -> None:
+    from sessionspec.store import Store
+
+    rows = []
+    for megabytes in BACKUP_SIZES:
+        folder = scratch / f"backup-{megabytes}"
+        furnish(folder, megabytes * 15, CHAT_LENGTH)
+        with Store(folder) as store:
+            key = store.checkpoint(store.create(), {"large": b""})
+        # A child starts with its parent's peak, so the content must never be in our memory.
+        os.truncate(folder / key / "large", megabytes * 10**6)
+        command = [sys.executable, __file__, "--serve", "backup", "--scratch", str(folder)]
+        rows.append([f"{each:.0f}" for each in json.loads(subprocess.check_output(command))])
+    table("A backup, in MB", ["Its size", "Peak memory", "With its restore"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--openai-python", help="an interpreter that has openai-agents")
@@ -370,12 +423,17 @@ def main() -> None:
         "--scratch", type=Path, default=Path.cwd(), help="a folder on real disk (default: here)"
     )
     parser.add_argument("--rounds", type=int, default=40)
-    parser.add_argument("--only", choices=["peers", "growth", "release"])
+    parser.add_argument("--only", choices=["peers", "growth", "release", "backup"])
     parser.add_argument("--wal", action="store_true", help="measure growth on WAL")
-    parser.add_argument("--serve", choices=[*CONTENDERS, *JOURNALS], help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--serve", choices=[*CONTENDERS, *JOURNALS, "backup"], help=argparse.SUPPRESS
+    )
     args = parser.parse_args()
     if args.serve in JOURNALS:
         serve_build(args.serve, args.scratch)
+        return
+    if args.serve == "backup":
+        serve_backup(args.scratch)
         return
     if args.serve:
         asyncio.run(serve(args.serve, args.scratch))
@@ -392,6 +450,8 @@ def main() -> None:
     )
     pythons = {"ours": sys.executable, "OpenAI": args.openai_python, "Hermes": args.hermes_python}
     with tempfile.TemporaryDirectory(prefix="store-speed-", dir=args.scratch) as scratch:
+        if args.only == "backup":
+            weigh_backups(Path(scratch))
         if args.only in (None, "peers"):
             given = {name: python for name, python in pythons.items() if python}
             compare(given, Path(scratch).absolute(), args.rounds)

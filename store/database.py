@@ -13,6 +13,7 @@ from .errors import ChatGone, InvalidInput, StorageError, StoreError
 from .values import Handle
 
 DATABASE = "sessions.db"
+JOURNALS = tuple(f"{DATABASE}-{end}" for end in ("journal", "wal", "shm"))
 YEAR_10000 = 253_402_300_800
 
 # What Python raises when a damaged file yields bad UTF-8, bad JSON, a wrong type or a wild size.
@@ -53,6 +54,7 @@ class Database:
     _folder: Path
     _clock: Callable[[], float]
     _timeout: float
+    _deleted_in: int | None = None  # The process that has deleted text here since its last purge.
 
     @property
     def _db(self) -> sqlite3.Connection:
@@ -82,6 +84,14 @@ class Database:
 
     def _run(self, sql: str, *args: object) -> list[Any]:
         return self._db.execute(sql, args).fetchall()
+
+    def _each(self, table: str, columns: str) -> Iterator[list[Any]]:
+        """A table's rows, one at a time. An open cursor would keep its lock after an error."""
+        following = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT 1"
+        rowid = 0
+        while rows := self._run(following, rowid):
+            rowid, *row = rows[0]
+            yield row
 
     def _now(self) -> int:
         now = self._clock()
@@ -137,6 +147,11 @@ class Database:
         alive = "SELECT 1 FROM chats WHERE id = ? AND incarnation = ?"
         if not self._run(alive, chat.id, chat.incarnation):
             raise ChatGone(f"the chat that this handle to {chat.id} named is deleted")
+
+    def _note_deletion(self) -> None:
+        """The caller has deleted text, and so must be told if `close` cannot erase it."""
+        self._deleted_in = os.getpid()
+        self._note_purge()
 
     def _note_purge(self) -> None:
         """Record that deleted text may be in the file. Each note has a token of its own."""

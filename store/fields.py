@@ -54,4 +54,4 @@ class Fields(Identity):
 
     def _drop_fields(self, which: str, *args: object) -> None:
         if self._run(f"DELETE FROM fields WHERE {which} RETURNING 1", *args):
-            self._note_purge()
+            self._note_deletion()

@@ -9,12 +9,12 @@ import os
 import re
 import secrets
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from . import checks, disk
-from .database import Database, error_code
+from .database import DATABASE, JOURNALS, Database, error_code
 from .errors import CheckpointMissing, InvalidInput, StorageError, StoreError
 from .values import Handle
 
@@ -31,7 +31,7 @@ class Files(Database):
             with self._writing(chat):
                 key = f"{self._home(chat.incarnation)}/{secrets.token_hex(8)}"
                 for name, content in files.items():
-                    disk.write(self._folder, self._folder / key / self._on_disk(name), content)
+                    self._write(self._folder / key / self._on_disk(name), [content])
                 self._run(
                     """INSERT INTO checkpoints (chat_id, incarnation, folder, names, at)
                     VALUES (?, ?, ?, ?, ?)""",
@@ -77,17 +77,46 @@ class Files(Database):
         """Set the chat's selection: a small setting, such as the model it uses."""
         checks.text("the selection", value)
         with self._writing(chat):
-            path = self._selection_file(chat)
+            path = self._selection_file(chat.incarnation)
             draft = path.with_suffix(".draft")
-            disk.write(self._folder, draft, value.encode())
+            self._write(draft, [value.encode()])
             disk.replace(draft, path)
 
     def selection(self, chat: Handle) -> str | None:
         with self._reading(chat):
             try:
-                return self._selection_file(chat).read_bytes().decode()
+                return self._selection_file(chat.incarnation).read_bytes().decode()
             except FileNotFoundError:
                 return None
+
+    def _write(self, path: Path, parts: Iterable[bytes]) -> None:
+        disk.write(self._folder, path, parts, self._mode())
+
+    def _mode(self) -> int:
+        """Files get the database's permissions, as SQLite's journal does."""
+        return disk.PRIVATE | (self._folder / DATABASE).stat().st_mode & 0o066
+
+    def _make_private(self) -> None:
+        """Close to other users the files that an earlier release, or a copy, left to the umask.
+
+        A usual umask lets everyone read, so then only those who may write keep their access. Any
+        other mode was chosen, and stays.
+        """
+        mode = self._mode()
+        if mode & 0o006 == 0o004:
+            mode &= 0o660 if mode & 0o020 else disk.PRIVATE
+        for name in (DATABASE, *JOURNALS, "chats"):
+            disk.restrict(self._folder / name, mode)
+        older = "SELECT incarnation, folder FROM checkpoints WHERE folder NOT LIKE 'chats/%'"
+        keys = [key for incarnation, key in self._run(older) if self._may_hold(incarnation, key)]
+        for folder in (*self._homes_on_disk(), *keys):
+            for path in (self._folder / folder, *(self._folder / folder).rglob("*")):
+                disk.restrict(path, mode)
+
+    def _homes_on_disk(self) -> list[str]:
+        """With those of chats that a restore, or the loss of a database, has left with no row."""
+        homes = self._folder.glob("chats/" + "[0-9a-f]" * 32)
+        return [f"chats/{home.name}" for home in homes if not home.is_symlink()]
 
     def _home(self, incarnation: str) -> str:
         # A row edited by hand could have a path for an incarnation.
@@ -110,17 +139,17 @@ class Files(Database):
         return parts[0] != "chats" or folder.startswith(f"{self._home(incarnation)}/")
 
     def _saved_file(self, key: str, name: str) -> Path:
-        folder = disk.real(self._folder / key)
+        folder = self._folder / key
         path = folder / self._on_disk(name)
         with suppress(UnicodeEncodeError):  # An earlier release used the locale's encoding.
             if not path.exists() and (folder / name).exists():
                 path = folder / name
-        if folder not in disk.real(path).parents:
+        if disk.real(folder) not in disk.real(path).parents:
             raise StorageError(f"the checkpoint's file {name!r} is outside its folder")
         return path
 
-    def _selection_file(self, chat: Handle) -> Path:
-        return self._folder / self._home(chat.incarnation) / "selection"
+    def _selection_file(self, incarnation: str) -> Path:
+        return self._folder / self._home(incarnation) / "selection"
 
     def _checkpoints(self, incarnation: str) -> dict[str, str]:
         rows = "SELECT folder, names FROM checkpoints WHERE incarnation = ? ORDER BY id"
@@ -134,6 +163,10 @@ class Files(Database):
             if (self._folder / folder).exists():
                 self._run("REPLACE INTO trash VALUES (?)", folder)
         self._run("DELETE FROM checkpoints WHERE incarnation = ?", incarnation)
+
+    def _trash_every_home(self) -> None:
+        for folder in self._homes_on_disk():
+            self._run("REPLACE INTO trash VALUES (?)", folder)
 
     def _empty_trash(self) -> None:
         with self._turn():

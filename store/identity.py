@@ -47,12 +47,13 @@ class Identity(Database):
             rows = self._run("SELECT id, incarnation FROM chats ORDER BY stem, number")
         return [Handle(*row) for row in rows]
 
-    def chats_of(self, owner: str) -> list[Handle]:
-        """The living chats of exactly this owner, in the order of `chats`."""
-        checks.text("the owner", owner)
+    def chats_of(self, owner: str | None) -> list[Handle]:
+        """The living chats of exactly this owner, or with none, in the order of `chats`."""
+        if owner is not None:
+            checks.text("the owner", owner)
         with self._turn():
             rows = self._run(
-                "SELECT id, incarnation FROM chats WHERE owner = ? ORDER BY stem, number", owner
+                "SELECT id, incarnation FROM chats WHERE owner IS ? ORDER BY stem, number", owner
             )
         return [Handle(*row) for row in rows]
 

@@ -1,17 +1,27 @@
 """Search over message text."""
 
+from enum import Enum
+from itertools import islice
+
 from . import checks, ranking
 from .database import Database
 from .errors import InvalidInput
 from .transcript import MESSAGE, decode
 from .values import Handle, Hit
-from .words import searchable
+from .words import phrases
 
 MAX_QUERY_WORDS = 1000
+MAX_QUERY_TOKENS = 10_000
 
 ITS_CHAT = (
     "CROSS JOIN messages ON messages.id = docid CROSS JOIN chats ON chats.id = messages.chat_id"
 )
+
+
+class Owners(Enum):
+    """No value that a chat's owner could have may stand for everyone."""
+
+    ALL = "all"
 
 
 class Recall(Database):
@@ -26,14 +36,16 @@ class Recall(Database):
             in_chat = "CROSS JOIN messages ON messages.id = docid AND messages.chat_id = ?"
             return self._hits(self._best(expression, limit, in_chat, chat.id))
 
-    def search_all(self, query: str, limit: int = 20, *, owner: str | None = None) -> list[Hit]:
-        """As `search`, in every chat, or in every chat of `owner`."""
-        if owner is not None:
+    def search_all(
+        self, query: str, limit: int = 20, *, owner: str | Owners | None = Owners.ALL
+    ) -> list[Hit]:
+        """As `search`, in every chat, or in those of `owner`. None means those with no owner."""
+        if owner is not None and owner is not Owners.ALL:
             checks.text("the owner", owner)
         expression = self._checked_expression(query, limit)
         with self._reading():
-            if owner is not None:
-                owned = f"{ITS_CHAT} AND chats.owner = ?"
+            if owner is not Owners.ALL:
+                owned = f"{ITS_CHAT} AND chats.owner IS ?"
                 return self._hits(self._best(expression, limit, owned, owner))
             # Joining every match to its chat is slow, and matters only where an older build's
             # delete has left rows in the index.
@@ -86,20 +98,32 @@ class Recall(Database):
             """CREATE VIRTUAL TABLE IF NOT EXISTS temp.words
             USING fts3tokenize (unicode61, "remove_diacritics=2")"""
         )
-        words = self._run(
-            "SELECT token FROM words WHERE input = ? LIMIT ?",
-            searchable(query),
-            MAX_QUERY_WORDS + 1,
-        )
+        words = list(islice(phrases(query), MAX_QUERY_WORDS + 1))
         if len(words) > MAX_QUERY_WORDS:
             raise InvalidInput("a query may have at most 1,000 words")
-        return " ".join(f'"{word}"' for (word,) in dict.fromkeys(words))
+        quoted, room = [], MAX_QUERY_TOKENS
+        for word in words:
+            tokens = self._tokens(word, room + 1)
+            room -= len(tokens)
+            if room < 0:
+                raise InvalidInput("a query may have at most 10,000 characters of unspaced scripts")
+            if tokens:
+                quoted.append('"' + " ".join(tokens) + '"')
+        return " ".join(dict.fromkeys(quoted))
+
+    def _tokens(self, word: str, limit: int) -> list[str]:
+        if word.isascii() and word.isalnum():
+            return [word.lower()]
+        rows = self._run("SELECT token FROM words WHERE input = ? LIMIT ?", word, limit)
+        return [token for (token,) in rows]
 
     def _reindex(self) -> None:
         """Split into words again what an older build has indexed."""
-        for (first,) in self._run("DELETE FROM chores WHERE name = 'reindex' RETURNING token"):
+        for (first,) in self._run("DELETE FROM chores WHERE name = 'split' RETURNING token"):
             self._run(
-                """UPDATE recall SET body = searchable(body)
-                WHERE docid >= ? AND body != searchable(body)""",
+                """UPDATE recall SET body = fresh.body FROM (
+                    SELECT id, searchable(CAST(coalesce(blobs.text, messages.text) AS BLOB)) AS body
+                    FROM messages LEFT JOIN blobs USING (id) WHERE id >= ?) AS fresh
+                WHERE docid = fresh.id AND recall.body != fresh.body""",
                 first,
             )

@@ -1,21 +1,25 @@
 """Deleting chats, clearing up after an older build, and erasing what was deleted."""
 
-import os
+import logging
 import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from . import checks, disk
+from . import checks
 from .authority import Authority
-from .database import DATABASE, error_code
-from .errors import InvalidInput, PurgeBlocked, StorageError
+from .database import error_code
+from .errors import PurgeBlocked, StorageError
 from .fields import Fields
 from .files import Files
 from .ledger import Ledger
 from .recall import Recall
 from .transcript import Transcripts
 from .values import Handle
+
+OPTIMIZE = "INSERT INTO recall (recall) VALUES ('optimize')"  # It drops deleted messages' words.
+
+log = logging.getLogger(__package__)
 
 
 class Removal(Transcripts, Authority, Ledger, Files, Fields, Recall):
@@ -41,40 +45,27 @@ class Removal(Transcripts, Authority, Ledger, Files, Fields, Recall):
             for chat in self.chats():
                 self._delete(chat)
             self._drop_fields("scope != 'app'")
+            self._trash_every_home()
         self.purge()
 
     def purge(self) -> None:
         """Erase deleted text from every file. If any is due, this rewrites the database."""
         try:
-            self._settle()
-            self._empty_trash()
-            self._erase_if_due()
+            with self._turn():
+                self._settle()
+                self._empty_trash()
+                self._erase_if_due()
+                self._deleted_in = None
         except StorageError as error:
             if error_code(error.__cause__) != sqlite3.SQLITE_BUSY:
                 raise
             raise PurgeBlocked("another connection is using the database") from error
 
-    def backup(self, path: str | os.PathLike[str]) -> None:
-        """Purge, then copy the database to a new file. The chats' own files are not copied."""
-        path = checks.path("the backup's path", path)
-        with self._turn():
-            path = path.absolute()
-            journals = [self._folder / f"{DATABASE}-{end}" for end in ("journal", "wal", "shm")]
-            if os.path.lexists(path):
-                raise InvalidInput(f"{path} exists, and a backup overwrites nothing")
-            if disk.real(path) in journals:
-                raise InvalidInput(f"{path} is where SQLite keeps its journal")
-        self.purge()
-        with self._turn():
-            path.touch(0o644, exist_ok=False)  # So the file is ours to remove.
-            try:
-                self._run("VACUUM INTO ?", path.as_uri())  # A URI can spell any bytes.
-                disk.sync(path)
-                disk.sync(path.parent)
-            except BaseException:
-                with suppress(OSError):
-                    path.unlink()
-                raise
+    def _purge_if_possible(self) -> None:
+        try:
+            self.purge()
+        except (PurgeBlocked, StorageError) as error:
+            log.warning("%s was not purged, and may hold deleted text: %s", self._folder, error)
 
     def _delete(self, chat: Handle) -> None:
         self._raise_marks("SELECT ? AS id", chat.id)  # An older build may have minted it.
@@ -83,6 +74,7 @@ class Removal(Transcripts, Authority, Ledger, Files, Fields, Recall):
         )
         self._run("DELETE FROM chats WHERE id = ?", chat.id)  # Messages, blobs and fields too.
         self._clear(chat.incarnation)
+        self._note_deletion()
 
     def _clear(self, incarnation: str) -> None:
         """Remove what a dead chat owned."""
@@ -91,7 +83,6 @@ class Removal(Transcripts, Authority, Ledger, Files, Fields, Recall):
         self._fold_usage(incarnation)
         self._trash_files(incarnation)
         self._run("DELETE FROM retired WHERE incarnation = ?", incarnation)
-        self._note_purge()
 
     def _settle(self) -> None:
         """Finish what an older build or a crash left undone. It is cheap if nothing was."""
@@ -118,6 +109,7 @@ class Removal(Transcripts, Authority, Ledger, Files, Fields, Recall):
     def _sweep(self) -> None:
         for (incarnation,) in self._run("SELECT DISTINCT incarnation FROM retired"):
             self._clear(incarnation)
+            self._note_purge()
         self._run("DELETE FROM recall WHERE docid NOT IN (SELECT id FROM messages)")
         self._run("DELETE FROM blobs WHERE id NOT IN (SELECT id FROM messages)")
 
@@ -133,8 +125,14 @@ class Removal(Transcripts, Authority, Ledger, Files, Fields, Recall):
 
     def _erase(self) -> None:
         """Deleted text lingers in the index's segments, in free space, and in the WAL."""
-        self._run("INSERT INTO recall (recall) VALUES ('optimize')")
-        self._run("VACUUM")
+        try:
+            self._run(OPTIMIZE)
+            self._run("VACUUM")
+        except sqlite3.OperationalError as error:
+            if error_code(error) != sqlite3.SQLITE_BUSY:
+                with suppress(sqlite3.Error):  # Give back the space that the attempt has filled.
+                    self._run("PRAGMA wal_checkpoint(TRUNCATE)")
+            raise
         if not self._patiently(lambda: not self._run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]):
             raise PurgeBlocked("another connection is still reading the write-ahead log")
 

@@ -1,10 +1,10 @@
-"""The layout of the database, and the ways to it from schemas 1 and 2.
+"""The layout of the database, and the ways to it from schemas 1 to 3.
 
 A schema-1 build knows nothing of incarnations and may go on using an upgraded file. So its
 tables and columns remain, and triggers, which run in its connections too, stamp what it writes.
 """
 
-VERSION = 3
+VERSION = 4
 APPLICATION_ID = 0x53535043
 
 COUNTS = """input INTEGER NOT NULL DEFAULT 0, output INTEGER NOT NULL DEFAULT 0,
@@ -28,9 +28,12 @@ SINCE_3 = (
             incarnation = lower(hex(randomblob(16))), is_run = NEW.parent_id IS NOT NULL
         WHERE id = NEW.id;
         REPLACE INTO chores VALUES ('survey', NULL); END""",
-    # An older build does not set `split`, and indexes text without splitting it at symbols.
-    """CREATE TRIGGER note_unsplit AFTER INSERT ON messages WHEN NEW.split IS NULL BEGIN
-        INSERT OR IGNORE INTO chores VALUES ('reindex', NEW.id); END""",
+)
+
+SINCE_4 = (
+    # `split` says by which rules a message's text was split into words. Today's are number 2.
+    """CREATE TRIGGER note_unsplit AFTER INSERT ON messages WHEN NEW.split IS NOT 2 BEGIN
+        INSERT OR IGNORE INTO chores VALUES ('split', NEW.id); END""",
     f"PRAGMA user_version = {VERSION}",
 )
 
@@ -76,8 +79,8 @@ CREATE = (
     """CREATE TABLE audit (
         id INTEGER PRIMARY KEY, chat_id TEXT NOT NULL, incarnation TEXT NOT NULL,
         at INTEGER NOT NULL) STRICT""",
-    # Work that is due: dead chats to sweep, folders to remove, a survey, a purge, or a
-    # reindexing of the messages from the id in `token` on.
+    # Work that is due: dead chats to sweep, folders to remove, a survey, a purge, a backup's files
+    # to unpack, or messages to split into words again, from the id in `token` on.
     "CREATE TABLE retired (chat_id TEXT NOT NULL, incarnation TEXT NOT NULL) STRICT",
     "CREATE TABLE trash (folder TEXT PRIMARY KEY) STRICT, WITHOUT ROWID",
     "CREATE TABLE chores (name TEXT PRIMARY KEY, token INTEGER) STRICT, WITHOUT ROWID",
@@ -91,6 +94,15 @@ CREATE = (
     ),
     f"PRAGMA application_id = {APPLICATION_ID}",
     *SINCE_3,
+    *SINCE_4,
+)
+
+FROM_3 = (
+    "DROP TRIGGER IF EXISTS note_unsplit",
+    *SINCE_4,
+    # Under a new name, or a process with schema 3 that still runs would do it by its own rules.
+    "DELETE FROM chores WHERE name = 'reindex'",
+    "REPLACE INTO chores VALUES ('split', 0)",
 )
 
 FROM_2 = (
@@ -99,7 +111,7 @@ FROM_2 = (
     "DROP TRIGGER retire_chat",
     "DROP TRIGGER stamp_chat",
     *SINCE_3,
-    "REPLACE INTO chores VALUES ('reindex', 0)",
+    *FROM_3,
 )
 
 SCHEMA_1_TABLES = ("chats", "messages", "recall", "grants", "checkpoints", "usage_events")
@@ -121,8 +133,9 @@ FROM_1 = (
         SELECT id, created_at, parent_id, affiliation, private,
             input, output, cache_read, cache_write FROM old_chats ORDER BY rowid""",
     "UPDATE chats SET parent_id = NULL WHERE parent IS NULL",
-    "INSERT INTO messages SELECT id, chat_id, role, text, data, 1 FROM old_messages",
-    "INSERT INTO recall (docid, body, chat_id) SELECT id, searchable(text), chat_id FROM messages",
+    "INSERT INTO messages SELECT id, chat_id, role, text, data, 2 FROM old_messages",
+    """INSERT INTO recall (docid, body, chat_id)
+        SELECT id, searchable(CAST(text AS BLOB)), chat_id FROM messages""",
     """INSERT INTO grants
         SELECT old.id, chat_id, extension, old.affiliation, at, incarnation
         FROM old_grants old JOIN chats ON chats.id = chat_id AND at > created_at""",
@@ -140,3 +153,5 @@ FROM_1 = (
         ON chat.id = chat_id AND (at > created_at OR since <= spent)""",
     *(f"DROP TABLE old_{table}" for table in SCHEMA_1_TABLES),
 )
+
+UPGRADES = {0: CREATE, 1: FROM_1, 2: FROM_2, 3: FROM_3}

@@ -9,15 +9,19 @@ from contextlib import suppress
 from typing import Self
 
 from . import checks, disk, forking, ranking, schema
+from .backups import Backups
 from .database import DATABASE, error_code
 from .errors import InvalidInput, NewerSchema, NotASessionStore, StorageError
-from .removal import Removal
 from .words import searchable
 
 __all__ = ["DATABASE", "Store"]
 
+# To close a file drops every lock that this process has on it. So no thread may connect to a
+# database while another still has it open from creating it.
+_creating = threading.Lock()
 
-class Store(Removal):
+
+class Store(Backups):
     """The chats in one folder. Threads may share a store, and processes may share the folder.
 
     `clock` gives seconds since the epoch. `wal` moves the file, for good, from the rollback
@@ -44,7 +48,7 @@ class Store(Removal):
         forking.watch(self)
         with self._turn():
             self._folder = disk.real(folder)
-            self._folder.mkdir(parents=True, exist_ok=True)
+            self._create_if_missing()
             db = self._new_connection()
             try:
                 self._open(wal)
@@ -53,11 +57,17 @@ class Store(Removal):
                 raise
 
     def close(self) -> None:
-        """Purge, if that is due, and close. The store is closed even if the purge fails."""
+        """Purge, if that is due, and close. The store is closed even if the purge fails.
+
+        A purge that fails stays due. That is an error only to a caller who has deleted something.
+        """
         with self._turn():
             if not self._closed:
                 try:
-                    self.purge()
+                    if self._deleted_in == os.getpid():
+                        self.purge()
+                    else:
+                        self._purge_if_possible()
                 finally:
                     self._closed = True
                     self._disconnect()
@@ -67,6 +77,17 @@ class Store(Removal):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _create_if_missing(self) -> None:
+        """SQLite would let the umask say who can read a new database."""
+        database = self._folder / DATABASE
+        with _creating:
+            if not database.exists():
+                new = [path for path in database.parents if not path.exists()]
+                disk.make_folder(self._folder, disk.PRIVATE)
+                for folder in new:
+                    disk.sync(folder.parent)
+                database.touch(disk.PRIVATE)
 
     def _new_connection(self) -> sqlite3.Connection:
         self._pid = os.getpid()
@@ -99,7 +120,7 @@ class Store(Removal):
 
     def _configure(self, wal: bool) -> None:
         self._db.create_function("score", 2, ranking.score)
-        self._db.create_function("searchable", 1, searchable)
+        self._db.create_function("searchable", 1, _searchable_bytes)
         self._run("PRAGMA foreign_keys = ON")
         self._run("PRAGMA synchronous = FULL")
         self._run("PRAGMA fullfsync = ON")  # On macOS, fsync leaves data in the drive's cache.
@@ -145,6 +166,12 @@ class Store(Removal):
         raise NotASessionStore(f"{path} is another program's database")
 
     def _upgrade(self, version: int) -> None:
-        for statement in {0: schema.CREATE, 1: schema.FROM_1, 2: schema.FROM_2}.get(version, ()):
+        for statement in schema.UPGRADES.get(version, ()):
             self._run(statement)
+        self._make_private()
         self._survey()
+
+
+def _searchable_bytes(text: bytes) -> str:
+    """One damaged message must not keep the whole store from opening."""
+    return searchable(text.decode(errors="replace"))

@@ -129,7 +129,7 @@ class Transcripts(Identity):
         for role, text, data, size in rows:
             large = size > self._INLINE_BYTES
             self._run(
-                "INSERT INTO messages (chat_id, role, text, data, split) VALUES (?, ?, ?, ?, 1)",
+                "INSERT INTO messages (chat_id, role, text, data, split) VALUES (?, ?, ?, ?, 2)",
                 chat.id,
                 role,
                 *(("", None) if large else (text, data)),
@@ -148,7 +148,7 @@ class Transcripts(Identity):
         self._run(f"DELETE FROM recall WHERE docid IN ({last})", chat.id, count)
         if self._run(f"DELETE FROM messages WHERE id IN ({last}) RETURNING id", chat.id, count):
             self._revise(chat)
-            self._note_purge()
+            self._note_deletion()
 
     def _revise(self, chat: Handle) -> None:
         self._run("UPDATE chats SET revision = revision + 1 WHERE id = ?", chat.id)

@@ -6,7 +6,6 @@ from typing import ClassVar
 from attrs import evolve, frozen
 
 from ..features.compaction import SNAPSHOTS
-from ..features.selection import SELECTION
 from ..inputs import is_bad_text
 from ..operations import Effect, Op
 from ..state import State
@@ -47,17 +46,16 @@ class Backup(Op):
 
 @frozen
 class Restore(Op):
-    """The store is closed, its database is replaced with the latest backup, and it is opened."""
+    """The store is closed, its database is replaced with the latest backup, and it is opened.
+
+    Every chat is then as it was at the backup, its files included.
+    """
 
     def apply(self, state: State) -> Effect:
         state = settle(state)
         backup = BACKUP.of(state)
         assert backup
-        restored = _with_database_of(state, backup)
-        for name in restored.chats:
-            if name in state.chats or name in LOST.of(state):  # Its file is as it was last left.
-                restored = SELECTION.set(restored, name, SELECTION.of(state, name))
-        return settle(restored)
+        return settle(_with_database_of(state, backup))
 
     def why_not(self, state: State) -> str | None:
         return "no backup was taken" if BACKUP.of(state) is None else None

@@ -18,7 +18,7 @@ from ..transcript import Append
 
 CALENDAR = range(-int(START.timestamp()), 253_402_300_800 - int(START.timestamp()))  # 1970-9999.
 APPLICATION_ID = 0x53535043
-SCHEMA = 3
+SCHEMA = 4
 MAX_DEPTH, MAX_FIELD_BYTES = 100, 32 * 1024 * 1024
 SCHEMA_1_TABLES = ("chats", "messages", "recall", "grants", "checkpoints", "usage_events")
 

@@ -18,7 +18,8 @@ SCHEMA_1, SCHEMA_2 = "the build with schema 1", "the release with schema 2"
 
 MARKS = Shared[Mapping[str, int]]("marks", {})  # A new number must exceed its prefix's.
 BACKUP = Shared[State | None]("backup", None, is_in_database=False)
-# Chats that went with their database. Their files are neither inherited nor swept.
+# Chats that went with their database. Their files are neither inherited nor swept: only a
+# reset removes them.
 LOST = Shared[frozenset[str]]("lost", frozenset(), is_in_database=False)
 # The older build has indexed text beyond ASCII, which the next sweep splits into words again.
 IS_UNSPLIT = Shared[bool]("unsplit", False)
@@ -32,6 +33,8 @@ def marks_and_sweeps_follow(before: State, op: Op, after: State) -> State:
     if isinstance(op, Delete | DeleteOwner | Reset):
         died = [name for name in before.chats if name not in after.chats]
         after = _sweep(_mark(after, died), died)
+    if isinstance(op, Reset):
+        after = _without_lost_files(after)
     return settle(after) if isinstance(op, Reopen | Purge | Reset) else after
 
 
@@ -71,11 +74,13 @@ def _mark(state: State, names: Iterable[str]) -> State:
 
 
 def _sweep(state: State, names: list[str]) -> State:
-    """Their files go, and a backup holds only the database."""
-    backup = BACKUP.of(state)
-    for name in names:
-        if backup and name in backup.chats:
-            gone = (None,) * len(CHECKPOINTS.of(backup, name))
-            backup = SELECTION.set(CHECKPOINTS.set(backup, name, gone), name, None)
-            state = BACKUP.set(state, backup)
     return evolve(state, lingering=state.lingering.difference(names))
+
+
+def _without_lost_files(state: State) -> State:
+    dead = dict(state.dead)
+    for name in LOST.of(state):
+        slots = dead[name].slots.items()
+        rows = {slot: value for slot, value in slots if slot not in (CHECKPOINTS, SELECTION)}
+        dead[name] = evolve(dead[name], slots=rows)
+    return evolve(state, dead=dead)

@@ -1,6 +1,9 @@
 """The built-in store behind the same interface as anyone's."""
 
-from collections.abc import Callable
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, ClassVar
 
@@ -17,6 +20,24 @@ from sessionspec.store.store import DATABASE
 
 Data = dict[str, Any]
 PAGE, ALL = 20, 10**6  # The default limit on hits, and one that is never reached.
+
+
+@contextmanager
+def logged_errors() -> Iterator[list[Exception]]:
+    """Collects the errors that the store logs on this thread, and keeps them off the terminal."""
+    errors: list[Exception] = []
+    log, thread = logging.getLogger(s.__name__), threading.get_ident()
+
+    def is_anothers(record: logging.LogRecord) -> bool:
+        if record.thread == thread:
+            errors.extend(each for each in record.args or () if isinstance(each, Exception))
+        return record.thread != thread
+
+    log.addFilter(is_anothers)
+    try:
+        yield errors
+    finally:
+        log.removeFilter(is_anothers)
 
 
 class StoreAdapter:
@@ -58,9 +79,12 @@ class StoreAdapter:
         vars(self).update({name: getattr(self.store, name) for name in self.SAME})
 
     def close(self) -> None:
+        """A close must erase, or say that it has not. It may say so in its log."""
         self.is_open = False
-        with self.store:  # Leaving closes it again, which must be harmless.
+        with logged_errors() as errors, self.store:  # Leaving closes it again: that is harmless.
             self.store.close()
+        if errors:
+            raise errors[0]
 
     def set_clock(self, seconds: int) -> None:
         self.seconds = seconds

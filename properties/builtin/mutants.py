@@ -290,7 +290,7 @@ class FieldsKeyedById(Faulty):
 class OwnerMatchedLoosely(Faulty):
     """An owner's chats are found with LIKE, which ignores case and takes any longer name."""
 
-    swaps: ClassVar = {r"(?<=FROM chats WHERE )owner = \?": "owner LIKE ? || '%'"}
+    swaps: ClassVar = {r"(?<=FROM chats WHERE )owner IS \?": "owner LIKE ? || '%'"}
 
 
 @mutant("owners-kept-apart")

@@ -15,7 +15,7 @@ from sessionspec.model.builtin.limits import (
 )
 from sessionspec.model.builtin.older_build import OldCreate, OldDelete, OldWrite
 from sessionspec.model.builtin.sweep import SCHEMA_1, unswept
-from sessionspec.model.features.checkpoints import Checkpoint
+from sessionspec.model.features.checkpoints import CHECKPOINTS, Checkpoint
 from sessionspec.model.features.compaction import CHANGED, Snapshot
 from sessionspec.model.features.grants import IS_RUN, Grant, Revoke
 from sessionspec.model.features.runs import Spawn
@@ -300,12 +300,14 @@ def test_the_older_builds_delete_leaves_files_until_the_next_open(s):
     assert (unswept(s.state), list(s.state.dead)) == ([], ["a"])
 
 
-def test_a_restore_brings_back_rows_but_not_files(s):
+def test_a_restore_brings_back_rows_and_files(s):
     s.furnish("a")
+    files = s.read("checkpoints", "a"), s.read("selection", "a")
+    assert all(files)
     s.do(Backup(), Delete("a"), Create("b"), Restore(), minted="c_2")
     assert (s.read("chats"), s.marks) == (["c_1"], {"c_": 1})
     assert s.texts("a") == ["secret"]
-    assert (s.read("checkpoints", "a"), s.read("selection", "a")) == ([None], None)
+    assert (s.read("checkpoints", "a"), s.read("selection", "a")) == files
 
 
 def test_a_lost_databases_files_are_neither_inherited_nor_swept(s):
@@ -314,6 +316,9 @@ def test_a_lost_databases_files_are_neither_inherited_nor_swept(s):
     assert (s.read("checkpoints", "b"), s.read("selection", "b")) == ([], None)
     s.do(Delete("b"), Purge())
     assert (s.state.lingering, unswept(s.state)) == ({"a"}, [])
+    assert CHECKPOINTS.of(s.state, "a")
+    s.do(Reset())
+    assert not CHECKPOINTS.of(s.state, "a")
 
 
 # Bad input

@@ -99,9 +99,54 @@ def test_case_and_accents_are_ignored(store):
     assert found(store, "VIET cafe") == ["Café Việt"]
 
 
-def test_a_run_of_cjk_is_one_word(store):
-    chat_of(store, "東京都庁", "東京 都庁")
-    assert found(store, "東京") == ["東京 都庁"]
+@pytest.mark.parametrize(
+    ("word", "having", "lacking"),
+    [
+        ("東京", "明日は東京に行きます。", "京都の東にあります。"),
+        ("東京", "東京", "関東。京都。関東 京都。関東🥲京都"),
+        ("北京", "我住在北京市", "北方的南京"),
+        ("猫", "うちの猫です", "うちの犬です"),
+        ("𠮷野", "𠮷野家へ", "吉野家へ"),
+        ("葛城", "葛\U000e0100城市", "城と葛"),
+        ("がっこう", "か\u3099っこうへ", "かっこうへ"),
+        ("ガス", "都市ｶﾞｽ代", "カステラ"),
+        ("コーヒー", "アイスコーヒーを", "コピーとヒーロー"),
+        ("서울", "저는 서울에서 왔어요", "여기서 울다"),
+        ("กรุงเทพ", "ฉันอยู่ที่กรุงเทพมานาน", "เทพอยู่ในกรุง"),
+        ("กรุงเทพ", "ที่\u200bกรุง\u200bเทพ", "กรุง เทพ"),
+        ("ข้าว", "กินข้าวแล้ว", "สีขาว ดูข่าว"),
+        ("ปู", "กินปูม้า", "คุณปู่"),
+        ("ວຽງຈັນ", "ຂ້ອຍຢູ່ວຽງຈັນເດີ", "ວັນຈັນ"),
+        ("ភ្នំពេញ", "ខ្ញុំនៅភ្នំពេញ", "ពេញភ្នំ"),
+        ("ရန်ကုန်", "ရန်ကုန်မြို့မှာ", "ကုန်ရန်"),
+        ("python", "我用Python写代码", "我用Pythonic写"),
+        ("2024年", "到2024年底", "2024和去年"),
+        ("用python写", "我用 Python 写代码", "写Python用"),
+        ("東京 大阪", "大阪から東京へ", "東京だけ"),
+        ("दिन", "आज का दिन", "दान"),
+        ("שלום", "שָׁלוֹם", "של"),
+        ("مرحبا", "مَرْحَبًا", "حبا"),
+    ],
+)
+def test_a_word_is_found_in_any_script(store, word, having, lacking):
+    chat = chat_of(store, having, lacking)
+    assert found(store, word) == found(store, word, chat) == [having]
+
+
+def test_an_unspaced_query_finds_exactly_the_texts_that_contain_it(store):
+    rng = random.Random(0)
+    texts = ["".join(rng.choices("東京都のก한 。", k=rng.randint(1, 30))) for _ in range(400)]
+    chat_of(store, *texts)
+    for _ in range(200):
+        query = "".join(rng.choices("東京都のก한", k=rng.randint(1, 4)))
+        having = [text for text in texts if query in text]
+        assert sorted(found(store, query, limit=400)) == sorted(having)
+
+
+def test_unspaced_matches_are_ranked(store):
+    best_first = ["東京と東京と東京", "東京と大阪と京都", "東京と大阪と京都と奈良と神戸"]
+    chat_of(store, *best_first)
+    assert found(store, "東京") == best_first
 
 
 def test_every_symbol_separates_words(store):

@@ -221,17 +221,6 @@ def test_a_failed_commit_keeps_a_checkpoints_files_only_with_its_row(folder, cha
         assert len(store.checkpoints(chat)) - 1 == len([*folder.rglob("new")]) == committed
 
 
-def test_a_failed_backup_can_be_tried_again(folder, tmp_path, monkeypatch):
-    def fail(_):
-        raise OSError(errno.EIO, "planted")
-
-    with Store(folder) as store:
-        with monkeypatch.context() as patch, pytest.raises(StorageError, match="planted"):
-            patch.setattr(os, "fsync", fail)
-            store.backup(tmp_path / "backup")
-        store.backup(tmp_path / "backup")
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="needs file names that are not UTF-8")
 @pytest.mark.parametrize("name", ["a b?mode=ro#%41é", "file:a", ":memory:", os.fsdecode(b"\xff")])
 def test_a_backup_goes_to_the_very_path(folder, chat, tmp_path, name, monkeypatch):

@@ -1,5 +1,6 @@
 """Opening, erasing and backing up, and files that other hands have changed."""
 
+import os
 import random
 import shutil
 import sqlite3
@@ -10,7 +11,6 @@ import pytest
 
 from sessionspec.store import (
     CheckpointMissing,
-    InvalidInput,
     Message,
     NewerSchema,
     NotASessionStore,
@@ -78,8 +78,8 @@ def test_another_programs_database(tmp_path, pragma, wal):
 def test_a_newer_schema(tmp_path, wal):
     Store(tmp_path).close()
     with connect(tmp_path) as db:
-        db.execute("PRAGMA user_version = 4")
-    assert_refused_untouched(tmp_path, NewerSchema, "schema 4", wal)
+        db.execute("PRAGMA user_version = 5")
+    assert_refused_untouched(tmp_path, NewerSchema, "schema 5", wal)
 
 
 def test_a_folder_name_is_not_read_as_a_uri(tmp_path):
@@ -132,33 +132,120 @@ def test_a_write_that_times_out_leaves_no_trace(tmp_path, wal):
 
 
 @both_journals
-def test_a_backup_holds_the_living_and_no_deleted_text(tmp_path, wal):
-    copy = tmp_path / "copy"
-    copy.mkdir()
-    with Store(tmp_path / "store", wal=wal) as store:
-        chat = store.create()
-        store.append(chat, Message("user", "kept"))
-        key = store.checkpoint(chat, {"a": b"not copied"})
-        store.delete(secret_chat(store))
+def test_a_purge_that_is_blocked_fails_only_the_close_of_whoever_deleted(tmp_path, wal, caplog):
+    deleter, other = (Store(tmp_path, wal=wal, timeout=0.02) for _ in range(2))
+    other.delete(other.create())
+    other.purge()
+    deleter.delete(secret_chat(deleter))
+    other.set_field(chat := other.create(), "new", 1)
+    other.rewind(chat, 1)  # There is nothing to drop.
+    with connect(tmp_path) as reader:
+        reader.executescript("BEGIN; SELECT * FROM chats")
+        other.close()
+        assert "was not purged" in caplog.text
+        with pytest.raises(PurgeBlocked):
+            deleter.close()
         assert holds_secret(tmp_path)
-        store.backup(copy / "sessions.db")
-        assert not holds_secret(copy)
-    with Store(copy) as restored:
-        assert restored.chats() == [chat]
-        assert [hit.message for hit in restored.search_all("kept")] == [Message("user", "kept")]
-        with pytest.raises(CheckpointMissing):
-            restored.read_checkpoint(chat, key)
+    Store(tmp_path).close()
+    assert not holds_secret(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["empty", "precious", "sessions.db", "."])
-def test_a_backup_overwrites_nothing(tmp_path, name):
-    (tmp_path / "empty").touch()
-    (tmp_path / "precious").write_text("precious")
+class Cramped(Store):
+    """Its disk has no room for a second copy of the database."""
+
+    def _run(self, sql, *args):
+        if sql == "VACUUM":
+            raise sqlite3.OperationalError("database or disk is full")
+        return super()._run(sql, *args)
+
+
+@both_journals
+@pytest.mark.parametrize(
+    "delete",
+    [
+        lambda store, chat: store.set_field(chat, "note", "replaced"),
+        lambda store, chat: store.rewind(chat, 1),
+        lambda store, chat: store.delete(chat),
+    ],
+    ids=["set_field", "rewind", "delete"],
+)
+def test_a_purge_with_no_room_stays_due_and_fails_no_other_use(tmp_path, wal, delete):
+    folder = tmp_path / "store"
+    with pytest.raises(StorageError, match="full"), Cramped(folder, wal=wal) as store:
+        store.append(chat := store.create(), Message("user", "text"))
+        store.set_field(chat, "note", "first")
+        delete(store, chat)
+    with Cramped(folder) as store:
+        store.append(store.create(), Message("user", "more"))
+        store.backup(tmp_path / "backup")
+        with pytest.raises(StorageError, match="full"):
+            store.purge()
+        assert not wal or (folder / "sessions.db-wal").stat().st_size == 0
+    for expected in ([("purge",)], []):
+        with connect(folder) as db:
+            assert db.execute("SELECT name FROM chores").fetchall() == expected
+        Store(folder).close()
+
+
+def modes(root):
+    return {(path.is_dir(), path.stat().st_mode & 0o777) for path in root.rglob("*")}
+
+
+@pytest.fixture
+def usual_umask():
+    before = os.umask(0o022)
+    yield
+    os.umask(before)
+
+
+@both_journals
+@pytest.mark.usefixtures("usual_umask")
+def test_every_file_is_private(tmp_path, wal):
+    with Store(tmp_path / "store", wal=wal) as store:
+        chat = secret_chat(store)
+        store.checkpoint(chat, {"deep/in/folders": b""})
+        store.rewind(chat, 1)
+        store.backup(tmp_path / "backup")
+        assert modes(tmp_path) == {(True, 0o700), (False, 0o600)}
+    (tmp_path / "restored").mkdir(0o700)
+    shutil.copyfile(tmp_path / "backup", tmp_path / "restored" / "sessions.db")
+    with Store(tmp_path / "restored", wal=wal):
+        assert modes(tmp_path) == {(True, 0o700), (False, 0o600)}
+
+
+@pytest.mark.usefixtures("usual_umask")
+def test_a_folder_that_was_there_keeps_its_mode(tmp_path):
+    (folder := tmp_path / "project").mkdir(0o755)
+    Store(folder).close()
+    assert modes(tmp_path) == {(True, 0o755), (False, 0o600)}
+
+
+@pytest.mark.usefixtures("usual_umask")
+def test_files_are_shared_as_the_database_is_but_a_backup_is_not(tmp_path):
+    os.umask(0o002)
+    folder = tmp_path / "store"
+    Store(folder).close()
+    for path in folder.iterdir():
+        path.chmod(0o660)
+    with Store(folder) as store:
+        secret_chat(store)
+        store.backup(tmp_path / "backup")
+    assert modes(folder) == {(True, 0o770), (False, 0o660)}
+    assert (tmp_path / "backup").stat().st_mode & 0o777 == 0o600
+
+
+def test_only_a_reset_removes_the_files_of_a_lost_databases_chats(tmp_path):
     with Store(tmp_path) as store:
-        before = files(tmp_path)
-        with pytest.raises(InvalidInput, match="overwrites nothing"):
-            store.backup(tmp_path / name)
-        assert files(tmp_path) == before
+        secret_chat(store)
+    (tmp_path / "sessions.db").unlink()
+    (theirs := tmp_path / "chats" / "notes").mkdir()
+    with Store(tmp_path) as store:
+        store.delete(store.create())
+        store.purge()
+        assert holds_secret(tmp_path)
+        store.reset()
+        assert not holds_secret(tmp_path)
+    assert theirs.exists()
 
 
 def test_a_checkpoint_is_read_only_through_its_own_chat(tmp_path):
@@ -225,5 +312,6 @@ def test_a_folder_that_cannot_be_removed_fails_the_purge_but_not_the_open(tmp_pa
         later = Store(tmp_path)
         assert later.chats() == [living]
         with pytest.raises(StorageError, match="cannot remove"):
-            later.close()
+            later.purge()
+        later.close()
     assert not holds_secret(tmp_path)

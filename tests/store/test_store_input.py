@@ -157,6 +157,8 @@ def test_a_query_may_have_exactly_1000_words(store, chat, refused):
     assert [hit.message.text for hit in store.search_all(query)] == [query]
     refused(InvalidInput, "1,000 words", store.search_all, query + " more")
     refused(InvalidInput, "1,000 words", store.search_all, "a," * 1001)
+    assert store.search_all("東" * 10_000) == []
+    refused(InvalidInput, "10,000 characters", store.search_all, "東" * 10_001)
 
 
 @pytest.mark.parametrize(

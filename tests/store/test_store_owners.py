@@ -7,6 +7,7 @@ import pytest
 
 from sessionspec.store import (
     ChatInfo,
+    InvalidInput,
     Message,
     Request,
     StaleSnapshot,
@@ -54,6 +55,19 @@ def test_owners_are_compared_exactly(store):
         assert store.chats() == [*chats.values()]
         for other, chat in chats.items():
             assert store.get_field(chat, "name", scope="owner") == [other]
+
+
+def test_no_owner_is_not_everyone(store):
+    guest, *owned = chats = [store.create(owner=owner) for owner in (None, "ann", "", "all")]
+    for chat in chats:
+        store.append(chat, Message("user", "hello"))
+    nobody = store.info(guest).owner
+    assert [hit.chat for hit in store.search_all("hello", owner=nobody)] == [guest]
+    assert store.chats_of(nobody) == [guest]
+    assert [hit.chat for hit in store.search_all("hello", owner="all")] == owned[-1:]
+    assert len(store.search_all("hello")) == 4
+    with pytest.raises(InvalidInput, match="the owner must be a string"):
+        store.delete_owner(nobody)
 
 
 def test_forks_runs_and_the_seam_give_the_owner(store):

@@ -1,4 +1,4 @@
-"""Upgrades from files that the last release wrote, and a schema-1 build on the upgraded file."""
+"""Upgrades from files that the releases wrote, and a schema-1 build on the upgraded file."""
 
 import os
 import runpy
@@ -12,20 +12,23 @@ import pytest
 
 from sessionspec.store import Message, StorageError, Store
 
-FIXTURES = Path(__file__).with_name("schema2")
+FIXTURES = Path(__file__).with_name("releases")
 MAKER = runpy.run_path(FIXTURES / "make.py")
-read_all, SECRET = MAKER["read_all"], MAKER["SECRET"]
+read_all, read_owned, SECRET = MAKER["read_all"], MAKER["read_owned"], MAKER["SECRET"]
+
+SCHEMA_3 = ["3-rollback", "3-wal"]
+only_schema_3 = pytest.mark.parametrize("unpack", SCHEMA_3, indirect=True)
 
 
-@pytest.fixture(params=["rollback", "wal"])
+@pytest.fixture(params=["2-rollback", "2-wal", *SCHEMA_3])
 def unpack(request, tmp_path):
     def unpack(name="unpacked"):
         (tmp_path / name).mkdir()
         archive = FIXTURES / f"{request.param}.tar.xz"
-        subprocess.run(["tar", "-xf", archive, "-C", tmp_path / name], check=True)
+        subprocess.run(["tar", "-xpf", archive, "-C", tmp_path / name], check=True)
         return tmp_path / name / "store"
 
-    unpack.journal = request.param
+    unpack.schema, unpack.journal = request.param.split("-")
     return unpack
 
 
@@ -54,7 +57,10 @@ def test_everything_reads_as_the_release_read_it(unpack, tmp_path):
     assert holds_secret(folder)
     with Store(folder) as store:
         assert read_all(store) == expected(folder)
-        assert {store.info(chat).owner for chat in store.chats()} == {None}
+        if unpack.schema == "2":
+            assert store.chats_of(None) == store.chats()
+        else:
+            assert read_owned(store) == folder.with_name("owned.json").read_text()
         assert store.create(prefix="main").id == "main_3"
     assert not holds_secret(folder)
     assert (sql(folder, "PRAGMA journal_mode") == [("wal",)]) == (unpack.journal == "wal")
@@ -69,6 +75,71 @@ def test_the_index_is_split_anew(unpack):
         for word in ("tea", "cafe", "after", "large", "needle", "older", "build", "summary"):
             assert len(store.search_all(word)) == 1, word
         assert store.search_all(SECRET) == []
+
+
+@only_schema_3
+def test_words_in_unspaced_scripts_are_found_after_the_upgrade(unpack):
+    with Store(unpack()) as store:
+        for word in ("東京", "北京", "กรุงเทพ"):
+            assert len(store.search_all(word)) == 1, word
+
+
+@only_schema_3
+def test_a_backup_that_the_release_wrote_still_uses_the_files_beside_it(unpack):
+    folder = unpack()
+    for path in folder.glob("sessions.db*"):
+        path.unlink()
+    folder.with_name("backup.db").rename(folder / "sessions.db")
+    with Store(folder) as store:
+        assert read_all(store) == expected(folder)
+
+
+def test_an_upgraded_store_is_backed_up_whole(unpack, tmp_path):
+    folder = unpack()
+    (tmp_path / "elsewhere").mkdir()
+    with Store(folder) as store:
+        store.backup(tmp_path / "elsewhere" / "sessions.db")
+    with Store(tmp_path / "elsewhere") as restored:
+        assert read_all(restored) == expected(folder)
+
+
+@pytest.mark.parametrize("unpack", ["2-rollback", "3-wal"], indirect=True)
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(0o644, 0o600), (0o664, 0o660), (0o600, 0o600), (0o640, 0o640), (0o666, 0o666)],
+    ids=oct,
+)
+def test_an_upgrade_closes_the_files_to_those_whom_only_the_umask_let_in(unpack, before, after):
+    folder = unpack()
+    (folder / "sessions.db").chmod(before)
+    (theirs := folder / "chats" / "notes.txt").write_text("not the store's")
+    theirs.chmod(0o644)
+    with Store(folder):
+        assert (folder / "sessions.db").stat().st_mode & 0o777 == after
+        files = {path for path in folder.rglob("*") if path.is_file()} - {theirs}
+        assert {path.stat().st_mode & 0o777 & ~after for path in files} == {0}
+    assert theirs.stat().st_mode & 0o777 == 0o644
+
+
+@only_schema_3
+def test_a_damaged_message_does_not_stop_the_upgrade(unpack):
+    folder = unpack()
+    sql(folder, "UPDATE messages SET text = CAST(x'ff' AS TEXT) WHERE text = 'a run'")
+    with Store(folder) as store:
+        assert len(store.search_all("東京")) == 1
+
+
+def test_what_a_process_with_schema_3_still_appends_is_split_by_the_next_open(tmp_path):
+    with Store(tmp_path) as store:
+        chat = store.create()
+    sql(
+        tmp_path,
+        f"INSERT INTO messages VALUES (1, '{chat.id}', 'user', '東京都庁', NULL, 1)",
+        f"INSERT INTO recall (docid, body, chat_id) VALUES (1, '東京都庁', '{chat.id}')",
+        "DELETE FROM chores WHERE name IN ('reindex', 'survey')",  # As its own purge would.
+    )
+    with Store(tmp_path) as store:
+        assert len(store.search_all("東京")) == 1
 
 
 def test_data_past_todays_limit_can_be_forked_and_compacted(unpack):
@@ -112,7 +183,7 @@ def test_an_upgrade_cut_at_any_statement_is_all_or_nothing(unpack, cut):
                 Cut(folder)
             finally:
                 os._exit(0)
-        is_upgraded = sql(folder, "PRAGMA user_version") == [(3,)]
+        is_upgraded = sql(folder, "PRAGMA user_version") == [(4,)]
         if is_upgraded:  # This cut came after the commit.
             break
         assert dump(folder) == before

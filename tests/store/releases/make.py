@@ -1,12 +1,14 @@
-"""Write the fixtures beside this file: stores as the release with schema 2 left them.
+"""Write the fixtures beside this file: stores as the release in this interpreter leaves them.
 
-    PYTHON tests/store/schema2/make.py    # An interpreter that has commit 6e6691a installed.
+    PYTHON tests/store/releases/make.py    # Commit 6e6691a for schema 2, and faee5ac for schema 3.
 
 Each archive holds a store's folder, and `expected.json`: what that release read from it. The
-store is copied while open, so a purge and a sweep are due, and the WAL holds commits.
+store is copied while open, so a purge and a sweep are due, and the WAL holds commits. From
+schema 3 on there is `backup.db` too, as that release's `backup` wrote it.
 """
 
 import json
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -19,10 +21,11 @@ from sessionspec.store import Message, Request, Store, Tokens
 
 NOW = 1_772_323_200
 SECRET = "qzjvkxwbfmgphydnlctrsuoa"
+SCOPES = ("chat", "owner", "app")
 
 
 def read_all(store):
-    """Everything that both releases can read, as JSON text so that types count."""
+    """Everything that every release can read, as JSON text so that types count."""
     chats = {}
     for chat in store.chats():
         info = store.info(chat)
@@ -40,13 +43,18 @@ def read_all(store):
     return json.dumps(whole, default=lambda x: x.hex() if isinstance(x, bytes) else asdict(x))
 
 
-def fill(store, folder):
-    # That release's own modules. The tests import this file for `read_all` alone.
-    from sessionspec.model import operations as ops
-    from sessionspec.properties.builtin.older_build import OlderBuild
+def read_owned(store):
+    """What schema 3 added."""
+    chats = {
+        chat.id: [store.info(chat).owner, *(store.get_field(chat, "f", scope=s) for s in SCOPES)]
+        for chat in store.chats()
+    }
+    return json.dumps(chats)
 
+
+def fill(store, depth):
     chat = store.create(prefix="main", affiliation="local")
-    deep = json.loads("[" * 300 + "]" * 300)
+    deep = json.loads("[" * depth + "]" * depth)
     store.append(
         chat,
         Message("user", "tea🥲 at the Café\0after"),
@@ -72,6 +80,12 @@ def fill(store, folder):
     store.declassify(dead)
     store.delete(dead)
 
+
+def finish_schema_2(store, folder):
+    # That release's own modules. The tests import this file for its reads alone.
+    from sessionspec.model import operations as ops
+    from sessionspec.properties.builtin.older_build import OlderBuild
+
     older = OlderBuild(folder / "sessions.db")
     ids = {name: older.perform(ops.OldCreate(name), {}, NOW).id for name in "ab"}
     for name, text in (("a", "older🥲build"), ("b", SECRET)):
@@ -81,18 +95,42 @@ def fill(store, folder):
     older.perform(ops.OldDelete("b"), ids, NOW)
 
 
+def finish_schema_3(store, folder):
+    from sessionspec.properties.builtin.older_build import OlderBuild
+
+    for owner in ("ann", "", None):
+        chat = store.create(prefix="owned", owner=owner)
+        for scope in SCOPES:
+            store.set_field(chat, "f", [scope, owner], scope=scope)
+    texts = "明日は東京に行きます", "pad " * 5000 + "我住在北京市", "ฉันอยู่ที่กรุง\u200bเทพมานาน"
+    store.append(chat, *(Message("user", text) for text in texts))
+
+    older = OlderBuild(folder / "sessions.db")
+    ids = [older.create(NOW, None, None).id for _ in "ab"]
+    for chat_id, text in zip(ids, ("older🥲build", SECRET), strict=True):
+        older.append(NOW, chat_id, [{"role": "user", "text": text}])
+        older.grant(NOW, chat_id, "db", "local")
+        older.checkpoint(NOW, chat_id, {"file": text})
+    older.delete(NOW, ids[1])
+
+
 def main():
+    os.umask(0o022)
     for journal in ("rollback", "wal"):
         with tempfile.TemporaryDirectory() as scratch:
             folder, copy = Path(scratch, "store"), Path(scratch, "copy")
             with Store(folder, clock=lambda: NOW, wal=journal == "wal") as store:
                 with closing(sqlite3.connect(folder / "sessions.db")) as db:
-                    assert db.execute("PRAGMA user_version").fetchone() == (2,), "not that release"
-                fill(store, folder)
+                    [(schema,)] = db.execute("PRAGMA user_version")
+                fill(store, depth=300 if schema == 2 else 100)  # Schema 3 brought the limit.
+                {2: finish_schema_2, 3: finish_schema_3}[schema](store, folder)
                 expected = read_all(store)
                 shutil.copytree(folder, copy / "store", ignore=shutil.ignore_patterns("*-shm"))
-            (copy / "expected.json").write_text(expected)
-            shutil.make_archive(str(Path(__file__).with_name(journal)), "xztar", copy)
+                (copy / "expected.json").write_text(expected)
+                if schema >= 3:
+                    (copy / "owned.json").write_text(read_owned(store))
+                    store.backup(copy / "backup.db")
+            shutil.make_archive(str(Path(__file__).with_name(f"{schema}-{journal}")), "xztar", copy)
 
 
 if __name__ == "__main__":
