@@ -1,5 +1,6 @@
 """Faults, each of which strikes one operation, and what a correct store may show afterwards."""
 
+from abc import ABC, abstractmethod
 from typing import Literal
 
 from attrs import evolve, frozen
@@ -10,16 +11,22 @@ from .state import State
 from .step import step, taken_effect, why_not, with_newborn
 
 LOCKS = ("read-lock", "write-lock", "brief-lock")
+AFTERWARDS = 999  # As a crash's point: just after the acknowledgement.
 MAX_HALF_DELETED = 5  # Chats. Any subset of them may be gone after a fault in a bulk delete.
 
 
 @frozen
-class Fault(Op):
+class Fault(Op, ABC):
     inner: Op
 
     @property
     def opens_store(self) -> bool:  # type: ignore[override]
         return self.inner.opens_store
+
+    @property
+    @abstractmethod
+    def category(self) -> str:
+        """The kind of fault, as a signature and a report name it."""
 
     def wrapped(self) -> tuple[Op, ...]:
         return (self.inner,)
@@ -49,6 +56,10 @@ class Crash(Fault):
     beside: bool = False  # Count only the points in files beside the database.
     again: int | None = None
 
+    @property
+    def category(self) -> str:
+        return "power loss" if self.kind == "power-loss" else "crash"
+
 
 @frozen
 class IoError(Fault):
@@ -63,6 +74,10 @@ class IoError(Fault):
     at: int = 0
     beside: bool = False
 
+    @property
+    def category(self) -> str:
+        return "lock" if self.kind in LOCKS else "disk error"
+
 
 @frozen
 class Cancel(Fault):
@@ -70,12 +85,20 @@ class Cancel(Fault):
 
     at: int = 0
 
+    @property
+    def category(self) -> str:
+        return "cancel"
+
 
 @frozen
 class Disconnect(Fault):
     """The store's connection to its server breaks at send or receive `at` of `inner`."""
 
     at: int = 0
+
+    @property
+    def category(self) -> str:
+        return "broken connection"
 
 
 def unacknowledged(state: State, op: Op, minted: str | None = None) -> list[Outcome]:

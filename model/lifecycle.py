@@ -75,11 +75,11 @@ class Fork(Birth):
         if source is None:
             return GONE
         bare = state.with_messages(self.chat, source.messages[: self.keep])
-        furnished = bare
+        with_belongings = bare
         for slot, value in source.slots.items():
             if slot.may_be_forked:
-                furnished = slot.set(furnished, self.chat, value)
-        return [bare, furnished]
+                with_belongings = slot.set(with_belongings, self.chat, value)
+        return [bare, with_belongings]
 
     def half_done(self, state: State) -> list[State]:
         messages = state.record(self.source).messages[: self.keep]
@@ -92,6 +92,7 @@ class Fork(Birth):
 @frozen
 class Delete(OnChat):
     when_late: ClassVar = "removal"
+    ends_chat: ClassVar = True
 
     def apply(self, state: State) -> Effect:
         return state.without(self.chat)
@@ -132,6 +133,7 @@ class Reopen(Op):
     """A clean close of one connection, then an open."""
 
     opens_store: ClassVar = False
+    reopens: ClassVar = True
 
     def apply(self, state: State) -> Effect:
         lingering = state.lingering - state.half_deleted

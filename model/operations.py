@@ -39,6 +39,7 @@ class Op:
     look: bool = field(default=False, kw_only=True)
 
     opens_store: ClassVar[bool] = True  # A closed store is opened for it.
+    reopens: ClassVar[bool] = False  # It closes the store, which is then opened again.
     is_query: ClassVar[bool] = False  # What it returns is checked.
     may_purge: ClassVar[bool] = False  # It erases, under policy erased_by="purge-reset-close".
 
@@ -94,6 +95,7 @@ class OnChat(Op):
     # A "message" or "usage" follows its policy, another "write" must come to nothing, and a
     # "removal" may reach the id's next holder. None is not tried.
     when_late: ClassVar[Literal["message", "usage", "write", "removal", None]] = "write"
+    ends_chat: ClassVar[bool] = False  # Its whole purpose is to delete the chat.
 
 
 @frozen

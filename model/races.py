@@ -11,7 +11,7 @@ from .faults import unacknowledged
 from .lifecycle import Create, ForgetIds, Recreate, Reopen, Reset, SetClock, Upgrade
 from .operations import Birth, Op
 from .state import State
-from .step import step, why_not
+from .step import opened, step, why_not
 
 MAX_LANES = 16
 BUDGET = 20_000  # Steps of the model that the search for a serial order may take.
@@ -65,13 +65,13 @@ class Race(Op):
         if len(set(born)) < len(born):
             return "two chats of a race have one name"
         for lane in self.lanes:
-            alone = step(state, Reopen())[0].state
+            alone = opened(state)
             for op in lane:
                 if reason := why_not(alone, op):
                     return reason
                 if isinstance(op, Create | Recreate | Upgrade):  # Other births may be refused.
                     alone = step(alone, op, f"{op.name}_{len(alone.chats)}")[-1].state
-        return _why_not_in_some_order(step(state, Reopen())[0].state, self.lanes)
+        return _why_not_in_some_order(opened(state), self.lanes)
 
 
 def _why_not_in_some_order(start: State, lanes: Sequence[Sequence[Op]]) -> str | None:

@@ -12,7 +12,7 @@ from attrs import evolve
 
 from .answers import BAD_INPUT, GONE, ID_TAKEN, ODD_INPUT, OneOf, Refusal
 from .inputs import is_odd_name
-from .lifecycle import Recreate
+from .lifecycle import Recreate, Reopen
 from .operations import Birth, Effect, OnChat, Op, Outcome
 from .state import Chat, State
 
@@ -32,6 +32,10 @@ def step(state: State, op: Op, minted: str | None = None) -> list[Outcome]:
     if op.is_odd(state.policy):
         outcomes += [Outcome(stopped, ODD_INPUT) for stopped in _up_to_an_odd_piece(state, op)]
     return outcomes
+
+
+def opened(state: State) -> State:
+    return step(state, Reopen())[0].state
 
 
 def answer(state: State, read: Callable[..., object], chat: str | None, *args: object) -> object:

@@ -26,12 +26,10 @@ from .reports.html import page
 from .reports.junit import junit as junit_xml
 from .reports.spec import spec as spec_page
 from .run.replay import replay as replay_seed
-from .search import check as short_search
-from .search.causes import Evidence
+from .search import check as searches
 from .search.exhaust import exhaust as exhaustive_search
-from .search.findings import Finding
-from .search.fuzz import fuzz as long_search
-from .search.loading import default_workers, load_target, own_target
+from .search.findings import Counterexample
+from .search.loading import default_workers, load_seed, load_target, own_target
 from .search.mutation_score import catch
 from .search.results import Result
 from .search.search import Options
@@ -164,7 +162,7 @@ def check(
         loaded = load_target(target, call_timeout, old, from_python)
     _prepare(save, report, junit)
     if examples is None and seconds is None:
-        examples = short_search.default_examples(loaded)
+        examples = loaded.examples
     with _working(examples, seconds) as show:
         options = Options(
             workers=workers or default_workers(loaded),
@@ -174,7 +172,7 @@ def check(
             with_coverage=bool(report),
             show=show,
         )
-        result = short_search.check(loaded, seed, examples, options)
+        result = searches.check(loaded, seed, examples, options)
     _finish(result, as_json, report, junit)
 
 
@@ -196,7 +194,7 @@ def fuzz(
     """The nightly search: longer histories, real kills and many processes, until time is up."""
     seconds = seconds_in(duration)
     if seed is None:
-        seed = short_search.new_seed()
+        seed = searches.new_seed()
     print(f"seed {seed}", file=sys.stderr)
     with _working(seconds=seconds) as show:
         loaded = load_target(target, call_timeout, old, from_python)
@@ -209,7 +207,7 @@ def fuzz(
             with_coverage=bool(report),
             show=show,
         )
-        result = long_search(loaded, seed, options)
+        result = searches.fuzz(loaded, seed, options)
     _finish(result, as_json, report, junit)
 
 
@@ -268,16 +266,13 @@ def replay(
             raise CannotRun(f"there is no seed in {', '.join(map(str, paths))}")
         for path in names:  # A malformed file is named before any of the user's code runs.
             seeds.target_of(path)
-        loaded = {
-            path: seeds.load(path, load(name).kinds, load(name).invariants)
-            for path, name in names.items()
-        }
+        loaded = {path: load_seed(path, load(name)) for path, name in names.items()}
         result = Result(load(next(iter(names.values()))), seed=None)
         for path, seed in loaded.items():
             with scratch.gentle_signals(), Supervisor(load(names[path])) as supervisor:
                 done = replay_seed(seed, supervisor, result.tally)
             shown = [done.same] if done.same else done.violations[:1]
-            result.findings += [Finding(Evidence(each), path=path) for each in shown]
+            result.counterexamples += [Counterexample(each, path=path) for each in shown]
             result.warnings += supervisor.warnings.values()
             if done.verdict == "cannot be run":
                 result.problems.append(f"{path} cannot be run on {names[path]}: {done.obstacle}")

@@ -67,7 +67,7 @@ def regressions(
     from .reports.text import replayed
     from .run.replay import replay
     from .run.tally import Tally
-    from .search.loading import load_target, own_target
+    from .search.loading import load_seed, load_target, own_target
     from .targets.supervisor import Supervisor
 
     if Path(folder).exists():
@@ -80,7 +80,7 @@ def regressions(
     def test_seed(path: Path) -> None:
         loaded = load_target(target or own_target(path), call_timeout)
         with Supervisor(loaded) as supervisor:
-            done = replay(seeds.load(path, loaded.kinds, loaded.invariants), supervisor, Tally())
+            done = replay(load_seed(path, loaded), supervisor, Tally())
         if done.violations:
             pytest.fail(replayed(path, loaded, done), pytrace=False)
         if done.obstacle:

@@ -8,6 +8,7 @@ from pathlib import Path
 from runpy import run_path
 
 from sessionspec.properties.run import replay
+from sessionspec.properties.run.options import RunOptions
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.search import Options
@@ -112,10 +113,10 @@ def first_violation(adapter):
     return check(load_target(adapter), seed=0, options=options).findings[0].violation
 
 
-def play(adapter, history, journal="default"):
+def play(adapter, history, config=None):
     """The violations of one given history."""
     with Supervisor(load_target(adapter)) as supervisor:
-        return replay.play(supervisor, history, journal)
+        return replay.play(supervisor, history, RunOptions(config=config)).violations
 
 
 def histories(result):

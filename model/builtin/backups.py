@@ -51,6 +51,8 @@ class Restore(Op):
     Every chat is then as it was at the backup, its files included.
     """
 
+    reopens: ClassVar = True
+
     def apply(self, state: State) -> Effect:
         state = settle(state)
         backup = BACKUP.of(state)

@@ -55,6 +55,7 @@ class OldDelete(OnChat):
     """It removes the chat and its messages. The rest waits for the next sweep."""
 
     opens_store: ClassVar = False
+    ends_chat: ClassVar = True
 
     def apply(self, state: State) -> Effect:
         return evolve(state.without(self.chat), lingering=state.lingering | {self.chat})

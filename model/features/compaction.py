@@ -7,11 +7,12 @@ from attrs import frozen
 
 from ..answers import Refusal, same
 from ..operations import Effect, OnChat, Op, why_not_by_second_handle
-from ..policy import Policy
+from ..policy import Policy, PolicyKey
 from ..state import Chat, Message, Shared, State
 from ..transcript import are_bad, are_odd, as_read, why_not_json
 
 CHANGED = Refusal("the snapshot is stale")
+UNDONE_CHANGE = PolicyKey("undone_change", ("untried", "stale"))
 
 
 @frozen
@@ -58,7 +59,7 @@ class Rewrite(OnChat):
         if not taken.is_comparable:
             return either
         if then.edits != now.edits:
-            return CHANGED if state.policy.undone_change == "stale" else either
+            return CHANGED if UNDONE_CHANGE.of(state.policy) == "stale" else either
         if then.idle_edits != now.idle_edits and not self._is_spared_idle_edits(state):
             return either
         return rewritten
@@ -69,7 +70,7 @@ class Rewrite(OnChat):
         rewrites = (op for op in state.history if isinstance(op, Rewrite) and op.chat == self.chat)
         held = state.chats[self.chat].messages
         was_put_back = bool(held) and any(op.messages == held for op in rewrites)
-        return state.policy.undone_change == "stale" and not was_put_back
+        return UNDONE_CHANGE.of(state.policy) == "stale" and not was_put_back
 
     def is_odd(self, policy: Policy) -> bool:
         return are_odd(self.messages, policy)

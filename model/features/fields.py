@@ -10,8 +10,10 @@ from attrs import frozen
 from ..inputs import is_json, is_odd_json
 from ..lifecycle import DeleteOwner, Reset
 from ..operations import Effect, OnChat, Op
-from ..policy import Policy
+from ..policy import Policy, PolicyKey
 from ..state import Shared, Slot, State
+
+FIELD_VALUES = PolicyKey("field_values", ("text", "json"))
 
 # Each field's name, and "chat", "owner" or "app". The adapter declares them.
 SCOPES = Shared[Mapping[str, str]]("field scopes", {}, is_in_database=False)
@@ -51,7 +53,7 @@ class SetField(OnChat):
         scope = SCOPES.of(state).get(self.field)
         if scope is None:
             return f"the adapter has no field {self.field!r}"
-        if state.policy.field_values == "text" and not isinstance(json.loads(self.value), str):
+        if FIELD_VALUES.of(state.policy) == "text" and not isinstance(json.loads(self.value), str):
             return 'a value that is not text needs policy field_values="json"'
         if scope != "chat" and self.chat not in state.chats:
             if state.policy.handles != "incarnation":

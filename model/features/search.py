@@ -10,13 +10,17 @@ from attrs import frozen
 from ..answers import GONE, AnyOrder
 from ..inputs import is_bad_text, is_odd_text
 from ..operations import Effect, Op, Outcome
-from ..policy import Policy
+from ..policy import Policy, PolicyKey
 from ..state import State
 from ..step import answer
 
 MAX_QUERY_WORDS = 1000
 RARE = 5  # A store that gives only its best hits still gives this many.
 STOP_WORDS = frozenset(["and", "are", "but", "for", "near", "not", "that", "the", "this", "was"])
+
+# "own-user-messages" is a search within one chat, of what its user said.
+SEARCHED = PolicyKey("searched", ("everything", "own-user-messages"))
+QUERIES = PolicyKey("queries", ("plain", "words", "ranked-words"))
 
 # Every tokeniser splits at these: ASCII but for letters and digits, common punctuation, and emoji.
 SEPARATORS = re.compile("[\0-/:-@[-`{-\x7f\xa0\xa1\xab\xbb\xbf\u2010-\u2029\U0001f300-\U0001faff]+")
@@ -48,9 +52,9 @@ class Search(Op):
         return is_bad_text(self.query) or len(words(self.query)) > MAX_QUERY_WORDS
 
     def why_not(self, state: State) -> str | None:
-        if self.chat is None and state.policy.searched != "everything":
+        if self.chat is None and SEARCHED.of(state.policy) != "everything":
             return "the store searches one chat at a time"
-        if state.policy.queries == "plain" and not _has_a_telling_word(self.query):
+        if QUERIES.of(state.policy) == "plain" and not _has_an_indexed_word(self.query):
             return "nothing is claimed of a query with no word that a store would index"
         return None
 
@@ -63,23 +67,23 @@ def search(state: State, chat: str | None, query: str) -> AnyOrder:
             continue
         is_covered = chat is not None or each.owner is None  # Owners' chats may be left out.
         for message in each.messages:
-            if message.role != "user" and state.policy.searched != "everything":
+            if message.role != "user" and SEARCHED.of(state.policy) != "everything":
                 continue
             is_indexed = is_covered and message.role in ("user", "assistant")
             if is_indexed and _must_match(query, message.text, state.policy):
                 must.append((each.id, message.text))
             elif _may_match(query, message.text, state.policy):
                 may.append((each.id, message.text))
-    if state.policy.queries == "plain" and len(must) > RARE and not _is_one_plain_word(query):
+    if QUERIES.of(state.policy) == "plain" and len(must) > RARE and not _is_one_plain_word(query):
         return AnyOrder((), (*must, *may))
     return AnyOrder(tuple(must), tuple(may))
 
 
 def _must_match(query: str, text: str, policy: Policy) -> bool:
-    if policy.queries != "plain" and (wanted := words(query)):
+    if QUERIES.of(policy) != "plain" and (wanted := words(query)):
         if all(map(SETTLED_LETTERS.fullmatch, wanted)):
             return set(wanted) <= set(words(text))
-    return _has_a_telling_word(query) and _is_copied_from(query, text)
+    return _has_an_indexed_word(query) and _is_copied_from(query, text)
 
 
 def _is_copied_from(query: str, text: str) -> bool:
@@ -89,14 +93,14 @@ def _is_copied_from(query: str, text: str) -> bool:
     return re.search(rf"(?<![^ \n]){re.escape(query)}(?![^ \n])", text) is not None
 
 
-def _has_a_telling_word(query: str) -> bool:
+def _has_an_indexed_word(query: str) -> bool:
     return any(
         len(word) >= 3 and word not in STOP_WORDS for word in re.findall(r"[^\W_]+", query.lower())
     )
 
 
 def _may_match(query: str, text: str, policy: Policy) -> bool:
-    if policy.queries == "plain":
+    if QUERIES.of(policy) == "plain":
         return not _is_one_plain_word(query) or query in _bare(text)
     wanted = words(query)
     return bool(wanted) and all(_may_hold(text, word) for word in wanted if word.isascii())

@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 from ..answers import OneOf, Refusal, SomeKeys
 from ..inputs import is_bad_count, is_bad_text
 from ..operations import Effect, OnChat, Op, Outcome
+from ..policy import PolicyKey
 from ..state import Shared, Slot, State
 from ..transcript import ClearChat, Rewind
 
@@ -15,6 +16,11 @@ COUNTS = ("input", "output", "cache_read", "cache_write")
 PURPOSES = ("turn", "compaction", "evaluation")
 MAX_COPIES = 1000
 CONFLICT = Refusal("the request is booked with other figures")
+
+USAGE_ON_REWIND = PolicyKey("usage_on_rewind", ("kept", "refunded"))
+USAGE_IN_TURN = PolicyKey("usage_in_turn", ("added", "replaced"))
+SPEND_ON_DELETE = PolicyKey("spend_on_delete", ("gone", "kept"))
+REPEATED_REQUEST = PolicyKey("repeated_request", ("untried", "ignored"))
 
 
 @frozen
@@ -39,7 +45,7 @@ class RecordUsage(OnChat):
                 return state if evolve(earlier, copies=self.copies) == request else CONFLICT
         new = Booking(request, f"{state.now:%Y-%m-%d}", turn(state, self.chat))
         kept = booked
-        if state.policy.usage_in_turn == "replaced":
+        if USAGE_IN_TURN.of(state.policy) == "replaced":
             kept = tuple(booking for booking in booked if booking.turn != new.turn)
         waiver = 'usage_in_turn="replaced": a request replaced another' if kept != booked else None
         return Outcome(BOOKINGS.set(state, self.chat, (*kept, new)), waiver=waiver)
@@ -53,7 +59,7 @@ class RecordUsage(OnChat):
 
     def why_not(self, state: State) -> str | None:
         policy, holder = state.policy, state.successor(self.chat)
-        if policy.repeated_request == "untried" and self.request in request_ids(state):
+        if REPEATED_REQUEST.of(policy) == "untried" and self.request in request_ids(state):
             return "the policy does not say what a repeated request does"
         if holder is None or (holder != self.chat and policy.handles != "id"):
             return None
@@ -74,7 +80,7 @@ class Booking:
 
 
 def _keep_spend(state: State, bookings: tuple[Booking, ...]) -> State:
-    if state.policy.spend_on_delete == "gone":
+    if SPEND_ON_DELETE.of(state.policy) == "gone":
         return state
     return DELETED_SPEND.set(state, DELETED_SPEND.of(state) + bookings)
 
@@ -84,7 +90,7 @@ DELETED_SPEND = Shared[tuple[Booking, ...]]("deleted spend", ())
 
 
 def a_rewind_may_refund(before: State, op: Op, after: State) -> State:
-    if not (isinstance(op, Rewind) and after.policy.usage_on_rewind == "refunded"):
+    if not (isinstance(op, Rewind) and USAGE_ON_REWIND.of(after.policy) == "refunded"):
         return after
     turns = turn(after, op.chat)
     kept = tuple(booking for booking in BOOKINGS.of(after, op.chat) if booking.turn <= turns)
@@ -95,7 +101,7 @@ def why_not_beside_usage(state: State, op: Op) -> str | None:
     if isinstance(op, ClearChat) and is_booked_by_turn(state):
         if BOOKINGS.of(state, state.successor(op.chat) or op.chat):
             return "the policy does not say which turn follows a clear"
-    if state.policy.repeated_request == "untried":
+    if REPEATED_REQUEST.of(state.policy) == "untried":
         sent = [part.request for part in op.wrapped() if isinstance(part, RecordUsage)]
         if len(set(sent)) < len(sent):
             return "the policy does not say what a repeated request does"
@@ -146,7 +152,10 @@ def turn(state: State, chat: str) -> int:
 
 
 def is_booked_by_turn(state: State) -> bool:
-    return state.policy.usage_in_turn == "replaced" or state.policy.usage_on_rewind == "refunded"
+    return (
+        USAGE_IN_TURN.of(state.policy) == "replaced"
+        or USAGE_ON_REWIND.of(state.policy) == "refunded"
+    )
 
 
 def request_ids(state: State) -> set[str]:

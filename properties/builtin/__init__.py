@@ -1,1 +1,1 @@
-"""The built-in store as a target, the hostile world around it, and its mutants."""
+"""The built-in store as a target, its hostile environment, and its mutants."""

@@ -209,7 +209,7 @@ class StoreAdapter:
         spend = self.store.spend().deleted.items()
         return [{"day": day, "model": name, **asdict(tokens)} for (day, name), tokens in spend]
 
-    # For the hostile world alone.
+    # For the environment alone.
 
     listing = chats  # Compared in order.
 

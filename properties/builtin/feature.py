@@ -18,23 +18,24 @@ from sessionspec.model.features.selection import SELECTION
 from sessionspec.model.features.usage import BOOKINGS
 from sessionspec.model.lifecycle import Purge, Reopen, Reset, split_id
 from sessionspec.model.operations import Op
-from sessionspec.model.state import START, Chat, State
+from sessionspec.model.state import START, Chat, Message, State
 from sessionspec.model.step import step as outcomes_of
-from sessionspec.model.text import planted_in
+from sessionspec.model.text import COMMON_WORD, planted_in, planted_word
+from sessionspec.model.transcript import Append
 from sessionspec.store import Store
 
-from ..features import FEATURES, shapes, strategies
+from ..features import FEATURES, return_types, strategies
+from ..features.faults import struck
 from ..features.feature import NOTHING, Calling, Feature, Offers, as_argument, handle
-from ..features.hazards import struck
 from ..features.search import out_of_rank
 from ..host.session import Call
 from ..invariants.identity import MINTING, below
 from ..observe.step import Failure, Step
-from ..observe.storage import connect
+from ..observe.storage import Storage, connect
 from .adapter import StoreAdapter
 
-world = Feature("world")
-world.methods |= {
+builtin = Feature("built-in")
+builtin.methods |= {
     "create_under": "prefix, affiliation",
     "recreate_for": "owner, id",
     "take_write_lock": "",
@@ -71,11 +72,11 @@ def _backup(op: backups.Backup, *_: object) -> list[Call]:
     return [
         (None, "backup_path", (op.over, op.file), path),
         (op.via, "backup", (path,), NOTHING),
-        _of_the_world("keep_backup", path),
+        _of_the_environment("keep_backup", path),
     ]
 
 
-def _of_the_world(method: str, *arguments: object) -> Call:
+def _of_the_environment(method: str, *arguments: object) -> Call:
     return None, method, arguments, NOTHING
 
 
@@ -86,18 +87,26 @@ def _write_of(op: callers.FromElsewhere, state: State, offers: Offers) -> tuple[
 
 
 def _in_fork(op: callers.InFork, state: State, offers: Offers) -> list[Call]:
-    fork = _of_the_world("fork", op.child_closes, *_write_of(op, state, offers))
-    write = _of_the_world("let_child_write")
+    fork = _of_the_environment("fork", op.child_closes, *_write_of(op, state, offers))
+    write = _of_the_environment("let_child_write")
     return [fork, *CLOSE_BOTH, write, *OPEN_BOTH] if op.parent_closes else [fork, write]
 
 
 def _from_elsewhere(op: callers.FromElsewhere, state: State, offers: Offers) -> list[Call]:
-    return [_of_the_world(op.name, *_write_of(op, state, offers))]
+    return [_of_the_environment(op.name, *_write_of(op, state, offers))]
 
 
 def _open_foreign(op: limits.OpenForeign, *_: object) -> list[Call]:
     arguments = op.text, op.application_id, op.user_version, as_argument(op.tables)
     return [(None, "open_foreign", arguments, NOTHING)]
+
+
+def _runs_and_tiers(_: Op) -> list[str]:
+    return ["runs", "tiers"]
+
+
+def _one_append(_: State, chat: str) -> list[dict[str, Any]]:
+    return [{"inner": Append(chat, (Message(f"{COMMON_WORD} {planted_word(chat)}"),))}]
 
 
 @st.composite
@@ -118,78 +127,93 @@ foreign_files = st.fixed_dictionaries(
     }
 )
 
-world.operation(
+builtin.operation(
     older_build.OldCreate,
-    Calling(calls=_old_create, offered_with="world"),
+    Calling(calls=_old_create, offered_with="built-in", touches=_runs_and_tiers),
     affiliation=st.sampled_from(["clinic", "clinic", None]),
 )
-world.operation(older_build.OldDelete, Calling(calls=_old_delete, offered_with="world"))
-world.operation(
+builtin.operation(
+    older_build.OldDelete,
+    Calling(calls=_old_delete, offered_with="built-in", touches=_runs_and_tiers),
+)
+builtin.operation(
     older_build.OldWrite,
-    Calling(calls=_old_write, offered_with="world", is_drawn_for_a_chat=True),
+    Calling(calls=_old_write, offered_with="built-in", is_drawn_for_a_chat=True, tiny=_one_append),
     inner=old_writes(),
 )
-world.operation(backups.Backup, Calling(calls=_backup, offered_with="world"))
-world.operation(
+builtin.operation(backups.Backup, Calling(calls=_backup, offered_with="built-in", copies_to="*.db"))
+builtin.operation(
     backups.Restore,
-    Calling(calls=lambda *_: [*CLOSE_BOTH, (None, "restore", (), NOTHING)], offered_with="world"),
-)
-world.operation(
-    backups.LoseDatabase,
     Calling(
-        calls=lambda *_: [*CLOSE_BOTH, (None, "lose_database", (), NOTHING)], offered_with="world"
+        calls=lambda *_: [*CLOSE_BOTH, (None, "restore", (), NOTHING)], offered_with="built-in"
     ),
 )
-world.operation(
-    limits.OpenForeign, Calling(calls=_open_foreign, offered_with="world"), foreign_files
+builtin.operation(
+    backups.LoseDatabase,
+    Calling(
+        calls=lambda *_: [*CLOSE_BOTH, (None, "lose_database", (), NOTHING)],
+        offered_with="built-in",
+    ),
+)
+builtin.operation(
+    limits.OpenForeign,
+    Calling(calls=_open_foreign, offered_with="built-in", tiny=lambda *_: []),
+    foreign_files,
 )
 
 # These cost too much to be drawn at random, so like faults and races they are left to scenarios.
-hazards = Feature("hazards")
 
 
-def _hazard(kind: type[Op], calls: Callable[[Any, State, Offers], list[Call]]) -> None:
-    hazards.operation(kind, Calling(calls=calls, offered_with="world"), st.nothing())
+def _for_scenarios(kind: type[Op], calls: Callable[[Any, State, Offers], list[Call]]) -> None:
+    builtin.operation(
+        kind, Calling(calls=calls, offered_with="built-in", is_drawn=False), st.nothing()
+    )
 
 
-_hazard(callers.InFork, _in_fork)
-_hazard(callers.InAsciiLocale, _from_elsewhere)
-_hazard(callers.OnDeepStack, _from_elsewhere)
-_hazard(damage.OpenDamaged, lambda op, *_: [_of_the_world(op.name, op.junk)])
-_hazard(limits.OpenLocked, lambda op, *_: [_of_the_world(op.name)])
-_hazard(limits.SetLargeField, lambda op, *_: [_of_the_world(op.name, handle(op.chat), op.over)])
-_hazard(
-    limits.WriteNonJson, lambda op, *_: [_of_the_world(op.name, handle(op.chat), op.kind, op.into)]
+_for_scenarios(callers.InFork, _in_fork)
+_for_scenarios(callers.InAsciiLocale, _from_elsewhere)
+_for_scenarios(callers.OnDeepStack, _from_elsewhere)
+_for_scenarios(damage.OpenDamaged, lambda op, *_: [_of_the_environment(op.name, op.junk)])
+_for_scenarios(limits.OpenLocked, lambda op, *_: [_of_the_environment(op.name)])
+_for_scenarios(
+    limits.SetLargeField, lambda op, *_: [_of_the_environment(op.name, handle(op.chat), op.over)]
 )
-_hazard(older_build.BackToSchema2, lambda *_: [*CLOSE_BOTH, _of_the_world("back_to_schema_2")])
+_for_scenarios(
+    limits.WriteNonJson,
+    lambda op, *_: [_of_the_environment(op.name, handle(op.chat), op.kind, op.into)],
+)
+_for_scenarios(
+    older_build.BackToSchema2, lambda *_: [*CLOSE_BOTH, _of_the_environment("back_to_schema_2")]
+)
 
-world.read(sweep.listing, shape=shapes.IDS)
-world.limit(limits.past_a_limit)
-world.after(sweep.marks_and_sweeps_follow)
-world.precondition(limits.why_not_outside_the_calendar)
-world.precondition(older_build.why_not_beside_the_older_build)
+builtin.read(sweep.listing, returns=return_types.IDS, derived_from="chats")
+builtin.limit(limits.past_a_limit)
+builtin.after(sweep.marks_and_sweeps_follow)
+builtin.precondition(limits.why_not_outside_the_calendar)
+builtin.precondition(older_build.why_not_beside_the_older_build)
 
 
-@world.precondition
+@builtin.precondition
 def why_not_move_the_database(state: State, op: Op) -> str | None:
     moves = backups.Backup | backups.Restore | backups.LoseDatabase | limits.OpenForeign
     for part in op.wrapped():
         if isinstance(part, moves):
             return "a backup, a restore or a foreign file is never struck by a fault, or raced"
-        if any(type(part) is each.kind for each in hazards.operations):
+        if any(type(part) is each.kind for each in builtin.operations if not each.calling.is_drawn):
             return f"{part.name} is never struck by a fault, or raced"
     return None
 
 
-@world.clause("monotone-ids")
+@builtin.clause("monotone-ids")
 def each_number_exceeds_its_mark(step: Step) -> Iterator[Failure]:
+    """A new number also exceeds every one that any row still named at the latest open."""
     if step.born and isinstance(step.act, MINTING):
         yield from below(
             step, (f"{prefix}{n}" for prefix, n in sweep.MARKS.of(step.before).items())
         )
 
 
-@world.clause("matches-model")
+@builtin.clause("matches-model")
 def an_id_is_the_day_and_the_next_number(step: Step) -> Iterator[Failure]:
     """The prefix is the UTC day unless one was asked for, and no number is skipped."""
     if not (step.born and isinstance(step.op, MINTING)):
@@ -206,46 +230,73 @@ def an_id_is_the_day_and_the_next_number(step: Step) -> Iterator[Failure]:
         )
 
 
-@world.clause("matches-model")
+@builtin.clause("matches-model")
 def common_words_rank_by_bm25_too(step: Step) -> Iterator[Failure]:
+    """Hits are ranked by BM25 even for a word that most messages have."""
     return out_of_rank(step, are_common_words_ranked=True)
 
 
-@world.clause("reopen-changes-nothing")
+@builtin.observer
+def journal(step: Step, storage: Storage) -> str | None:
+    if not (storage.database and step.has_opened):
+        return None
+    with connect(storage.database) as db:
+        return "wal" if db.execute("PRAGMA journal_mode").fetchone()[0] == b"wal" else "rollback"
+
+
+@builtin.observer
+def words_in_files(step: Step, storage: Storage) -> set[str]:
+    is_wanted = step.has_opened or isinstance(step.op, IoError)
+    return planted_in(storage.beside().values()) if is_wanted else set()
+
+
+@builtin.clause("reopen-changes-nothing")
 def an_open_keeps_the_journal_and_unknown_files(step: Step) -> Iterator[Failure]:
-    if not (step.storage and step.storage.database and step.has_opened):
+    """An open leaves the file in its journal mode, and removes no file of a chat that was never
+    deleted, even if the database no longer knows that chat."""
+    if (mode := step.evidence.get("journal")) is None:
         return
-    with connect(step.storage.database) as db:
-        journal = "wal" if db.execute("PRAGMA journal_mode").fetchone()[0] == b"wal" else "rollback"
-    if journal != step.journal:
-        yield Failure("journal", "the file's journal", step.journal, journal, is_harmless=True)
+    if mode != step.config:
+        yield Failure("journal", "the file's journal", step.config, mode, is_harmless=True)
     spared = [*step.after.chats, *sweep.LOST.of(step.after)]
     saved = [
         repr(slot.of(step.after, name)) for name in spared for slot in (CHECKPOINTS, SELECTION)
     ]
-    if missing := planted_in(saved) - planted_in(step.storage.beside().values()):
+    if missing := planted_in(saved) - step.evidence["words_in_files"]:
         yield Failure("files", "the files of a chat never deleted", min(missing), None)
 
 
-@world.clause("upgrade-keeps-everything")
+@builtin.observer
+def unlike_a_fresh_schema(step: Step, storage: Storage) -> list[str]:
+    if not (step.is_upgrade and storage.database):
+        return []
+    return sorted(_schema(storage.database) ^ _fresh_schema())
+
+
+@builtin.clause("upgrade-keeps-everything")
 def an_upgrade_ends_in_a_fresh_schema(step: Step) -> Iterator[Failure]:
-    if _upgraded(step) and step.storage and step.storage.database:
-        if different := sorted(_schema(step.storage.database) ^ _fresh_schema()):
-            yield Failure(
-                "schema", "differences from a fresh schema", [], different, is_harmless=True
-            )
+    """An upgraded file has the very schema of a new one."""
+    if different := step.evidence.get("unlike_a_fresh_schema"):
+        yield Failure("schema", "differences from a fresh schema", [], different, is_harmless=True)
 
 
-@world.clause("upgrade-keeps-everything")
-def an_older_build_still_finds_each_parent(step: Step) -> Iterator[Failure]:
-    """It goes by the column `parent_id`, which the store itself never reads."""
-    if not (_upgraded(step) and step.storage and step.storage.database):
-        return
-    chats = step.after.chats
-    expected = {chat.id: chats[chat.parent].id for chat in chats.values() if chat.parent}
-    with connect(step.storage.database) as db:
+@builtin.observer
+def parent_ids(step: Step, storage: Storage) -> dict[str, str] | None:
+    if not (step.is_upgrade and storage.database):
+        return None
+    with connect(storage.database) as db:
         rows = db.execute("SELECT id, parent_id FROM chats WHERE parent_id IS NOT NULL")
-        seen = {run.decode(): parent.decode() for run, parent in rows}
+        return {run.decode(): parent.decode() for run, parent in rows}
+
+
+@builtin.clause("upgrade-keeps-everything")
+def an_older_build_still_finds_each_parent(step: Step) -> Iterator[Failure]:
+    """After an upgrade, the column `parent_id` names each run's living parent. An older build
+    goes by it, though the store itself never reads it."""
+    chats, seen = step.after.chats, step.evidence.get("parent_ids")
+    if seen is None:
+        return
+    expected = {chat.id: chats[chat.parent].id for chat in chats.values() if chat.parent}
     if seen != expected:
         yield Failure("parent_id", "each run's parent_id", expected, seen, is_harmless=True)
 
@@ -265,10 +316,11 @@ def _fresh_schema() -> set[str]:
         return _schema(Path(folder) / StoreAdapter.database)
 
 
-@world.clause("all-or-nothing")
+@builtin.clause("all-or-nothing")
 def a_fault_is_reported_by_its_own_error(step: Step) -> Iterator[Failure]:
-    """A purge that is blocked says so. A reset and a close end with a purge."""
-    error = step.hazard and step.hazard.gave_up_with
+    """A fault is reported as a `StorageError`, and a purge that a lock blocks as `PurgeBlocked`.
+    A reset and a close end with a purge, and so may report either."""
+    error = step.fault and step.fault.gave_up_with
     if not error:
         return
     if any(allows(each.result, error) for each in outcomes_of(step.before, step.act)):
@@ -284,15 +336,15 @@ def a_fault_is_reported_by_its_own_error(step: Step) -> Iterator[Failure]:
         )
 
 
-@world.clause("all-or-nothing")
+@builtin.clause("all-or-nothing")
 def a_failed_checkpoint_leaves_no_files(step: Step) -> Iterator[Failure]:
-    """One that a crash cuts short may."""
-    if not (isinstance(step.op, IoError) and isinstance(step.act, Checkpoint) and step.storage):
+    """A checkpoint that a disk error stops leaves no files. One that a crash cuts short may."""
+    if not (isinstance(step.op, IoError) and isinstance(step.act, Checkpoint)):
         return
     everyone = *step.after.chats, *step.after.dead
     saved = planted_in(repr(step.after.record(name).slots.values()) for name in everyone)
     undone = planted_in(content for _, content in step.act.files) - saved
-    if left := undone & planted_in(step.storage.beside().values()):
+    if left := undone & step.evidence.get("words_in_files", set()):
         yield Failure(
             "files", "the files of a failed checkpoint", None, min(left), is_harmless=True
         )
@@ -304,25 +356,21 @@ def _unswept_predecessors(step: Step) -> list[Chat]:
     ]
 
 
-def _upgraded(step: Step) -> bool:
-    return step.before.older_writer is not None and step.after.older_writer is None
-
-
 def _born_id(step: Step) -> tuple[str, int]:
     return split_id(step.after.chats[step.born].id if step.born else "")
 
 
-@world.situation("an id came back while its predecessor's grant row was still on disk")
+@builtin.situation("an id came back while its predecessor's grant row was still on disk")
 def _grant_row_was_left(step: Step) -> bool:
     return any(GRANTS in chat.slots for chat in _unswept_predecessors(step))
 
 
-@world.situation("an id came back while its predecessor's usage was still unfolded")
+@builtin.situation("an id came back while its predecessor's usage was still unfolded")
 def _usage_was_left(step: Step) -> bool:
     return any(BOOKINGS in chat.slots for chat in _unswept_predecessors(step))
 
 
-@world.situation("an id came back beside the files of a lost database's chat")
+@builtin.situation("an id came back beside the files of a lost database's chat")
 def _files_were_left(step: Step) -> bool:
     lost = (
         step.before.dead[name] for name in step.predecessors if name in sweep.LOST.of(step.before)
@@ -330,12 +378,12 @@ def _files_were_left(step: Step) -> bool:
     return any(CHECKPOINTS in chat.slots or SELECTION in chat.slots for chat in lost)
 
 
-@world.situation("N passed from 9 to 10")
+@builtin.situation("N passed from 9 to 10")
 def _number_gained_a_digit(step: Step) -> bool:
     return _born_id(step)[1] == 10
 
 
-@world.situation("the clock went back over midnight")
+@builtin.situation("the clock went back over midnight")
 def _day_came_back(step: Step) -> bool:
     if not step.born:
         return False
@@ -344,52 +392,50 @@ def _day_came_back(step: Step) -> bool:
     return _born_id(step)[0] in days and _born_id(step)[0] < max(days)
 
 
-@world.situation("a restored checkpoint had lost its files")
+@builtin.situation("a restored checkpoint had lost its files")
 def _checkpoint_lost_its_files(step: Step) -> bool:
     return any(None in saved for _, saved in step.answers("checkpoints"))
 
 
-@world.situation("an upgrade met a reused id")
+@builtin.situation("an upgrade met a reused id")
 def _upgrade_met_a_reused_id(step: Step) -> bool:
-    return _upgraded(step) and any(map(step.before.successor, sweep.unswept(step.before)))
+    return step.is_upgrade and any(map(step.before.successor, sweep.unswept(step.before)))
 
 
-@world.situation("a purge erased 64 messages or more")
+@builtin.situation("a purge erased 64 messages or more")
 def _purge_erased_much(step: Step) -> bool:
     return step.scan is not None and step.scan.erased >= 64
 
 
-@world.situation("a crash fell between commit and file removal", "disk-errors")
+@builtin.situation("a crash fell between commit and file removal", "disk-errors")
 def _files_outlived_the_commit(step: Step) -> bool:
-    if not (step.hazard and step.died):
+    if not (step.fault and step.died):
         return False
     saved = (
         repr(slot.of(step.before, name)) for name in step.died for slot in (CHECKPOINTS, SELECTION)
     )
     return bool(
-        planted_in(saved) & planted_in(each.decode("latin-1") for each in step.hazard.files_left)
+        planted_in(saved) & planted_in(each.decode("latin-1") for each in step.fault.files_left)
     )
 
 
-@world.situation("a fault struck an upgrade", "faults")
+@builtin.situation("a fault struck an upgrade", "faults")
 def _upgrade_was_struck(step: Step) -> bool:
-    return _upgraded(step) and struck(step, Reopen)
+    return step.is_upgrade and struck(step, Reopen)
 
 
-@world.situation("a reader blocked a purge", "faults")
+@builtin.situation("a reader blocked a purge", "faults")
 def _purge_was_blocked(step: Step) -> bool:
     return bool(
-        step.hazard and step.hazard.gave_up_with and step.hazard.gave_up_with.kind == "PurgeBlocked"
+        step.fault and step.fault.gave_up_with and step.fault.gave_up_with.kind == "PurgeBlocked"
     )
 
 
-@world.situation("two opens raced for a new file")
+@builtin.situation("two opens raced for a new file")
 def _first_opens_raced(step: Step) -> bool:
-    return bool(step.hazard and step.hazard.calls) and not (
-        step.before.is_open or step.before.older_writer
-    )
+    return bool(step.race) and not (step.before.is_open or step.before.older_writer)
 
 
-@world.situation("two opens raced to upgrade")
+@builtin.situation("two opens raced to upgrade")
 def _upgrades_raced(step: Step) -> bool:
-    return bool(step.hazard and step.hazard.calls) and _upgraded(step)
+    return bool(step.race) and step.is_upgrade

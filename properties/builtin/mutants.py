@@ -28,7 +28,7 @@ from sessionspec.store import (
 from sessionspec.store.fields import ONE_FIELD, Scope
 from sessionspec.store.transcript import EVERY, Encoded, encode
 
-from .world import Rigged
+from .environment import Rigged
 
 
 @frozen
@@ -96,7 +96,7 @@ class ResetRestartsIds(Faulty):
             self._run("DELETE FROM marks")
 
 
-@mutant("monotone-ids", IDS)
+@mutant("matches-model", IDS)
 class MarkIsACeiling(Faulty):
     """The allocator ignores chats that another writer added."""
 
@@ -221,7 +221,7 @@ class CacheById(Faulty):
     """A cached transcript outlives its chat."""
 
     def _cache(self) -> dict[str, list[Message]]:
-        return vars(self.world).setdefault("transcripts", {})  # type: ignore[no-any-return]
+        return vars(self.environment).setdefault("transcripts", {})  # type: ignore[no-any-return]
 
     def read(self, chat: Handle, last: int | None = None) -> list[Message]:
         messages = super().read(chat, last)

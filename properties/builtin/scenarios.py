@@ -38,7 +38,7 @@ from ..machines.scenarios import races
 from ..machines.scenarios.content import nearly
 from ..machines.scenarios.faults import a_life_of_faults, strike
 from ..machines.scenarios.limits import SURROGATE, with_file
-from ..machines.scenarios.steps import bring_back, furnish, kill, maybe_reopen, some_chat
+from ..machines.scenarios.steps import bring_back, fill, kill, maybe_reopen, some_chat
 
 SCENARIOS: list[Scenario] = []
 
@@ -87,7 +87,7 @@ def older_build_reuses_an_id(s: Aimed) -> Ops:
         yield OldDelete(parent.chat)
 
 
-@scenario(SCENARIOS, "scenarios", "world", weight=2)
+@scenario(SCENARIOS, "scenarios", weight=2)
 def the_file_is_shared_with_an_older_build(s: Aimed) -> Ops:
     yield from some_chat(s) if s.chance(0.7) else ()
     yield from older_build_at_work(s)
@@ -95,7 +95,7 @@ def the_file_is_shared_with_an_older_build(s: Aimed) -> Ops:
     yield evolve(s.create(), look=s.chance(0.3))
 
 
-@scenario(SCENARIOS, "scenarios", "world", weight=2)
+@scenario(SCENARIOS, "scenarios", weight=2)
 def a_first_open(s: Aimed) -> Ops:
     """Of no file, or of an older build's: plainly, under a fault or a lock, or twice at once."""
     if s.state.is_open:
@@ -106,11 +106,13 @@ def a_first_open(s: Aimed) -> Ops:
         yield from s.pick([older_build_at_work, older_build_reuses_an_id])(s)
     locked = IoError(Reopen(), s.pick(["write-lock", "brief-lock"]))
     twice = _steered(s, [Reopen()], [Reopen(), s.create(plain=True)])
-    yield s.pick([Reopen(), Reopen(), locked, twice, twice, *[strike(s, Reopen())] * 4 * s.traced])
+    yield s.pick(
+        [Reopen(), Reopen(), locked, twice, twice, *[strike(s, Reopen())] * 4 * s.is_traced]
+    )
     yield s.create()
 
 
-@scenario(SCENARIOS, "faults", "world")
+@scenario(SCENARIOS, "faults")
 def a_first_open_and_more_faults(s: Aimed) -> Ops:
     yield from a_first_open(s)
     yield from _what_failed_stays_undone(s)
@@ -135,7 +137,7 @@ def _plain_append(s: Aimed, chat: str, data: str | None = None) -> Append:
     return Append(chat, (Message(s.value(strategies.plain_texts), data=data),))
 
 
-@scenario(SCENARIOS, "scenarios", "world")
+@scenario(SCENARIOS, "scenarios")
 def an_older_index_is_searched(s: Aimed) -> Ops:
     """Odd words are written under schema 1 or 2, or by an older build in a newer file."""
     way = s.in_turn(["schema 2", "schema 1", "shared"])
@@ -152,7 +154,7 @@ def an_older_index_is_searched(s: Aimed) -> Ops:
     yield Delete(chat)
 
 
-@scenario(SCENARIOS, "scenarios", "world", weight=2)
+@scenario(SCENARIOS, "scenarios", weight=2)
 def forked_children_write(s: Aimed) -> Ops:
     """Either process may close first, or neither."""
     yield from some_chat(s)
@@ -162,7 +164,7 @@ def forked_children_write(s: Aimed) -> Ops:
         yield InFork(write, *who_closes, look=True)
 
 
-@scenario(SCENARIOS, "scenarios", "world")
+@scenario(SCENARIOS, "scenarios")
 def json_is_taken_to_its_limits(s: Aimed) -> Ops:
     """As a message's data and as a field: deep, too deep, wide, large, and not JSON."""
     yield (birth := Create(s.new_name()))
@@ -192,22 +194,22 @@ def _nested(s: Aimed, depth: int) -> str:
     return json.dumps(value)
 
 
-@scenario(SCENARIOS, "scenarios", "world", weight=2)
+@scenario(SCENARIOS, "scenarios", weight=2)
 def the_database_is_turned_back(s: Aimed) -> Ops:
     """A backup, things that it does not hold, and a restore."""
     yield from some_chat(s)
-    yield from furnish(s, chat := s.living_chat())
+    yield from fill(s, chat := s.living_chat())
     yield Backup()
-    yield from s.pick([furnish, kill, kill])(s, chat)
+    yield from s.pick([fill, kill, kill])(s, chat)
     yield (birth := s.create())
-    yield from furnish(s, birth.chat)
+    yield from fill(s, birth.chat)
     if s.chance(0.5):
         yield Backup(over=True)
     yield s.pick([Restore(look=True), Restore(look=True), LoseDatabase()])
     yield from bring_back(s, birth.chat)
 
 
-@scenario(SCENARIOS, "scenarios", "world")
+@scenario(SCENARIOS, "scenarios")
 def history_repeats_itself_after_a_restore(s: Aimed) -> Ops:
     """The same number of writes, with the same content or nearly, so that counters match again."""
     yield from some_chat(s)
@@ -224,7 +226,7 @@ def history_repeats_itself_after_a_restore(s: Aimed) -> Ops:
         yield s.op("rewrite", chat)
 
 
-@scenario(SCENARIOS, "scenarios", "world")
+@scenario(SCENARIOS, "scenarios")
 def another_program_holds_a_lock(s: Aimed) -> Ops:
     """Text is due to be erased meanwhile, and after it has let go."""
     yield from some_chat(s)
@@ -241,7 +243,7 @@ def _steered(s: Aimed, first: list[Op], second: list[Op]) -> Race:
     return Race((tuple(first), tuple(second)), turns=turns)
 
 
-@scenario(SCENARIOS, "scenarios", "world", weight=2)
+@scenario(SCENARIOS, "scenarios", weight=2)
 def statements_take_turns(s: Aimed) -> Ops:
     """The general conflicts, and a purge or a close beside a delete."""
     for conflict in s.shuffled(races.CONFLICTS)[:3]:
@@ -253,7 +255,7 @@ def statements_take_turns(s: Aimed) -> Ops:
     yield from map(Delete, s.living()[2:])
 
 
-@scenario(SCENARIOS, "scenarios", "world")
+@scenario(SCENARIOS, "scenarios")
 def long_messages_are_ranked(s: Aimed) -> Ops:
     """Their lengths lie about the powers of two, where a stored number gains a byte."""
     yield (birth := Create(s.new_name()))
@@ -263,7 +265,7 @@ def long_messages_are_ranked(s: Aimed) -> Ops:
     yield from (Search(word), Delete(birth.chat))
 
 
-@scenario(SCENARIOS, "scenarios", "world")
+@scenario(SCENARIOS, "scenarios")
 def the_stores_own_limits_are_walked(s: Aimed) -> Ops:
     yield (birth := s.create(plain=True))
     yield from (Create(s.new_name(), prefix=prefix) for prefix in s.shuffled(PREFIXES)[:4])

@@ -2,11 +2,12 @@
 
 from .checkpoints import checkpoints
 from .compaction import compaction
+from .faults import faults
 from .fields import fields
 from .grants import grants
-from .hazards import hazards
 from .lifecycle import lifecycle, listing, owners
 from .paging import paging
+from .races import races
 from .runs import runs
 from .search import search
 from .selection import selection
@@ -15,7 +16,7 @@ from .transcript import transcript, windows
 from .transfer import transfer
 from .usage import usage
 
-# A look reads in this order.
+# Their reads are made in this order.
 FEATURES = (
     lifecycle,
     listing,
@@ -33,5 +34,6 @@ FEATURES = (
     compaction,
     paging,
     transfer,
-    hazards,
+    faults,
+    races,
 )

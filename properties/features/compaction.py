@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sessionspec.model.features import compaction as model
 from sessionspec.model.state import Message, State
 
-from . import strategies
+from . import simpler, strategies
 from .feature import Calling, Feature, as_argument, handle
 
 compaction = Feature("compaction")
@@ -54,3 +54,5 @@ compaction.operation(
     rewrites(),
 )
 compaction.precondition(model.why_not_a_snapshot_at_risk)
+compaction.simplify(model.Rewrite, messages=simpler.messages)
+compaction.policy_keys.append(model.UNDONE_CHANGE)

@@ -14,12 +14,15 @@ from hypothesis import strategies as st
 
 from sessionspec.model.answers import Refusal
 from sessionspec.model.operations import Birth, Op, name_of
+from sessionspec.model.policy import PolicyKey
 from sessionspec.model.state import Message, Rule, State
 
 from ..host.session import Call
 from ..invariants.invariant import Check, Invariant
 from ..observe.step import Step
-from . import shapes
+from ..observe.storage import Storage
+from . import return_types
+from .simpler import Simplifier
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Offers = Collection[str]  # The methods that an adapter has.
@@ -40,12 +43,18 @@ class Calling:
     arguments: Callable[[Any, State], Iterable[object]] | None = None
     keeps: Callable[[Any], tuple[str, str]] | None = None  # The key for what it returns.
     shown_by: str | None = None  # The read without which nothing would check it.
-    shape: shapes.Shape = shapes.ANY  # Of a query's result.
+    returns: return_types.ReturnType = return_types.ANY  # Of a query's result.
     needs: Callable[[Any], Iterable[str]] | None = None  # What its arguments ask of a target.
     # For an operation that is not one method: its calls, and the capability that allows them.
     calls: Callable[[Any, State, Offers], list[Call]] | None = None
     offered_with: str | None = None
     is_drawn_for_a_chat: bool = False  # Though it has no field `chat`.
+    is_drawn: bool = True  # If not, only a scenario makes one.
+    # Other features whose reads it can change, and which are read from then on.
+    touches: Callable[[Any], Iterable[str]] | None = None
+    copies_to: str | None = None  # A pattern for the files that it makes beside the store's folder.
+    # Its arguments in an exhaustive search, given the state and its chat, if not its simplest.
+    tiny: Callable[[State, str], list[dict[str, Any]]] | None = None
 
 
 @frozen
@@ -54,6 +63,7 @@ class Operation:
     feature: str
     calling: Calling
     fields: st.SearchStrategy[dict[str, Any]]
+    simplifiers: dict[str, Simplifier] = field(factory=dict, eq=False)  # By the name of the field.
 
     @property
     def name(self) -> str:
@@ -73,6 +83,13 @@ class Operation:
         if issubclass(self.kind, Birth):
             return source is not None and source.default is attrs.NOTHING
         return self.calling.is_drawn_for_a_chat or "chat" in attrs.fields_dict(self.kind)
+
+    @property
+    def wraps_a_write(self) -> bool:
+        return "inner" in attrs.fields_dict(self.kind)
+
+    def features_touched(self, op: Op) -> list[str]:
+        return [self.feature, *(self.calling.touches(op) if self.calling.touches else ())]
 
     def is_offered_by(self, capabilities: Collection[str]) -> bool:
         return (self.calling.offered_with or self.name) in capabilities
@@ -107,7 +124,7 @@ def _fields_in_order(op: Op, state: State) -> list[object]:
 def as_argument(value: Any) -> Any:
     """Adapters are given lists and dicts, and none of our classes."""
     if isinstance(value, Message):
-        return shapes.as_dict(value)
+        return return_types.as_dict(value)
     return [as_argument(item) for item in value] if isinstance(value, tuple) else value
 
 
@@ -123,9 +140,11 @@ class Reading:
     answer: Callable[..., object]
     feature: str
     parameters: list[str]
-    arguments: Callable[[State, Any], Iterable[tuple[Any, ...]]]  # Each set that a look tries.
-    shape: shapes.Shape
+    arguments: Callable[[State, Any], Iterable[tuple[Any, ...]]]  # Each set that is tried.
+    returns: return_types.ReturnType
     needs: str | None = None  # Another read, without which this one is of no use.
+    # Another read that shows the same data more directly. While that is wrong, this is not judged.
+    derived_from: str | None = None
 
     @property
     def is_of_a_chat(self) -> bool:
@@ -152,6 +171,9 @@ class Feature:
     invariants: list[Invariant] = field(factory=list, init=False)
     rules: list[Rule] = field(factory=list, init=False)
     situations: list[Situation] = field(factory=list, init=False)
+    policy_keys: list[PolicyKey] = field(factory=list, init=False)
+    # Each reads the storage for an invariant, which finds the result in `step.evidence`.
+    observers: list[Callable[[Step, Storage], object]] = field(factory=list, init=False)
     # Further checks under the name of an invariant that is stated elsewhere.
     clauses: list[tuple[str, Check]] = field(factory=list, init=False)
     # Methods that are neither one operation nor one read, and their parameters.
@@ -183,6 +205,18 @@ class Feature:
             fields = st.builds(lambda ours, theirs: {**ours, **theirs}, fields, together)
         self.operations.append(Operation(kind, self.name, calling or Calling(), fields))
 
+    def simplify(self, kind: type[Op], /, **simplifiers: Simplifier) -> None:
+        """Say how an operation's fields shrink: each function lists plainer values for a value.
+
+        A field with no such function is tried with its default.
+        """
+        if strange := simplifiers.keys() - attrs.fields_dict(kind).keys():
+            raise TypeError(f"{kind.__name__} has no field {min(strange)!r}")
+        operations = [each for each in self.operations if each.kind is kind]
+        if not operations:
+            raise TypeError(f"add the operation {kind.__name__} before its simplifiers")
+        operations[0].simplifiers.update(simplifiers)
+
     def read(
         self,
         answer: Function,
@@ -190,8 +224,9 @@ class Feature:
         *,
         arguments: Callable[[State, Any], Iterable[tuple[Any, ...]]] = _no_arguments,
         method: str | None = None,
-        shape: shapes.Shape = shapes.ANY,
+        returns: return_types.ReturnType = return_types.ANY,
         needs: str | None = None,
+        derived_from: str | None = None,
     ) -> Function:
         """Compare the adapter's method of the same name with this function of the state.
 
@@ -203,7 +238,9 @@ class Feature:
         if further and arguments is _no_arguments:
             raise TypeError(f"{answer.__name__} needs `arguments`, with values for {further[0]!r}")
         name = method or answer.__name__
-        self.readings.append(Reading(name, answer, self.name, parameters, arguments, shape, needs))
+        self.readings.append(
+            Reading(name, answer, self.name, parameters, arguments, returns, needs, derived_from)
+        )
         return answer
 
     def invariant(self, check: Function) -> Function:
@@ -214,7 +251,7 @@ class Feature:
         return check
 
     def _is_in_play(self, step: Step) -> bool:
-        """Whether the step made one of the feature's reads, or looked after one of its writes."""
+        """Whether the step made one of the feature's reads, or any read after one of its writes."""
         methods = {each.method for each in self.readings}
         if methods or not step.observation:
             return any(read.method in methods for read in step.observation.answers)
@@ -240,6 +277,10 @@ class Feature:
             return is_reached
 
         return register
+
+    def observer(self, observe: Function) -> Function:
+        self.observers.append(observe)
+        return observe
 
     def clause(self, invariant: str) -> Callable[[Function], Function]:
         def register(check: Function) -> Function:

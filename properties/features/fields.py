@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sessionspec.model.features import fields as model
 from sessionspec.model.state import State
 
-from . import strategies
+from . import simpler, strategies
 from .feature import Calling, Feature, handle
 from .strategies import from_state
 
@@ -19,7 +19,7 @@ any_json = st.one_of(texts, small_dicts, strategies.json_texts)
 
 
 def _values(state: State, _: str) -> st.SearchStrategy[str]:
-    return any_json if state.policy.field_values == "json" else texts
+    return any_json if model.FIELD_VALUES.of(state.policy) == "json" else texts
 
 
 def _arguments(op: model.SetField, _: State) -> list[object]:
@@ -37,3 +37,5 @@ fields.precondition(model.why_not_beside_fields)
 fields.read(
     model.get_field, arguments=lambda state, _: [(name,) for name in model.SCOPES.of(state)]
 )
+fields.simplify(model.SetField, value=simpler.json_text)
+fields.policy_keys.append(model.FIELD_VALUES)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sessionspec.model.features import grants as model
 from sessionspec.model.state import State
 
-from . import shapes
+from . import return_types, simpler
 from .feature import Calling, Feature
 from .strategies import from_state, sometimes
 
@@ -37,4 +37,6 @@ def _scopes_to_ask(state: State, chat: str) -> list[tuple[str, str]]:
 
 grants.operation(model.Grant, Calling(shown_by="is_granted"), scopes.map(_as_fields))
 grants.operation(model.Revoke, None, from_state(_held_or_any).map(_as_fields))
-grants.read(model.is_granted, arguments=_scopes_to_ask, shape=shapes.FLAG)
+grants.read(model.is_granted, arguments=_scopes_to_ask, returns=return_types.FLAG)
+for _kind in (model.Grant, model.Revoke):
+    grants.simplify(_kind, extension=simpler.one_of("db"), affiliation=simpler.one_of("clinic"))

@@ -10,8 +10,10 @@ from sessionspec.model.operations import Birth, Op
 from sessionspec.model.state import START, State
 
 from ..host.session import Call
+from ..invariants.identity import traces_of_dead_chats
+from ..invariants.owners import traces_of_a_deleted_owner
 from ..observe.step import Step
-from . import shapes, strategies
+from . import return_types, simpler, strategies
 from .feature import NOTHING, Calling, Feature, Offers, handle
 from .strategies import from_state
 
@@ -46,11 +48,18 @@ def _create(op: model.Create, state: State, _: Offers) -> list[Call]:
 def _create_needs(op: model.Create) -> Iterator[str]:
     given = {
         "create_for": op.owner,
-        "world": op.prefix,
+        "create_under": op.prefix,
         "create_private": op.affiliation,
         "caller": op.id,
     }
     return (need for need, value in given.items() if value is not None)
+
+
+def _create_touches(op: model.Create) -> Iterator[str]:
+    if op.owner is not None:
+        yield "owners"
+    if op.affiliation is not None:
+        yield "tiers"
 
 
 def _recreate(op: model.Recreate, state: State, offers: Offers) -> list[Call]:
@@ -87,27 +96,39 @@ def _kept_messages(state: State, source: str) -> st.SearchStrategy[int | None]:
     return st.none() | st.integers(0, len(state.record(source).messages) + 1)
 
 
-lifecycle.operation(model.Create, Calling(calls=_create, needs=_create_needs), id=strategies.ids)
+lifecycle.operation(
+    model.Create,
+    Calling(calls=_create, needs=_create_needs, touches=_create_touches),
+    id=strategies.ids,
+)
 lifecycle.operation(
     model.Recreate,
-    Calling(calls=_recreate, needs=lambda op: [] if op.owner is None else ["create_for"]),
+    Calling(
+        calls=_recreate,
+        needs=lambda op: [] if op.owner is None else ["create_for"],
+        touches=lambda op: [] if op.owner is None else ["owners"],
+    ),
 )
 lifecycle.operation(model.Fork, Calling("chat, keep, id"), keep=from_state(_kept_messages))
 lifecycle.operation(model.Delete)
 lifecycle.operation(model.Reset)
 lifecycle.operation(model.Reopen, Calling(calls=_reopen, offered_with="close"))
-lifecycle.operation(model.Upgrade, Calling(calls=_reopen, offered_with="from"))
+lifecycle.operation(model.Upgrade, Calling(calls=_reopen, offered_with="from", is_drawn=False))
 lifecycle.operation(model.ForgetIds)
 lifecycle.operation(model.Purge)
 lifecycle.operation(
     model.SetClock,
-    Calling(calls=_set_clock, needs=lambda op: ["world"] if abs(op.to) > DECADES else []),
+    Calling(calls=_set_clock, needs=lambda op: ["any-year"] if abs(op.to) > DECADES else []),
     to=from_state(_times),
 )
 owners.operation(
     model.DeleteOwner,
     owner=from_state(lambda state, _: st.sampled_from(model.owners(state) or ["alice"])),
 )
+lifecycle.simplify(model.Create, affiliation=simpler.one_of(None, "clinic"))
+lifecycle.simplify(model.SetClock, to=simpler.one_of(0, 1, -1, 2, strategies.DAY))
+lifecycle.observer(traces_of_dead_chats)
+owners.observer(traces_of_a_deleted_owner)
 
 
 def _ids_to_look_up(state: State, _: None) -> list[tuple[str]]:
@@ -119,13 +140,13 @@ def _ids_to_look_up(state: State, _: None) -> list[tuple[str]]:
     ]
 
 
-listing.read(model.chats, shape=shapes.IDS)
-listing.read(model.lookup, arguments=_ids_to_look_up)
+listing.read(model.chats, returns=return_types.IDS)
+listing.read(model.lookup, arguments=_ids_to_look_up, derived_from="chats")
 listing.methods["lookup"] = "id"
 owners.read(
     model.chats_of,
     arguments=lambda state, _: [(owner,) for owner in model.owners(state)],
-    shape=shapes.IDS,
+    returns=return_types.IDS,
 )
 
 

@@ -6,7 +6,7 @@ from sessionspec.model.features import paging as model
 from sessionspec.model.state import State
 
 from ..observe.step import Step
-from . import shapes
+from . import return_types, simpler
 from .feature import NOTHING, Calling, Feature
 
 paging = Feature("paging")
@@ -30,12 +30,13 @@ paging.operation(
     Calling(
         calls=lambda op, *_: [(op.via, "@remaining_pages", (), None)],
         offered_with="page_chats",
-        shape=shapes.IDS,
+        returns=return_types.IDS,
     ),
 )
 paging.after(model.only_deletes_keep_a_walk)
 paging.precondition(model.why_not_a_walk_at_risk)
-paging.read(model.page_chats, arguments=_page_sizes, shape=shapes.IDS)
+paging.read(model.page_chats, arguments=_page_sizes, returns=return_types.IDS, derived_from="chats")
+paging.simplify(model.FirstPage, size=simpler.number)
 
 
 @paging.situation("a chat was deleted in the middle of a walk", "page_chats", "delete")

@@ -3,14 +3,16 @@
 from sessionspec.model.features import runs as model
 
 from ..observe.step import Step
-from . import shapes
+from . import return_types
 from .feature import Calling, Feature
 
 runs = Feature("runs")
 runs.operation(model.Spawn, Calling("parent, id", shown_by="parent"))
 runs.read(
     model.parent,
-    shape=shapes.Shape(lambda id: id if id is None else shapes.chat_id(id), "an id or None"),
+    returns=return_types.ReturnType(
+        lambda id: id if id is None else return_types.chat_id(id), "an id or None"
+    ),
 )
 
 

@@ -11,15 +11,18 @@ from sessionspec.model.text import COMMON_WORD
 
 from ..history.text import call
 from ..observe.step import Failure, Step
-from . import shapes, strategies
+from . import return_types, simpler, strategies
 from .feature import Calling, Feature, handle
 
-SHORT = 12  # Messages. Searching a longer chat on every look costs more than it finds.
+SHORT = 12  # Messages. Searching a longer chat every time costs more than it finds.
 RANKED = 20  # Hits whose order is checked.
 
 search = Feature("search")
-HITS = shapes.Shape(
-    lambda hits: [(shapes.chat_id(h["id"]), shapes.of(str, h["text"])) for h in shapes.items(hits)],
+HITS = return_types.ReturnType(
+    lambda hits: [
+        (return_types.chat_id(h["id"]), return_types.of(str, h["text"]))
+        for h in return_types.items(hits)
+    ],
     'a list of {"id": the chat\'s id, "text": str}',
 )
 syntax = st.sampled_from(
@@ -39,14 +42,16 @@ def queries(draw: st.DrawFn) -> str:
     words = draw(st.sampled_from(texts or [COMMON_WORD])).split(" ")
     start = draw(st.integers(0, len(words) - 1))
     copied = " ".join(words[start : start + draw(st.sampled_from([1, 1, 2, 4]))]).strip()
-    if state.policy.queries == "plain" or draw(st.booleans()):
+    if model.QUERIES.of(state.policy) == "plain" or draw(st.booleans()):
         return copied
     own_words = model.words(" ".join(words)) or (COMMON_WORD,)
     return draw(st.sampled_from([*own_words, copied.upper()]) | syntax | strategies.fragments)
 
 
 def _scopes(state: State, chat: str) -> st.SearchStrategy[str | None]:
-    return st.sampled_from([chat, None] if state.policy.searched == "everything" else [chat])
+    return st.sampled_from(
+        [chat, None] if model.SEARCHED.of(state.policy) == "everything" else [chat]
+    )
 
 
 def _common_word_if_short(state: State, chat: str) -> list[tuple[str]]:
@@ -55,16 +60,20 @@ def _common_word_if_short(state: State, chat: str) -> list[tuple[str]]:
 
 search.operation(
     model.Search,
-    Calling("chat, query", lambda op, _: [op.chat and handle(op.chat), op.query], shape=HITS),
+    Calling("chat, query", lambda op, _: [op.chat and handle(op.chat), op.query], returns=HITS),
     query=queries(),
     chat=strategies.from_state(_scopes),
 )
-search.read(model.search, arguments=_common_word_if_short, shape=HITS)
+search.read(model.search, arguments=_common_word_if_short, returns=HITS, derived_from="read")
+search.simplify(model.Search, query=simpler.text)
+search.policy_keys += [model.SEARCHED, model.QUERIES]
 
 
 @search.clause("matches-model")
 def rare_words_rank_by_bm25(step: Step) -> Iterator[Failure]:
-    if step.policy.queries == "ranked-words":
+    """Under policy queries="ranked-words", a message with more of a rare word in no more text
+    comes first, and of equals in one chat, the newer."""
+    if model.QUERIES.of(step.policy) == "ranked-words":
         yield from out_of_rank(step, are_common_words_ranked=False)
 
 
@@ -91,6 +100,8 @@ def out_of_rank(step: Step, are_common_words_ranked: bool) -> Iterator[Failure]:
         is_better = min(more, shorter) >= 0 and more + shorter > 0
         is_newer = first[0] == second[0] and age.get(second, 0) > age.get(first, 0)
         if is_better or (more == shorter == 0 and is_newer):
-            question = f"the earlier hit of {call(op)}"
-            yield Failure("ranking", question, second[1], first[1], is_harmless=True)
+            question = f"two hits of {call(op)}"
+            yield Failure(
+                "ranking", question, [second[1], first[1]], [first[1], second[1]], is_harmless=True
+            )
             return

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from sessionspec.model.features import selection as model
 
-from . import shapes
+from . import return_types, simpler
 from .feature import Calling, Feature
 from .strategies import fragments, planted_words, sometimes
 
@@ -17,5 +17,9 @@ values = sometimes(
 
 selection.operation(model.Select, Calling(shown_by="selection"), value=values)
 selection.read(
-    model.selection, shape=shapes.Shape(lambda value: shapes.of(str | None, value), "a str or None")
+    model.selection,
+    returns=return_types.ReturnType(
+        lambda value: return_types.of(str | None, value), "a str or None"
+    ),
 )
+selection.simplify(model.Select, value=simpler.text)

@@ -3,14 +3,14 @@
 from sessionspec.model.features import tiers as model
 
 from ..observe.step import Step
-from . import shapes
+from . import return_types
 from .feature import Calling, Feature
 
 tiers = Feature("tiers")
 tiers.operation(model.Declassify, Calling(shown_by="is_private"))
 tiers.after(model.affiliated_chats_start_private)
-tiers.read(model.is_private, shape=shapes.FLAG)
-tiers.read(model.audit, shape=shapes.IDS)
+tiers.read(model.is_private, returns=return_types.FLAG)
+tiers.read(model.audit, returns=return_types.IDS)
 
 
 @tiers.situation("a declassified chat's id came back", "declassify", "recreate")

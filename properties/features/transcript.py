@@ -8,7 +8,7 @@ from sessionspec.model import transcript as model
 from sessionspec.model.state import State
 
 from ..observe.step import Step
-from . import shapes, strategies
+from . import return_types, simpler, strategies
 from .feature import Calling, Feature, as_argument, handle
 
 transcript, windows = Feature("transcript"), Feature("windows")
@@ -44,11 +44,24 @@ transcript.operation(
 )
 transcript.operation(model.Rewind, count=strategies.from_state(_rewinds))
 transcript.operation(model.ClearChat)
-transcript.operation(model.Read, Calling(shape=shapes.MESSAGES))
-transcript.read(model.read, shape=shapes.MESSAGES)
+transcript.operation(model.Read, Calling(returns=return_types.MESSAGES))
+transcript.simplify(
+    model.Append,
+    messages=simpler.messages,
+    filler=simpler.optional_count,
+    padding=simpler.optional_count,
+)
+transcript.simplify(model.Rewind, count=simpler.number)
+transcript.read(model.read, returns=return_types.MESSAGES)
 
-windows.read(model.tail, arguments=_tail_lengths, shape=shapes.MESSAGES)
-windows.read(model.count_messages, shape=shapes.Shape(lambda n: shapes.of(int, n), "a number"))
+windows.read(
+    model.tail, arguments=_tail_lengths, returns=return_types.MESSAGES, derived_from="read"
+)
+windows.read(
+    model.count_messages,
+    returns=return_types.ReturnType(lambda n: return_types.of(int, n), "a number"),
+    derived_from="read",
+)
 
 
 def _appended(step: Step) -> model.Append | None:

@@ -9,9 +9,9 @@ from sessionspec.model.features import usage as model
 from sessionspec.model.features.usage import COUNTS, PURPOSES
 from sessionspec.model.state import State
 
-from . import shapes, strategies
+from . import return_types, simpler, strategies
 from .feature import Calling, Feature, handle
-from .shapes import Shape, items, of
+from .return_types import ReturnType, items, of
 
 DETAILS = (*COUNTS, "model", "purpose", "copies")
 
@@ -32,7 +32,11 @@ def requests(draw: st.DrawFn) -> dict[str, Any]:
     """A new one or, if the policy speaks of it, an earlier one, perhaps changed in a detail."""
     new, state = draw(new_requests), draw(strategies.machine).state
     earlier = [op for op in state.history if isinstance(op, model.RecordUsage)][-3:]
-    if not earlier or state.policy.repeated_request == "untried" or draw(st.integers(0, 2)) < 2:
+    if (
+        not earlier
+        or model.REPEATED_REQUEST.of(state.policy) == "untried"
+        or draw(st.integers(0, 2)) < 2
+    ):
         return new
     again = asdict(draw(st.sampled_from(earlier)), filter=lambda field, _: field.name in new)
     changed = draw(st.none() | st.sampled_from(DETAILS))
@@ -44,7 +48,7 @@ def _arguments(op: model.RecordUsage, _: State) -> list[object]:
 
 
 def _needs(op: model.RecordUsage) -> list[str]:
-    return [] if op.purpose in PURPOSES else ["world"]
+    return [] if op.purpose in PURPOSES else ["any-purpose"]
 
 
 def _counts(value: Any) -> dict[str, int]:
@@ -62,20 +66,41 @@ def _deleted(value: object) -> object:
     return sorted(rows, key=lambda row: row[:2])
 
 
-TOTALS = shapes.Shape(_counts, 'a dict of counts, such as {"input": 10, "output": 2}')
-EVENTS = Shape(_events, "a list of dicts with id, model, purpose, copy and the counts")
-DELETED = Shape(_deleted, "a list of dicts with day, model and the counts")
+TOTALS = return_types.ReturnType(_counts, 'a dict of counts, such as {"input": 10, "output": 2}')
+EVENTS = ReturnType(_events, "a list of dicts with id, model, purpose, copy and the counts")
+DELETED = ReturnType(_deleted, "a list of dicts with day, model and the counts")
 
 usage.operation(
     model.RecordUsage,
     Calling("chat, request", _arguments, shown_by="usage", needs=_needs),
     requests(),
 )
+usage.simplify(
+    model.RecordUsage,
+    request=simpler.one_of("r1", "r2", "r3"),
+    input=lambda tokens: [10, *simpler.number(tokens)],  # A request of no tokens says little.
+    **dict.fromkeys(COUNTS[1:], lambda tokens: [0, 10]),
+    copies=simpler.optional_count,
+)
+usage.policy_keys += [
+    model.USAGE_ON_REWIND,
+    model.USAGE_IN_TURN,
+    model.SPEND_ON_DELETE,
+    model.REPEATED_REQUEST,
+]
 usage.after(model.a_rewind_may_refund)
 usage.precondition(model.why_not_beside_usage)
-usage.read(model.usage, shape=TOTALS)
-usage.read(model.usage, method="usage_from_events", shape=TOTALS, needs="usage")
-usage.read(model.usage_events, shape=EVENTS)
-usage.read(model.total_usage, shape=TOTALS)
-usage.read(model.total_usage, method="total_usage_from_events", shape=TOTALS, needs="total_usage")
-usage.read(model.deleted_usage, shape=DELETED)
+usage.read(model.usage, returns=TOTALS)
+usage.read(
+    model.usage, method="usage_from_events", returns=TOTALS, needs="usage", derived_from="usage"
+)
+usage.read(model.usage_events, returns=EVENTS, derived_from="usage")
+usage.read(model.total_usage, returns=TOTALS, derived_from="usage")
+usage.read(
+    model.total_usage,
+    method="total_usage_from_events",
+    returns=TOTALS,
+    needs="total_usage",
+    derived_from="usage_from_events",
+)
+usage.read(model.deleted_usage, returns=DELETED)

@@ -7,12 +7,14 @@ from itertools import takewhile
 from typing import Any
 
 from sessionspec.model.answers import Error, Refusal, same
+from sessionspec.model.transcript import Said
 
 from .text import show
 
 WIDTH = 160  # Characters of a value that fit on a line.
 CONTEXT = 2  # Items shown on either side of a difference.
 SHOWN = 4  # Items shown of the difference itself.
+FRAME = re.compile(r'File "(?P<file>.*)", line \d+, in (?P<function>.*)')
 
 
 def contrast(expected: Any, seen: Any) -> tuple[str, str]:
@@ -72,23 +74,40 @@ def _alike_at_start(left: Sequence[object], right: Sequence[object]) -> int:
     return sum(takewhile(bool, map(same, left, right)))
 
 
+def kind_of_error(error: Error, sources: Sequence[str] = ()) -> str:
+    """Its type, and the store's innermost function. `sources` are the store's modules."""
+    if error.is_fatal:
+        return error.kind
+    frames = [match for frame in error.stack if (match := FRAME.fullmatch(frame))]
+    paths = [f"/{module.replace('.', '/')}" for module in sources]
+    in_sources = [each for each in frames if any(path in each["file"] for path in paths)]
+    not_pythons = [each for each in frames if not is_standard_library(each["file"])]
+    if own := in_sources or not_pythons:
+        return f"raises {error.kind} in {own[-1]['function']}"
+    # Another program has no frames to show, and so its words must tell its errors apart.
+    return f"raises {error.kind}: {_without_values(error.message)}"
+
+
+def is_standard_library(file: str) -> bool:
+    return file.startswith("<") or bool(re.search(r"/lib/python3[.\d]*/(?!\w+-packages/)", file))
+
+
 def kind_of_difference(expected: Any, seen: Any) -> str:
-    """A few words that two failures of one cause are likely to share, whatever their values."""
-    if isinstance(seen, Error):
-        return f"{seen.kind}: {_without_values(seen.message)}"
+    """A few words that say how two answers differ, whatever their values."""
     if isinstance(expected, Refusal):
         return "not refused"
     if expected is None or seen is None:
         return "extra" if expected is None else "missing"
     if type(expected) is not type(seen):
-        return "type"
+        return "changed type"
     if isinstance(expected, list):
         return _of_lists(expected, seen)
     if isinstance(expected, tuple):
         if not (expected and seen):
             return "changed"
         place = min(_alike_at_start(expected, seen), len(expected) - 1, len(seen) - 1)
-        return f"part {place + 1}: {kind_of_difference(expected[place], seen[place])}"
+        part = Said._fields[place] if isinstance(expected, Said) else f"part {place + 1}"
+        return f"{part} {kind_of_difference(expected[place], seen[place])}"
     if isinstance(expected, dict):
         if expected.keys() != seen.keys():
             return "extra" if seen.keys() - expected.keys() else "missing"
@@ -104,7 +123,7 @@ def kind_of_difference(expected: Any, seen: Any) -> str:
 def _of_lists(expected: list[Any], seen: list[Any]) -> str:
     ours, theirs = Counter(map(repr, expected)), Counter(map(repr, seen))
     if ours == theirs:
-        return "order"
+        return "reordered"
     if ours <= theirs or theirs <= ours:
         return "extra" if ours <= theirs else "missing"
     if len(expected) != len(seen):
@@ -120,12 +139,12 @@ def _of_texts(expected: str, seen: str) -> str:
     """By the first character that did not come back."""
     lost = expected[_alike_at_start(expected, seen) :][:1]
     if expected.split() == seen.split():
-        return "white space"
+        return "changed in white space"
     if expected.casefold() == seen.casefold():
-        return "case"
+        return "changed in case"
     if lost and not lost.isascii():
-        return "beyond ASCII"
-    return "control character" if lost and not lost.isprintable() else "text"
+        return "changed beyond ASCII"
+    return "changed at a control character" if lost and not lost.isprintable() else "changed"
 
 
 def _without_values(message: str) -> str:

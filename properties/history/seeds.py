@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import attrs
 import cattrs
 from attrs import evolve, frozen
 
@@ -14,14 +15,14 @@ from sessionspec.model.operations import Birth, Op, parts
 
 from ..errors import CannotRun
 from .notation import Kinds, converter, from_json, to_json
+from .signature import Signature, without_generated_names
 from .text import printable
 from .violation import Violation
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 10_000_000
 MAX_OPERATIONS = 10_000
 MAX_NESTING = 2  # A race's lanes hold operations, and so does a fault. Nothing goes deeper.
-JOURNALS = ("default", "rollback", "wal")
 
 
 @frozen
@@ -29,29 +30,41 @@ class Seed:
     target: str
     invariant: str
     operations: tuple[Op, ...]
-    journal: str = "default"
-    subject: str = ""
+    config: str | None = None  # None is the target's first.
+    signature: dict[str, str] | None = None  # Those of its parts that the seed's owner has kept.
+    reason: str = ""
     question: str = ""
     expected: str = ""
     seen: str = ""
-    difference: str = ""
-    also: tuple[tuple[str, str], ...] | None = None
+    # What a seed of format 1 says of its failure, as parts of a signature.
+    recorded: dict[str, str] | None = None
+
+    def is_shown_by(self, found: Violation) -> bool:
+        """Whether that is the seed's own failure, by as much as the seed says of it."""
+        if self.signature is not None:
+            return found.signature.has(self.signature)
+        # Format 1 named one invariant for each wrong answer, and not always today's.
+        is_same_question = bool(self.recorded) and found.question == self.question
+        is_same_claim = found.invariant == self.invariant or is_same_question
+        return is_same_claim and found.signature.has(self.recorded or {})
+
+    @property
+    def has_failed(self) -> bool:
+        """One that was written by hand may never have."""
+        return self.signature is not None or self.recorded is not None or bool(self.seen)
 
 
 def render(target: str, violation: Violation) -> str:
-    head: dict[str, object] = {
+    head = {
         "format": FORMAT,
         "target": target,
-        "journal": violation.journal,
+        "config": violation.config,
         "invariant": violation.invariant,
-        "subject": violation.full_subject,
+        "signature": violation.signature.parts,
         "question": violation.question,
         "expected": violation.expected,
         "seen": violation.seen,
-        "difference": violation.difference,
     }
-    if violation.also is not None:
-        head["also"] = violation.also
     lines = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in head.items()]
     steps = ",\n".join(f"    {json.dumps(to_json(op))}" for op in violation.trace)
     return "\n".join(["{", *lines, '  "operations": [', steps, "  ]", "}", ""])
@@ -59,9 +72,10 @@ def render(target: str, violation: Violation) -> str:
 
 def save(target: str, violation: Violation, folder: Path) -> Path:
     """Write the seed, whole or not at all, under a name that comes from its history."""
-    history = [target, violation.key, violation.journal, [*map(to_json, violation.trace)]]
-    digest = hashlib.sha256(json.dumps(history).encode()).hexdigest()[:8]
-    path = folder / f"{violation.invariant}-{digest}.json"
+    operations = [to_json(op) for op in violation.trace]
+    history = [target, violation.signature.parts, violation.config, operations]
+    checksum = hashlib.sha256(json.dumps(history).encode()).hexdigest()[:8]
+    path = folder / f"{violation.invariant}-{checksum}.json"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(f".{os.getpid()}.draft")  # Two workers may find one history.
@@ -85,11 +99,17 @@ def load(path: Path, kinds: Kinds, invariants: Collection[str]) -> Seed:
         return _parse(_read(path), kinds, invariants)
 
 
-def target_of(path: Path) -> str:
+def read(path: Path) -> dict[str, object]:
+    """The seed as JSON of today's format. Only its target is checked."""
     with _naming(path):
-        if not isinstance(target := _read(path).get("target"), str):
+        data = _read(path)
+        if not isinstance(data.get("target"), str):
             raise ValueError('"target" must be the name of a target')
-        return target
+        return data
+
+
+def target_of(path: Path) -> str:
+    return str(read(path)["target"])
 
 
 @contextmanager
@@ -112,10 +132,38 @@ def _read(path: Path) -> dict[str, object]:
     data = json.loads(content, object_pairs_hook=_without_repeats)
     if not isinstance(data, dict) or type(version := data.pop("format", None)) is not int:
         raise ValueError('a seed is a JSON object with a whole number under "format"')
-    if version != FORMAT:
+    if not 1 <= version <= FORMAT:
         kind = "newer than" if version > FORMAT else "unknown to"
-        raise ValueError(f'"format": {version} is {kind} this release, which reads {FORMAT}')
-    return data
+        raise ValueError(f'"format": {version} is {kind} this release, which reads up to {FORMAT}')
+    if "recorded" in data:
+        raise ValueError("extra fields found (recorded)")
+    return _from_format_1(data) if version == 1 else data
+
+
+def _from_format_1(data: dict[str, object]) -> dict[str, object]:
+    """It had a `journal` for a config, and told of its failure in words that were for display."""
+    journal = data.pop("journal", "default")
+    subject, difference = data.pop("subject", ""), data.pop("difference", "")
+    data.pop("also", None)
+    if journal not in ("default", "rollback", "wal"):
+        raise ValueError(f'"journal" is one of default, rollback, wal, not {journal!r}')
+    if not (isinstance(subject, str) and isinstance(difference, str)):
+        raise ValueError('"subject" and "difference" must be text')
+    recorded = _recorded(str(data.get("invariant")), subject, difference) if subject else None
+    return {"config": None if journal == "default" else journal, **data, "recorded": recorded}
+
+
+def _recorded(invariant: str, subject: str, difference: str) -> dict[str, str]:
+    """`subject` was such as "read after append", "append raises KeyError" or "table grants"."""
+    if invariant in ("all-or-nothing", "linearizable"):  # At another point, it shows another way.
+        return {}
+    what = subject.partition(" after ")[0].partition(" raises ")[0]
+    if what.endswith((" hung", " died")):
+        return {"difference": what.split()[-1]}
+    parts = {"subject": without_generated_names(what)}
+    if difference in ("missing", "extra", "order", "not refused"):
+        parts["difference"] = "reordered" if difference == "order" else difference
+    return parts
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -147,8 +195,11 @@ def _parse(data: dict[str, object], kinds: Kinds, invariants: Collection[str]) -
         raise ValueError(_explain(error)) from None
     if seed.invariant not in invariants:
         raise ValueError(f'"invariant": none is called {seed.invariant!r}')
-    if seed.journal not in JOURNALS:
-        raise ValueError(f'"journal" is one of {", ".join(JOURNALS)}, not {seed.journal!r}')
+    parts_of_one = attrs.fields_dict(Signature)
+    if strange := (seed.signature or {}).keys() - parts_of_one.keys():
+        raise ValueError(f'"signature" has {", ".join(parts_of_one)}, and no {min(strange)!r}')
+    if seed.signature == {}:
+        raise ValueError('"signature" must keep a part, or it would stand for every failure')
     return evolve(seed, operations=tuple(operations))
 
 

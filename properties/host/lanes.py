@@ -49,7 +49,7 @@ def in_threads(
     patience: float,
     turns: "list[int] | None",
 ) -> tuple[list[list[Timed]], int]:
-    """Also gives how many points the first lane had. With `turns`, the world steers the lanes."""
+    """Also gives how many points the first lane had. With `turns`, the environment steers them."""
     done: list[list[Timed]] = [[] for _ in lanes]
     barrier = threading.Barrier(len(lanes))
     second_may_start, second_is_done = threading.Event(), threading.Event()
@@ -79,8 +79,8 @@ def in_threads(
             (second_is_done if number else second_may_start).set()
 
     racing: AbstractContextManager[Any] = nullcontext(lambda _: nullcontext())
-    if session.world:
-        racing = session.world.racing(len(lanes), turns)
+    if session.environment:
+        racing = session.environment.racing(len(lanes), turns)
     threads = [threading.Thread(target=run, args=[n], daemon=True) for n in range(len(lanes))]
     with racing as enter_lane:
         for thread in threads:

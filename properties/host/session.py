@@ -2,7 +2,7 @@
 
 A call is (via, method, arguments, keep). Among the arguments, a tuple is the key of something that
 an earlier call returned, and `keep` is the key for what this one does: ("chat", name) for a handle.
-A method that begins with @ is one of the session's own. With no `via`, it is one of the world's.
+A method that begins with @ is one of the session's own. With no `via`, it is the environment's.
 """
 
 import asyncio
@@ -12,6 +12,7 @@ import pickle
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -31,16 +32,22 @@ class Session:
         self,
         factory: Any,
         folder: Path,
-        journal: str,
+        config: "str | None",
         loop: Callable[[], asyncio.AbstractEventLoop],
     ) -> None:
         self.folder, self.loop = folder, loop
-        # The built-in store comes with a world, which opens it and plays what surrounds it.
-        has_world = getattr(factory, "has_world", False) is True
-        self.world: Any = factory(folder, journal) if has_world else None
-        self.factory = self.world.connect if self.world else factory
+        self._configs = _configs_of(factory)
+        # Another build of the adapter may lack this config. It then has its first.
+        arguments = self._configs.get(config or "", next(iter(self._configs.values())))
+        # An environment opens the store's connections, and plays what surrounds the store.
+        is_environment = getattr(factory, "is_environment", False) is True
+        self.environment: Any = factory(folder, **arguments) if is_environment else None
+        self.factory = factory
+        self._connect = (
+            self.environment.connect if self.environment else partial(factory, **arguments)
+        )
         self.is_async = bool(inspect.getmembers(factory, inspect.iscoroutinefunction))
-        self.refusals: Mapping[Any, Any] = getattr(self.world, "refusals", {})
+        self.refusals: Mapping[Any, Any] = getattr(self.environment, "refusals", {})
         self.connections: dict[int, Any] = {}
         self.kept: dict[Key, Any] = {}
         self.clock: int | None = None
@@ -63,7 +70,7 @@ class Session:
         via, method, arguments, _ = call
         if via is None:
             resolved = [self.kept[each] if type(each) is tuple else each for each in arguments]
-            return getattr(self.world, method), resolved
+            return getattr(self.environment, method), resolved
         resolved = [self.recall(via, each) if type(each) is tuple else each for each in arguments]
         if method[0] == "@":
             return getattr(self, method[1:]), [via, *resolved]
@@ -128,7 +135,7 @@ class Session:
         if self._has_failed_to_open:  # Its half-built connection may hold a lock until it goes.
             gc.collect()
         self._has_failed_to_open = True
-        adapter = self.invoke(self.factory, self.folder)
+        adapter = self.invoke(self._connect, self.folder)
         if getattr(adapter, "open", None) is not None:
             self.invoke(adapter.open)
         self._has_failed_to_open = False
@@ -137,6 +144,9 @@ class Session:
         with suppress(TypeError):  # The suite names that mistake when it inspects the adapter.
             self.refusals = refusals if isinstance(refusals, Mapping) else dict.fromkeys(refusals)
         self._tell_time(adapter)
+
+    def configs(self, _: int) -> list[str]:
+        return list(self._configs)
 
     def close(self, via: int) -> None:
         adapter = self.connections.pop(via, None)
@@ -147,7 +157,7 @@ class Session:
         """Let go of every connection, with none of the work of a clean close if that can be."""
         for via in list(self.connections):
             try:
-                if self.world:
+                if self.environment:
                     self.connections.pop(via).abandon()
                 self.close(via)
             except ProgramDied:
@@ -244,6 +254,20 @@ async def settled(function: Callable[..., Any], *arguments: Any) -> tuple[bool, 
         return True, await value if inspect.isawaitable(value) else value
     except BaseException as error:
         return False, error
+
+
+def _configs_of(factory: Any) -> "Mapping[str, Mapping[str, Any]]":
+    configs = getattr(factory, "configs", {"default": {}})
+    is_a_table = isinstance(configs, Mapping) and all(
+        isinstance(name, str) and isinstance(arguments, Mapping)
+        for name, arguments in configs.items()
+    )
+    if not (is_a_table and configs):
+        raise Misuse(
+            "`configs` must be a dict from a name to keyword arguments for the constructor,"
+            f" not {configs!r:.80}"
+        )
+    return dict(configs)
 
 
 def _id_of(handle: Any) -> "str | None":

@@ -1,10 +1,10 @@
-"""The spec. Each invariant is a function of one step, and its docstring is its claim.
+"""The spec. Each invariant is a pure function of one step, and its docstring is its claim.
 
 A function yields a `Failure` for each thing that it finds wrong. It is stated over the history
 and over what was observed. `matches-model` alone asks no more than whether the model agrees.
 """
 
-from . import identity, owners, usage, content, authority, hazards  # isort: skip  In this order.
+from . import identity, owners, usage, content, authority, faults, races, upgrades  # isort: skip
 from .invariant import INVARIANTS, Invariant
 
 __all__ = [
@@ -12,8 +12,10 @@ __all__ = [
     "Invariant",
     "authority",
     "content",
-    "hazards",
+    "faults",
     "identity",
     "owners",
+    "races",
+    "upgrades",
     "usage",
 ]

@@ -6,9 +6,11 @@ from sessionspec.model.answers import Error
 from sessionspec.model.features.grants import GRANTS, Grant, Revoke
 from sessionspec.model.features.tiers import AUDIT, PRIVATE, Declassify
 from sessionspec.model.features.transfer import ImportChat
+from sessionspec.model.lifecycle import Delete
 
 from ..observe.step import Failure, Read, Step
-from .invariant import PARTICULAR, invariant
+from .comparisons import caused_by_the_step
+from .invariant import invariant
 
 
 def _sees_a_grant(step: Step) -> bool:
@@ -58,23 +60,33 @@ def _orphans(step: Step) -> dict[str, str]:
     return {name: chat.spawner for name, chat in chats if chat.spawner and not chat.parent}
 
 
+def _runs_deleted_with_parents(step: Step) -> list[str]:
+    if step.policy.runs_on_delete != "deleted":
+        return []
+    deleted = {op.chat for op in step.history if isinstance(op, Delete)}
+    dead = step.after.dead.items()
+    return [name for name, chat in dead if chat.spawner in deleted and name not in deleted]
+
+
 def _loses_or_replaces_a_parent(step: Step) -> bool:
     if not step.observation:
         return False
-    has_lost_runs = any(step.after.dead[name].spawner in step.died for name in step.died)
+    has_a_listing = Read("chats") in step.observation.answers
+    lost_runs = [step.after.dead[name] for name in _runs_deleted_with_parents(step)]
+    has_lost_runs = any(has_a_listing or run.messages for run in lost_runs)
     concerned = {*step.died, *step.predecessors}
     return has_lost_runs or not concerned.isdisjoint(_orphans(step).values())
 
 
-@invariant("spawn", is_tested_by=_loses_or_replaces_a_parent, precedence=PARTICULAR)
+@invariant("spawn", is_tested_by=_loses_or_replaces_a_parent)
 def runs_never_adopted(step: Step) -> Iterator[Failure]:
-    """A dead chat's runs survive it, and belong to nobody.
+    """A dead chat's runs belong to nobody: they survive it with no parent, or go with it.
 
     Why: a run that is matched to its parent by id is shown to the id's next holder, and acts on
     that stranger's approvals.
 
-    Not claimed: that a parentless run becomes an ordinary chat. It still holds no grants. Nor that
-    it survives, where the policy says that runs are deleted with their parent: then it must go.
+    Not claimed: that a parentless run becomes an ordinary chat. It still holds no grants. The
+    policy `runs_on_delete` says whether it must survive or must go.
 
     Broken by: a = create(); b = spawn(a); delete(a); c = recreate(a); the parent of b is c.
     """
@@ -90,14 +102,24 @@ def runs_never_adopted(step: Step) -> Iterator[Failure]:
         if parent in step.died and read in step.unexplained:
             seen = step.observation.answers[read]
             if isinstance(seen, Error) or not seen:
-                yield step.wrong_answer(read)
+                yield from caused_by_the_step([step.wrong_answer(read)])
+    for run in _runs_deleted_with_parents(step) if step.unexplained else ():
+        yield from _signs_of_life(step, run)
+
+
+def _signs_of_life(step: Step, run: str) -> Iterator[Failure]:
+    is_id_free = step.after.successor(run) is None
+    for read, seen in step.answers(of=[run, None]):
+        is_listed = read.method == "chats" and is_id_free and step.after.dead[run].id in seen
+        if is_listed or (read.chat == run and read in step.unexplained):
+            yield step.wrong_answer(read)
 
 
 def _sees_a_dead_chats_entry(step: Step) -> bool:
     return bool(step.observation) and any(name in step.after.dead for name in AUDIT.of(step.after))
 
 
-@invariant("declassify", "audit", is_tested_by=_sees_a_dead_chats_entry, precedence=PARTICULAR)
+@invariant("declassify", "audit", is_tested_by=_sees_a_dead_chats_entry)
 def audit_never_shields(step: Step) -> Iterator[Failure]:
     """A declassification survives its chat, and covers no other.
 

@@ -1,11 +1,28 @@
 """Questions about answers that several invariants ask."""
 
-from ..observe.step import Read, Step
+from collections.abc import Iterable, Iterator
+
+from attrs import evolve
+
+from ..observe.step import Failure, Step
 
 
-def changed_reads(step: Step) -> list[Read]:
-    """Those that give something else than before the step, and not by any effect that it has."""
-    return [read for read in step.unexplained if not step.as_it_was(read)]
+def caused_by_the_step(failures: Iterable[Failure]) -> Iterator[Failure]:
+    return (evolve(failure, blames_the_step=True) for failure in failures)
+
+
+def changed_answers(step: Step) -> Iterator[Failure]:
+    """Each read that gives something else than before the step, and not by the step's effect."""
+    changed = [read for read in step.unexplained if not step.as_it_was(read)]
+    return caused_by_the_step(map(step.wrong_answer, changed))
+
+
+def outside_the_allowed_states(step: Step) -> Iterator[Failure]:
+    """A step is judged against each allowed state in turn, and fails only if it fits none. What
+    is then reported is how it differs from the nearest."""
+    if not step.has_right_result:
+        yield from caused_by_the_step([step.wrong_result()])
+    yield from caused_by_the_step(map(step.wrong_answer, step.unexplained))
 
 
 def has_more_than(seen: object, given: object) -> bool:

@@ -8,24 +8,23 @@ from sessionspec.model.lifecycle import Reopen
 from sessionspec.model.transcript import as_read
 
 from ..observe.step import Failure, Step
-from .comparisons import changed_reads
-from .invariant import CONNECTION, MODEL, REFUSAL, STORAGE, invariant
+from .comparisons import caused_by_the_step, changed_answers
+from .invariant import invariant
 
 
 def _sees_messages(step: Step) -> bool:
     return bool(step.observation) and any(chat.messages for chat in step.after.chats.values())
 
 
-@invariant(is_tested_by=_sees_messages, precedence=MODEL)
+@invariant(is_tested_by=_sees_messages)
 def matches_model(step: Step) -> Iterator[Failure]:
-    """Every result and every read is one that the model allows.
+    """Every result and read that no other claim covers is one that the model allows.
 
-    Why: whatever no narrower claim covers is caught here, from the order of messages to a `false`
-    that comes back as `0`, an exception where none was due, or a store that dies or hangs.
+    Why: whatever is left is caught here, from the order of messages to a `false` that comes back
+    as `0`, an exception where none was due, or a store that dies or hangs.
 
     Not claimed: that odd input is accepted: a store may refuse it, but must keep what it accepts.
-    Nor exact search scores. Where a store ranks by BM25, a message with more of a rare word in no
-    more text must come first, and of equals the newer.
+    Nor exact search scores.
 
     Broken by: a = create(); append(a, "it's"); search("it's") raises a syntax error.
     """
@@ -44,7 +43,7 @@ def _has_a_stale_snapshot(step: Step) -> bool:
     return all(outcome.result == CHANGED for outcome in step.allowed)
 
 
-@invariant("rewrite", is_tested_by=_has_a_stale_snapshot, precedence=REFUSAL)
+@invariant("rewrite", is_tested_by=_has_a_stale_snapshot)
 def rewrite_loses_nothing(step: Step) -> Iterator[Failure]:
     """A rewrite never overwrites a message that it did not see.
 
@@ -66,7 +65,7 @@ def rewrite_loses_nothing(step: Step) -> Iterator[Failure]:
         yield step.wrong_result()
 
 
-@invariant(is_tested_by=lambda step: step.is_refused and step.observation, precedence=REFUSAL)
+@invariant(is_tested_by=lambda step: step.is_refused and step.observation)
 def refusals_change_nothing(step: Step) -> Iterator[Failure]:
     """A refused operation leaves every read as it was.
 
@@ -83,15 +82,15 @@ def refusals_change_nothing(step: Step) -> Iterator[Failure]:
     if has_kept_a_prefix:  # Then that prefix is all that may have changed.
         changed = step.unexplained
     else:
-        changed = [read for read in step.observation.answers if not step.as_it_was(read)]
-    yield from map(step.wrong_answer, changed)
+        changed = [read for read in step.unexplained if not step.as_it_was(read)]
+    yield from caused_by_the_step(map(step.wrong_answer, changed))
 
 
 def _compares_connections(step: Step) -> bool:
     return bool(step.observation and step.before.chats and (step.has_opened or step.second))
 
 
-@invariant("close", is_tested_by=_compares_connections, precedence=CONNECTION)
+@invariant("close", is_tested_by=_compares_connections)
 def reopen_changes_nothing(step: Step) -> Iterator[Failure]:
     """Every connection, old or new, reads the same.
 
@@ -103,10 +102,10 @@ def reopen_changes_nothing(step: Step) -> Iterator[Failure]:
 
     Broken by: a = create(); checkpoint(a); lose_database(); reopen(); the files are gone.
     """
-    if isinstance(step.op, Reopen):
+    if isinstance(step.op, Reopen) and not step.is_upgrade:
         if step.has_failed:
             yield step.wrong_result()
-        yield from map(step.wrong_answer, changed_reads(step))
+        yield from changed_answers(step)
     for read, there in step.second.answers.items():
         here, expected = step.observation.answers[read], step.expected(read)
         is_right_here = read not in step.unexplained  # If not, another claim has been broken.
@@ -115,7 +114,7 @@ def reopen_changes_nothing(step: Step) -> Iterator[Failure]:
             yield Failure(read.method, question, nearest(expected, there), there, read)
 
 
-@invariant("purge", is_tested_by=lambda step: step.scan and step.scan.erased, precedence=STORAGE)
+@invariant("purge", is_tested_by=lambda step: step.scan and step.scan.erased)
 def text_is_erased(step: Step) -> Iterator[Failure]:
     """After a purge, deleted text is in no file's bytes.
 

@@ -10,11 +10,12 @@ from sessionspec.model.state import Chat, State
 from sessionspec.model.text import planted_in
 
 from ..observe.step import Failure, Step
-from .comparisons import changed_reads, has_more_than
-from .invariant import BIRTH, HANDLE, STORAGE, invariant
+from ..observe.storage import Storage, Trace
+from .comparisons import caused_by_the_step, changed_answers, has_more_than
+from .invariant import invariant
 
 SAMPLE = 8  # Of a dead chat's messages, how many to look for at each end.
-SHORTEST_TELLING_ID = 5  # A shorter one, or one of digits alone, could match a date by chance.
+SHORTEST_DISTINCTIVE_ID = 5  # A shorter one, or one of digits alone, could match a date by chance.
 MINTING = Create | Spawn | Fork
 
 
@@ -27,7 +28,7 @@ def _owned_something(chat: Chat) -> bool:
     return bool(chat.messages or chat.slots)
 
 
-@invariant(is_tested_by=_follows_a_chat_with_belongings, precedence=BIRTH)
+@invariant(is_tested_by=_follows_a_chat_with_belongings)
 def no_inheritance(step: Step) -> Iterator[Failure]:
     """A new chat has nothing it was not given.
 
@@ -56,7 +57,7 @@ def _mints_past_a_dead_id(step: Step) -> bool:
     return any(split_id(chat.id)[0] == prefix for chat in step.before.dead.values())
 
 
-@invariant("monotone", is_tested_by=_mints_past_a_dead_id, precedence=BIRTH - 1)
+@invariant("monotone", is_tested_by=_mints_past_a_dead_id)
 def monotone_ids(step: Step) -> Iterator[Failure]:
     """Under one prefix, each new number exceeds every earlier one.
 
@@ -69,8 +70,6 @@ def monotone_ids(step: Step) -> Iterator[Failure]:
 
     Broken by: a = create(); delete(a); b = create(); b has the id of a.
     """
-    if isinstance(step.op, Create) and step.op.owner is None and not step.has_right_result:
-        yield step.wrong_result()  # As it does when it picks an id that is taken.
     if step.born and isinstance(step.act, MINTING):
         yield from below(step, earlier_ids(step.before))
 
@@ -99,7 +98,7 @@ def below(step: Step, ids: Iterable[str]) -> Iterator[Failure]:
         yield Failure("id", f"the id of {step.born}", least, chat_id, is_harmless=is_free)
 
 
-@invariant(is_tested_by=lambda step: step.dead_handle, precedence=HANDLE)
+@invariant(is_tested_by=lambda step: step.dead_handle)
 def stale_handles_refused(step: Step) -> Iterator[Failure]:
     """A dead chat's handle neither revives it nor touches its successor.
 
@@ -118,19 +117,19 @@ def stale_handles_refused(step: Step) -> Iterator[Failure]:
     if step.dead_handle is None:
         return
     if not any(allows(outcome.result, step.result) for outcome in step.allowed):
-        yield step.wrong_result()
+        yield from caused_by_the_step([step.wrong_result()])
     elif step.outcome.waiver:  # It may have an effect, but only that of a living handle.
-        yield from map(step.wrong_answer, step.unexplained)
+        yield from caused_by_the_step(map(step.wrong_answer, step.unexplained))
     else:
-        yield from map(step.wrong_answer, changed_reads(step))
+        yield from changed_answers(step)
 
 
 def _deletes_belongings(step: Step) -> bool:
     dead = (step.after.dead[name] for name in step.died if name not in step.after.lingering)
-    return step.storage is not None and any(map(_owned_something, dead))
+    return "traces_of_dead_chats" in step.evidence and any(map(_owned_something, dead))
 
 
-@invariant("storage", is_tested_by=_deletes_belongings, precedence=STORAGE)
+@invariant("storage", is_tested_by=_deletes_belongings)
 def nothing_left_behind(step: Step) -> Iterator[Failure]:
     """After a delete, no table, index, file or key names the chat or holds its text.
 
@@ -144,21 +143,26 @@ def nothing_left_behind(step: Step) -> Iterator[Failure]:
 
     Broken by: a = create(); grant(a, "db", "clinic"); delete(a); the grants table names a.
     """
+    for trace in step.evidence.get("traces_of_dead_chats", ()):
+        question = f"traces of a dead chat in {trace.where}"
+        yield Failure(trace.place, question, None, trace.found, is_harmless=True)
+
+
+def traces_of_dead_chats(step: Step, storage: Storage) -> list[Trace]:
+    """Their planted words and their ids, but for any that something living could account for."""
     state = step.after
     gone = {name: chat for name, chat in state.dead.items() if name not in state.lingering}
-    if not (step.storage and gone):
-        return
+    if not gone:
+        return []
     staying = [*state.chats.values(), *map(state.record, state.lingering)]
     words_in_use = _planted(staying) | planted_in([repr(_shared_values(state))])
     words = _planted(gone.values(), SAMPLE) - words_in_use
     ids: set[str] = set()
-    if step.storage.is_declared:
-        incarnations = (step.storage.incarnations.get(name, "") for name in gone)
-        ids = {each for each in incarnations if len(each) > SHORTEST_TELLING_ID}
-        ids |= {chat.id for chat in gone.values() if _is_telling(chat.id, staying, state)}
-    for trace in step.storage.traces(ids, words):
-        question = f"traces of a dead chat in {trace.where}"
-        yield Failure(trace.place, question, None, trace.found, is_harmless=True)
+    if storage.is_declared:
+        incarnations = (storage.incarnations.get(name, "") for name in gone)
+        ids = {each for each in incarnations if len(each) > SHORTEST_DISTINCTIVE_ID}
+        ids |= {chat.id for chat in gone.values() if _is_distinctive(chat.id, staying, state)}
+    return list(storage.traces(ids, words))
 
 
 def _planted(chats: Iterable[Chat], sample: int | None = None) -> set[str]:
@@ -176,9 +180,9 @@ def _shared_values(state: State) -> list[object]:
     return [value for shared, value in state.shared.items() if shared.is_in_database]
 
 
-def _is_telling(dead_id: str, staying: list[Chat], state: State) -> bool:
+def _is_distinctive(dead_id: str, staying: list[Chat], state: State) -> bool:
     """Whether a dead chat's id could be in the storage for no other reason."""
-    if len(dead_id) < SHORTEST_TELLING_ID or dead_id.isdigit():
+    if len(dead_id) < SHORTEST_DISTINCTIVE_ID or dead_id.isdigit():
         return False
     if state.policy.ids == "caller" and is_odd_name(dead_id):
         return False

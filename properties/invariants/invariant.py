@@ -9,9 +9,6 @@ from ..observe.step import Failure, Step
 
 Check = Callable[[Step], Iterable[Failure]]
 
-# One wrong answer can break several claims. It is reported under the first, the most particular.
-HAZARD, OWNERS, BIRTH, HANDLE, REFUSAL, PARTICULAR, CONNECTION, FEATURE, MODEL, STORAGE = range(10)
-
 
 @frozen
 class Invariant:
@@ -19,7 +16,6 @@ class Invariant:
     needs: tuple[str, ...] = ()  # The capabilities without which it cannot apply to a target.
     # Whether a step really put the claim to the test. If none did, it is unexercised.
     is_tested_by: Callable[[Step], object] = lambda step: step.observation
-    precedence: int = FEATURE
 
     @property
     def name(self) -> str:
@@ -40,11 +36,9 @@ class Invariant:
 INVARIANTS: dict[str, Invariant] = {}
 
 
-def invariant(
-    *needs: str, is_tested_by: Callable[[Step], object], precedence: int = FEATURE
-) -> Callable[[Check], Check]:
+def invariant(*needs: str, is_tested_by: Callable[[Step], object]) -> Callable[[Check], Check]:
     def register(check: Check) -> Check:
-        new = Invariant(check, needs, is_tested_by, precedence)
+        new = Invariant(check, needs, is_tested_by)
         INVARIANTS[new.name] = new
         return check
 

@@ -10,8 +10,9 @@ from sessionspec.model.state import State
 from sessionspec.model.text import planted_in
 
 from ..observe.step import Failure, Read, Step
-from .comparisons import has_more_than
-from .invariant import OWNERS, invariant
+from ..observe.storage import Storage, Trace
+from .comparisons import caused_by_the_step, has_more_than
+from .invariant import invariant
 
 
 def _has_two_owners(step: Step) -> bool:
@@ -19,7 +20,7 @@ def _has_two_owners(step: Step) -> bool:
     return bool(step.observation) and (len(owners(step.after)) > 1 or is_owner_deleted)
 
 
-@invariant("create_for", is_tested_by=_has_two_owners, precedence=OWNERS)
+@invariant("create_for", is_tested_by=_has_two_owners)
 def owners_kept_apart(step: Step) -> Iterator[Failure]:
     """Nothing of one owner is shown to another or changed by another, and deleting an owner
     leaves nothing of them.
@@ -45,10 +46,13 @@ def owners_kept_apart(step: Step) -> Iterator[Failure]:
             continue
         is_changed_by_another = actor not in (None, reader) and not step.as_it_was(read)
         shows_anothers = _words_of_others(seen, reader, state) or _has_anothers(step, read, reader)
-        if is_changed_by_another or shows_anothers or _has_outlived_its_owner(step, read, reader):
+        if shows_anothers:
             yield step.wrong_answer(read)
-    if isinstance(step.op, DeleteOwner) and not step.has_failed:
-        yield from _traces_of_owner(step, step.op.owner)
+        elif is_changed_by_another or _has_outlived_its_owner(step, read, reader):
+            yield from caused_by_the_step([step.wrong_answer(read)])
+    for trace in step.evidence.get("traces_of_a_deleted_owner", ()):
+        question = f"traces of a deleted owner in {trace.where}"
+        yield Failure(trace.place, question, None, trace.found, is_harmless=True)
 
 
 def _acting_owner(op: Op, state: State) -> str | None:
@@ -96,13 +100,12 @@ def _has_outlived_its_owner(step: Step, read: Read, owner: str) -> bool:
     return was_just_deleted and has_more_than(seen, nearest(step.expected(read), seen))
 
 
-def _traces_of_owner(step: Step, owner: str) -> Iterator[Failure]:
-    state = step.after
+def traces_of_a_deleted_owner(step: Step, storage: Storage) -> list[Trace]:
+    if not isinstance(step.op, DeleteOwner) or not storage.is_declared:
+        return []
+    state, owner = step.after, step.op.owner
     is_in_anothers_name = any(owner in other.lower() for other in owners(state) if other != owner)
     has_lingering_chats = any(state.record(name).owner == owner for name in state.lingering)
     if is_odd_name(owner) or is_in_anothers_name or has_lingering_chats:
-        return
-    if step.storage and step.storage.is_declared:
-        for trace in step.storage.traces([owner], []):
-            question = f"traces of a deleted owner in {trace.where}"
-            yield Failure(trace.place, question, None, trace.found, is_harmless=True)
+        return []
+    return list(storage.traces([owner], []))

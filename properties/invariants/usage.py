@@ -8,7 +8,7 @@ from sessionspec.model.features.usage import BOOKINGS, COUNTS, RecordUsage, is_b
 from sessionspec.model.transcript import ClearChat
 
 from ..observe.step import Failure, Read, Step
-from .invariant import FEATURE, invariant
+from .invariant import invariant
 
 FROM_EVENTS = {"usage": "usage_from_events", "total_usage": "total_usage_from_events"}
 
@@ -18,7 +18,7 @@ def _sees_usage(step: Step) -> bool:
     return any(BOOKINGS in chat.slots for chat in chats)
 
 
-@invariant("record_usage", "usage_from_events", is_tested_by=_sees_usage, precedence=FEATURE - 1)
+@invariant("record_usage", "usage_from_events", is_tested_by=_sees_usage)
 def usage_sums_agree(step: Step) -> Iterator[Failure]:
     """Canonical events and running totals give the same sums, per chat and overall.
 
@@ -55,7 +55,8 @@ def usage_is_conserved(step: Step) -> Iterator[Failure]:
     Broken by: a = create(); record_usage(a, input=10); delete(a); lifetime spend is 0.
     """
     state = step.after
-    if isinstance(step.op, RecordUsage) and not step.has_right_result:
+    is_accepted = isinstance(step.op, RecordUsage) and not (step.has_failed or step.dead_handle)
+    if is_accepted and not step.has_right_result:  # It has other figures than were booked for it.
         yield step.wrong_result()
     for read, seen in step.answers("usage", "usage_from_events"):
         recorded = _spend(step, [str(read.chat)])

@@ -1,29 +1,29 @@
-"""The machine that plays aimed scenarios.
+"""Plays aimed scenarios.
 
 A scenario is a short run of plain operations that brings about what chance alone rarely would. It
 states a general idea, and never one fault: it chooses among all the ways that the target has to
 do each part of its job. It is a generator, so it sees the state as its operations have left it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from random import Random
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
 from attrs import evolve, frozen
 from hypothesis import strategies as st
-from hypothesis.stateful import initialize, rule
 
-from sessionspec.model.lifecycle import Create
+from sessionspec.model.lifecycle import Create, Recreate
 from sessionspec.model.operations import Birth, OnChat, Op
 
 from ..features import strategies
 from ..features.feature import Operation
-from .base import Machine, salts, varieties
+from ..run.options import RunOptions
+from .generation import Generator, Harness, setups
 
 T = TypeVar("T")
 Ops = Iterator[Op]
 
-MANY_CHATS = 6  # Every living chat makes every look dearer.
+MANY_CHATS = 6  # Every living chat makes the reads dearer.
 
 
 @frozen
@@ -43,38 +43,41 @@ def scenario(
     return register
 
 
-class Aimed(Machine):
-    """Values come from strategies. Which operation comes next is a weighted choice, which rules
-    cannot make, and so comes from a `Random` that Hypothesis seeds."""
+class Aimed(Generator):
+    """Values come from strategies. Which operation comes next is a weighted choice, which
+    Hypothesis has no means to make, and so comes from a `Random` that it seeds."""
 
-    scenarios: ClassVar[Sequence[Scenario]]
-    per_history: ClassVar[int]
-    traced: ClassVar[bool] = False
-    from_old_build: ClassVar[bool] = False
-    next_turn: ClassVar[Callable[[], int]]
+    def __init__(self, harness: Harness) -> None:
+        self.harness, self.target = harness, harness.target
 
-    @initialize(uses=varieties, salt=salts)
-    def open_a_store(self, uses: Mapping[str, bool], salt: bytes) -> None:
-        self.begin(uses, salt, self.traced, self.from_old_build)
-        self.random = Random(salt)
+    def play_history(
+        self, data: st.DataObject, turns: Sequence[tuple[int, Scenario]], options: RunOptions
+    ) -> None:
+        """Some scenarios, each with how often it has come round. They come in any order, and so
+        each meets what the others have left."""
+        self.data = data
+        self.prepare(data.draw(setups))
+        self.random = Random(self.setup.seed)
         self._look_rate = self.pick([0, 0, 0, 0.02, 0.1])
-        self._via_rate = self.pick([0.2, 0.5]) if self.can("connections") and uses["second"] else 0
+        has_second = self.can("connections") and self.uses("second")
+        self._via_rate = self.pick([0.2, 0.5]) if has_second else 0
         self.dead_rate = self.pick([0, 0.05, 0.25])
         self._breadth = self.pick([0.5, 0.8, 1, 1])
-        self._mix: dict[str, bool] = {"set_clock": uses["clock"]}
+        self._mix: dict[str, bool] = {"set_clock": self.uses("clock")}
+        self.run = self.harness.begin(evolve(options, config=self.setup.config_of(self.target)))
+        try:
+            for turn, each in self.shuffled(turns):
+                self.turn = turn
+                for op in each.play(self):
+                    self.via = 1 if self.chance(self._via_rate) else 0
+                    self.play(evolve(op, look=True) if self.chance(self._look_rate) else op)
+                    self.harness.after_step(self.run)
+        finally:
+            self.harness.end(self.run)
 
-    @rule(data=st.data())
-    def play_scenarios(self, data: st.DataObject) -> None:
-        """The scenarios take turns, so that a short search has each of them. They come in any
-        order, and so each meets what the others have left."""
-        self.data = data
-        number = type(self).next_turn() * self.per_history
-        turns = [divmod(number + n, len(self.scenarios)) for n in range(self.per_history)]
-        for turn, position in self.shuffled(turns):
-            self.turn, each = turn, self.scenarios[position]
-            for op in each.play(self):
-                self.via = 1 if self.chance(self._via_rate) else 0
-                self.play(evolve(op, look=True) if self.chance(self._look_rate) else op)
+    @property
+    def is_traced(self) -> bool:
+        return self.run.driver.options.is_traced
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -91,9 +94,8 @@ class Aimed(Machine):
 
     def some_of(self, choices: Sequence[T]) -> list[T]:
         """One or more, in any order, and half the time all."""
-        return self.shuffled(choices)[
-            : self.pick([len(choices), self.random.randint(1, len(choices) or 1)])
-        ]
+        count = self.pick([len(choices), self.random.randint(1, len(choices) or 1)])
+        return self.shuffled(choices)[:count]
 
     def value(self, strategy: st.SearchStrategy[T]) -> T:
         return self.data.draw(strategy)
@@ -143,7 +145,9 @@ class Aimed(Machine):
 
 
 def uses_a_handle(operation: Operation) -> bool:
-    return operation.needs_a_chat and operation.name not in ("delete", "old_delete", "recreate")
+    """And leaves its chat alive."""
+    ends_chat = issubclass(operation.kind, OnChat) and operation.kind.ends_chat
+    return operation.needs_a_chat and not ends_chat and operation.kind is not Recreate
 
 
 def gives_something(operation: Operation) -> bool:

@@ -7,18 +7,21 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from hypothesis import strategies as st
+
 from sessionspec.model.features.compaction import SNAPSHOTS
 from sessionspec.model.features.fields import SCOPES
+from sessionspec.model.lifecycle import Create
 from sessionspec.model.operations import Birth, OnChat, Op
 from sessionspec.model.state import Message, State
-from sessionspec.model.step import step, why_not
+from sessionspec.model.step import opened, step, why_not
 from sessionspec.model.text import COMMON_WORD, planted_word
 from sessionspec.model.transcript import Append
 
 from ..features.feature import Operation
 from ..features.strategies import DAY
-from ..run.performed import opened
 from ..targets.target import Target
+from .generation import VARIETIES, Generator, Setup, with_data
 
 CHATS = ("a", "b")
 Fields = Mapping[str, Any]
@@ -47,26 +50,41 @@ def _tiny_values(name: str, state: State, chat: str) -> list[Fields] | None:
         "search": [{"query": COMMON_WORD, "chat": chat}],
         "delete_owner": [{"owner": "alice"}, {"owner": "bruno"}],
         "import_chat": [{}],
-        "old_write": [{"inner": Append(chat, one)}],
         "read": [],  # Every history ends with every read.
-        "open_foreign": [],
     }
     if name == "set_field":
         return [{"field": field, "value": json.dumps(word)} for field in SCOPES.of(state)]
     return table.get(name)
 
 
-class Enumeration:
-    """`simplest` has the simplest arguments that Hypothesis draws for each operation."""
+class _Simplest(Generator):
+    """Hypothesis's first example is its simplest. It is drawn for a chat with one message."""
 
-    def __init__(
-        self, target: Target, simplest: Mapping[str, Fields], only: Collection[str] = ()
-    ) -> None:
-        self.target, self.simplest = target, simplest
+    def __init__(self, target: Target) -> None:
+        self.target, self._state = target, target.empty_state()
+        for op in (Create("a"), Append("a", (Message("hello"),))):
+            self._state = step(self._state, op, "minted_0")[0].state
+        self.prepare(Setup(dict.fromkeys(VARIETIES, False), b""))
+        self.focus = "a"
+        self.arguments: dict[str, Fields] = {}
+        with_data(self, self._draw_each, "simplest", 1)
+
+    @property
+    def state(self) -> State:
+        return self._state
+
+    def _draw_each(self, data: st.DataObject) -> None:
+        for operation in self.target.offered:
+            self.arguments.setdefault(operation.name, data.draw(operation.fields))
+
+
+class Enumeration:
+    def __init__(self, target: Target, only: Collection[str] = ()) -> None:
+        self.target, self.simplest = target, _Simplest(target).arguments
         self.operations = [each for each in target.offered if not only or each.name in only]
 
     def histories(self, length: int) -> Iterator[tuple[Op, ...]]:
-        return self._extended((), [self.target.empty_state], length)
+        return self._extended((), [self.target.empty_state()], length)
 
     def _extended(
         self, history: tuple[Op, ...], states: list[State], length: int
@@ -99,6 +117,7 @@ class Enumeration:
             if not unborn:
                 return
             names = {"chat": unborn[0]} | ({"source": chat} if chat else {})
-        tiny = _tiny_values(operation.name, state, chat)
+        own = operation.calling.tiny
+        tiny = own(state, chat) if own else _tiny_values(operation.name, state, chat)
         for fields in [self.simplest[operation.name]] if tiny is None else tiny:
             yield operation.kind(**{**fields, **names})

@@ -3,12 +3,21 @@
 `sessionspec.properties.state_machine(Chats).TestCase` runs it as an ordinary test.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from typing import Any
 
 from attrs import evolve
 from hypothesis import strategies as st
-from hypothesis.stateful import Bundle, consumes, initialize, multiple, precondition, rule
+from hypothesis.stateful import (
+    Bundle,
+    RuleBasedStateMachine,
+    consumes,
+    initialize,
+    invariant,
+    multiple,
+    precondition,
+    rule,
+)
 
 from sessionspec.model.features.grants import Grant
 from sessionspec.model.features.usage import RecordUsage
@@ -21,16 +30,20 @@ from ..features import strategies
 from ..features.feature import Operation
 from ..features.grants import scopes
 from ..features.usage import requests
-from .base import Conductor, Machine, salts, varieties
+from ..run.options import RunOptions
+from .generation import Generator, Harness, Setup, setups
+
+OPTIONAL = ("create_for", "create_private", "grant", "record_usage", "delete", "reset", "set_clock")
 
 
-class SessionMachine(Machine):
+class SessionMachine(Generator, RuleBasedStateMachine):
     chats = Bundle("chats")  # A reset leaves dead ones here, whose handles are then used late.
     deleted = Bundle("deleted")
 
-    @initialize(target=chats, uses=varieties, salt=salts)
-    def open_a_store(self, uses: Mapping[str, bool], salt: bytes) -> Any:
-        self.begin(uses, salt)
+    @initialize(target=chats, setup=setups)
+    def open_a_store(self, setup: Setup) -> Any:
+        self.prepare(setup)
+        self.run = self.harness.begin(RunOptions(config=setup.config_of(self.target)))
         return self.born(Create(self.new_name()))
 
     @rule(target=chats, chat_id=strategies.ids)
@@ -96,28 +109,52 @@ class SessionMachine(Machine):
         self.via = 0 if self.via else 1
 
     @rule(chat=chats, messages=strategies.batches)
-    def append_and_look(self, chat: str, messages: tuple[Message, ...]) -> None:
+    def append_and_read(self, chat: str, messages: tuple[Message, ...]) -> None:
         """A read can warm a cache, and so hide a bug or cause one. Most steps make none."""
         self.play(Append(chat, messages, look=True))
+
+    # The runner has put the latest step to each claim in `invariants/`. These hold it to that.
+
+    @invariant()
+    def no_inheritance(self) -> None:
+        """A new chat has nothing it was not given."""
+        self.require_unbroken(["no-inheritance"])
+
+    @invariant()
+    def monotone_ids(self) -> None:
+        """Under one prefix, each new number exceeds every earlier one."""
+        self.require_unbroken(["monotone-ids"])
+
+    @invariant()
+    def usage_sums_agree(self) -> None:
+        """Canonical events and running totals give the same sums, per chat and overall."""
+        self.require_unbroken(["usage-sums-agree"])
+
+    @invariant()
+    def with_the_rest_of_the_spec(self) -> None:
+        stated_above = {"no-inheritance", "monotone-ids", "usage-sums-agree"}
+        self.require_unbroken(self.target.invariants.keys() - stated_above)
+        self.harness.after_step(self.run)
+
+    def require_unbroken(self, names: Collection[str]) -> None:
+        for violation in self.run.violations:
+            if violation.invariant in names:
+                self.harness.fail(violation)
+
+    def teardown(self) -> None:
+        if hasattr(self, "run"):
+            self.harness.end(self.run)
 
     def born(self, op: Birth) -> Any:
         self.play(op)
         return op.chat if op.chat in self.state.chats else multiple()
 
 
-def machine_for(conductor: Conductor) -> type[SessionMachine]:
+def machine_for(harness: Harness) -> type[SessionMachine]:
     """With a rule for each further operation of the target, and none for one that it lacks."""
-    target = conductor.target
-    members: dict[str, Any] = {"conductor": conductor}
-    for name in (
-        "create_for",
-        "create_private",
-        "grant",
-        "record_usage",
-        "delete",
-        "reset",
-        "set_clock",
-    ):
+    target = harness.target
+    members: dict[str, Any] = {"harness": harness, "target": target}
+    for name in OPTIONAL:
         if not target.can(name):
             members[name] = None
     if not target.can("close"):

@@ -52,15 +52,14 @@ class SavedSeed:
     target: str
     invariant: str
     operations: list[Any]
-    subject: str = ""
-    difference: str = ""
+    signature: dict[str, str] | None = None
     question: str = ""
     expected: str = ""
     seen: str = ""
 
     @property
-    def failure(self) -> tuple[str, str, str, str]:
-        return self.target, self.invariant, self.subject, self.difference
+    def failure(self) -> tuple[object, ...]:
+        return self.target, self.invariant, *sorted((self.signature or {}).items())
 
 
 @frozen
@@ -75,9 +74,8 @@ class Job:
 
 
 def read_seed(path: Path) -> SavedSeed:
-    seeds.target_of(path)  # Refuses a file that is too large, or in another format.
     try:
-        return cattrs.structure(json.loads(path.read_bytes()) | {"path": path}, SavedSeed)
+        return cattrs.structure(seeds.read(path) | {"path": path}, SavedSeed)
     except cattrs.BaseValidationError as error:
         raise CannotRun(f"{path}: {cattrs.transform_error(error)[0]}") from None
 

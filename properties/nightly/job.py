@@ -11,11 +11,7 @@ from attrs import evolve
 
 from .. import scratch
 from ..errors import CannotRun
-from ..history import seeds
-from ..run.replay import replay
-from ..run.tally import Tally
-from ..search.causes import Evidence, explains
-from ..search.digest import evidence_of
+from ..search.known import Known, excusing, load_known
 from ..search.loading import default_workers, load_target
 from ..targets.supervisor import Supervisor
 from ..targets.target import Target
@@ -72,24 +68,15 @@ def finish(folder: Path, record: Record, target: Target) -> None:
     with Supervisor(target) as supervisor:
         old = _failing(sorted(Path(record.destination).rglob("*.json")), supervisor).values()
         new = _failing(found if old else [], supervisor)
-    committed = [
-        path.name
-        for path, evidence in new.items()
-        if any(_stands_for(each, evidence) for each in old)
-    ]
+    committed = [path.name for path, each in new.items() if excusing(old, each.violation)]
     evolve(record, committed=tuple(committed)).write(folder)
 
 
-def _failing(paths: Iterable[Path], supervisor: Supervisor) -> dict[Path, Evidence]:
+def _failing(paths: Iterable[Path], supervisor: Supervisor) -> dict[Path, Known]:
     """Each seed is replayed on the job's target, whichever target it names."""
-    target, failing = supervisor.target, {}
+    failing = {}
     for path in paths:
         with suppress(CannotRun):  # Pytest reports a damaged seed. It must not cost us a finding.
-            seed = seeds.load(path, target.kinds, target.invariants)
-            if violation := replay(seed, supervisor, Tally()).same:
-                failing[path] = evidence_of(supervisor, violation)
+            if known := load_known(path, supervisor):
+                failing[path] = known
     return failing
-
-
-def _stands_for(old: Evidence, new: Evidence) -> bool:
-    return old.violation.key == new.violation.key or explains(old, new)

@@ -16,7 +16,6 @@ from sessionspec.model.state import State
 
 from ..history.text import call, show
 from .erasure import Scan
-from .storage import Storage
 
 
 class Read(NamedTuple):
@@ -43,16 +42,21 @@ class Observation:
 
 
 @frozen
-class Hazard:
-    """What became of a fault or a race."""
+class FaultRecord:
+    """What became of a fault, or of the kill that ended a race."""
 
     has_struck: bool = False
-    points: int = 0  # How many places there were at which to strike, or to hold a lane.
+    points: int = 0  # How many places there were at which to strike.
     gave_up_with: Error | None = None  # The error by which the store reported the fault.
     next_writes: tuple[object, ...] = ()  # What each connection then said to taking the lock.
     files_left: Collection[bytes] = ()  # The small files that a crash left in the folder.
-    calls: tuple[tuple[Call, ...], ...] = ()
-    has_serial_order: bool | None = None  # None if there was no race, or no time to decide.
+
+
+@frozen
+class RaceRecord:
+    calls: tuple[tuple[Call, ...], ...]  # By lane.
+    points: int = 0  # How many places there were at which to hold the first lane.
+    has_serial_order: bool | None = None  # None if the store died, or did not open again.
 
 
 @frozen
@@ -65,11 +69,17 @@ class Failure:
     seen: object
     read: Read | None = None
     is_harmless: bool = False  # To the search: the model still knows what the store holds.
+    # It says that this step, or a fault, did the harm. That stands only if the history is free
+    # of the harm without them, which `run/blame.py` sees to.
+    blames_the_step: bool = False
 
 
 @frozen(slots=False)
 class Step:
-    """An operation, what the store made of it, and one outcome that the model allows."""
+    """An operation, what the store made of it, and one outcome that the model allows.
+
+    It is a plain record: nothing in it can reach the store.
+    """
 
     op: Op
     before: State
@@ -82,11 +92,13 @@ class Step:
     earlier: Observation = Observation()  # Made just before this step, if any was.
     previous: Op | None = None
     has_opened: bool = False
-    hazard: Hazard | None = None
-    storage: Storage | None = None
+    fault: FaultRecord | None = None
+    race: RaceRecord | None = None
+    # What else was seen, by name: what each observer of the storage found, if it was read.
+    evidence: Mapping[str, Any] = field(factory=dict)
     scan: Scan | None = None
     strays: tuple[str, ...] = ()  # Files that have appeared outside the store's folder.
-    journal: str = "default"
+    config: str = "default"
 
     @property
     def after(self) -> State:
@@ -105,6 +117,21 @@ class Step:
     def act(self) -> Op:
         """The operation, less any fault that struck it."""
         return self.op.inner if isinstance(self.op, Fault) else self.op
+
+    @property
+    def is_upgrade(self) -> bool:
+        return self.before.older_writer is not None and self.after.older_writer is None
+
+    @property
+    def is_struck(self) -> bool:
+        return self.fault is not None and self.fault.has_struck
+
+    @property
+    def note(self) -> str:
+        """For a reader of the history: the id that it got, or that it was refused."""
+        if self.born:
+            return self.after.chats[self.born].id
+        return "refused" if self.is_refused else ""
 
     def life_of(self, chat: str) -> list[Op]:
         """The operations that took effect on this chat, beginning with its birth."""
@@ -148,7 +175,7 @@ class Step:
 
     @property
     def is_refused(self) -> bool:
-        """Rightly so."""
+        """Whether the store turned the operation down, as the model allows it to."""
         return isinstance(self.outcome.result, Refusal) and self.has_right_result
 
     @cached_property
@@ -192,4 +219,4 @@ class Step:
 
     def wrong_result(self) -> Failure:
         right = nearest(self.outcome.result, self.result)
-        return Failure(self.op.name, call(self.op), right, self.result)
+        return Failure(self.act.name, call(self.op), right, self.result)

@@ -8,7 +8,9 @@ import hypothesis
 
 from sessionspec.model.operations import Op
 
+from ..history.violation import Violation
 from ..machines.machine import SessionMachine, machine_for
+from ..run.options import RunOptions
 from ..run.runner import Run
 from ..targets.supervisor import Supervisor
 from ..targets.target import Target
@@ -17,7 +19,7 @@ from .text import failure
 
 class Asserting:
     def __init__(self, target: Target) -> None:
-        self.target = target
+        self.target, self.examples = target, 0
 
     @cached_property
     def supervisor(self) -> Supervisor:
@@ -25,21 +27,25 @@ class Asserting:
         atexit.register(supervisor.__exit__)
         return supervisor
 
-    def begin(self, journal: str, traced: bool, from_old_build: bool) -> Run:
-        return Run(self.supervisor, journal)
+    def begin(self, options: RunOptions) -> Run:
+        self.examples += 1
+        return Run(self.supervisor, options)
 
     def may_try(self, op: Op) -> bool:
         return True
 
+    def fail(self, violation: Violation) -> None:
+        raise AssertionError(failure(violation, self.target))
+
     def after_step(self, run: Run) -> None:
-        if run.violations:
-            raise AssertionError(failure(run.violations[0], self.target))
+        """Hypothesis's own settings say when a history ends."""
 
     def end(self, run: Run) -> None:
         with run:
             if sys.exception() is None:
                 run.finish()
-                self.after_step(run)
+                for violation in run.violations:
+                    self.fail(violation)
 
 
 def machine_as_test(target: Target) -> type[SessionMachine]:

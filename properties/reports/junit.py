@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..history.text import printable
-from ..search.findings import Finding
+from ..search.findings import Counterexample, Finding
 from ..search.results import Result
 from ..targets.target import in_words
 from . import text
@@ -17,9 +17,9 @@ def junit(result: Result) -> str:
         case = _add(suite, "testcase", classname=target, name=name)
         found = [each for each in result.breaking(name) if each.known == (status == "known")]
         if status == "broken":
-            _add(case, "failure", _histories(found, result), message=_message(found[0], name))
+            _add(case, "failure", _histories(found, result), message=text.in_one_line(found[0]))
         elif status == "known":
-            message = f"known: {_message(found[0], name)}"
+            message = f"known: {found[0].reason or text.in_one_line(found[0])}"
             _add(case, "skipped", _histories(found, result), message=message)
         elif status == "not-applicable":
             needs = in_words(result.target.invariants[name].lacking(result.target.capabilities))
@@ -46,10 +46,5 @@ def _add(parent: Element, tag: str, body: str = "", **attributes: str) -> Elemen
     return element
 
 
-def _message(finding: Finding, invariant: str) -> str:
-    lead, message = finding.violation.invariant, text.in_one_line(finding)
-    return message if lead == invariant else f"a consequence of {lead}: {message}"
-
-
-def _histories(findings: list[Finding], result: Result) -> str:
-    return "\n".join(text.told(finding, result.target) for finding in findings)
+def _histories(found: list[Counterexample], result: Result) -> str:
+    return "\n".join(text.told(Finding(each), result.target) for each in found)

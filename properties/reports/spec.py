@@ -1,9 +1,11 @@
 """The spec: the invariants' own docstrings, as Markdown."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from ..builtin.feature import builtin
 from ..builtin.mutants import MUTANTS
+from ..features import FEATURES
 from ..features.feature import Feature
 from ..invariants import INVARIANTS, Invariant
 from ..targets.target import Target, in_words
@@ -11,8 +13,9 @@ from ..targets.target import Target, in_words
 HEAD = """# The spec
 
 These are the claims that sessionspec checks. `sessionspec spec` writes this page from the
-docstrings in `properties/invariants/`, so change them and not this. Each mutant is the built-in
-store with one fault, which `sessionspec check mutant:NAME` finds by search.
+docstrings in `properties/invariants/` and of the features' clauses, so change them and not this.
+Each mutant is the built-in store with one fault, which `sessionspec check mutant:NAME` finds
+by search.
 """
 
 
@@ -20,13 +23,14 @@ def spec(target: Target | None = None) -> str:
     """For a target, it has that target's extensions too."""
     invariants = target.invariants if target else INVARIANTS
     rows = [f"| [`{name}`](#{name}) | {each.claim} |" for name, each in invariants.items()]
-    sections = [line for invariant in invariants.values() for line in _section(invariant)]
+    features = target.features if target else (*FEATURES, builtin)
+    sections = [line for each in invariants.values() for line in _section(each, features)]
     extensions = [feature for feature in target.features if feature.is_extension] if target else []
     sections += [line for feature in extensions for line in _extension(feature)]
     return "\n".join([HEAD, "| Invariant | Claim |", "|---|---|", *rows, *sections])
 
 
-def _section(invariant: Invariant) -> Iterator[str]:
+def _section(invariant: Invariant, features: Sequence[Feature]) -> Iterator[str]:
     claim, *paragraphs = (" ".join(text.split()) for text in invariant.doc.split("\n\n"))
     yield f"\n## {invariant.name}\n\n**{claim}**\n"
     for paragraph in paragraphs:
@@ -39,6 +43,13 @@ def _section(invariant: Invariant) -> Iterator[str]:
         yield "\n".join(
             ["A history that would break it:\n\n```", *history, f"# {outcome}", "```\n"]
         )
+    for feature in features:
+        clauses = [check for name, check in feature.clauses if name == invariant.name]
+        if clauses:
+            whose = "the built-in store" if feature is builtin else f"a store with {feature.name}"
+            yield f"Of {whose}, it also claims:\n"
+            yield from (f"- {' '.join(str(check.__doc__).split())}" for check in clauses)
+            yield ""
     if mutants := [each for each in MUTANTS.values() if each.breaks == invariant.name]:
         yield "| Mutant | Fault | Source |\n|---|---|---|"
     for mutant in mutants:

@@ -13,7 +13,7 @@ from sessionspec.model.operations import Op
 from ..history.text import call, printable
 from ..history.violation import Violation
 from ..run.replay import Replay
-from ..search.findings import Finding
+from ..search.findings import Counterexample, Finding
 from ..search.loading import is_ours
 from ..search.mutation_score import Catch
 from ..search.results import Result
@@ -73,8 +73,8 @@ def failure(violation: Violation, target: Target) -> str:
         "",
         printable(outcome),
     ]
-    if violation.journal == "wal":
-        lines.append("  (in WAL mode)")
+    if violation.config != target.configs[0]:
+        lines.append(printable(f"  (under the config {violation.config})"))
     if violation.diff:
         lines += ["", "  - expected, + seen", *(printable(f"  {line}") for line in violation.diff)]
     if violation.stack:
@@ -97,16 +97,25 @@ def remarks(finding: Finding, target: Target) -> Iterator[str]:
             f"It does not always reproduce: it recurred in {times} of {replays} replays."
             f" Likely causes: {causes}."
         )
-    elif not recurred and not finding.known:
+    elif finding.known:
+        yield from [printable(f"Known: {finding.lead.reason}")] if finding.lead.reason else []
+    elif not recurred:
         yield "The search ended before this history could be shrunk and replayed."
     if violation.is_hang:
         yield f"A call counts as hung after {target.call_timeout:g} s. --call-timeout changes that."
-    for each in finding.consequences:
-        calls = [call(op) for op in each.trace[:MAX_STEPS_IN_A_LINE]]
-        if len(each.trace) > MAX_STEPS_IN_A_LINE:
-            calls.append("…")
-        where = each.question if each.found else each.subject
-        yield printable(f"It also breaks {each.invariant} ({where}): {'; '.join(calls)}")
+    yield from (_in_brief(each, violation) for each in finding.related)
+
+
+def _in_brief(counterexample: Counterexample, lead: Violation) -> str:
+    violation = counterexample.violation
+    calls = [call(op) for op in violation.trace[:MAX_STEPS_IN_A_LINE]]
+    if len(violation.trace) > MAX_STEPS_IN_A_LINE:
+        calls.append("…")
+    history = "the same history" if violation.trace == lead.trace else "; ".join(calls)
+    seed = f" ({counterexample.path})" if counterexample.path else ""
+    return printable(
+        f"See also {violation.invariant} ({violation.signature.text}): {history}{seed}"
+    )
 
 
 def replay_command(path: Path, target: Target) -> str:
@@ -206,15 +215,18 @@ def _extent(result: Result) -> Iterator[str | None]:
         yield from caveats(result)
     if kills := result.tally.kills:
         yield f"{kills:,} processes were killed at work."
-    if crowded := result.tally.crowded:
-        yield f"{crowded:,} chats were made by many processes at once."
+    if raced := result.tally.crowded:
+        yield f"{raced:,} chats were made by processes that raced."
 
 
 def _known_and_fixed(result: Result) -> Iterator[str]:
     for finding in result.findings:
         if finding.known:
             found = finding.violation
-            yield printable(f"known: {found.invariant}: {found.full_subject} ({finding.path})")
+            reason = f": {finding.lead.reason}" if finding.lead.reason else ""
+            yield printable(
+                f"known: {found.invariant}: {found.signature.text} ({finding.path}){reason}"
+            )
     for path in result.fixed:
         yield printable(f"fixed: the known violation in {path} is gone, so remove its mark")
 
@@ -236,16 +248,16 @@ def verdict(result: Result) -> str:
     return f"{count or 'no'} {kind}{'violations' if count > 1 else 'violation'}"
 
 
-def in_one_line(finding: Finding) -> str:
-    message = finding.violation.message
-    return f"{message} (it does not always reproduce)" if finding.lead.is_flaky else message
+def in_one_line(found: Counterexample) -> str:
+    message = found.violation.message
+    return f"{message} (it does not always reproduce)" if found.is_flaky else message
 
 
 def for_pytest(result: Result) -> str:
     """Pytest's short summary shows the first line alone."""
     if result.new_findings:
         finding = result.new_findings[0]
-        first = f"{finding.violation.invariant}: {in_one_line(finding)}"
+        first = f"{finding.violation.invariant}: {in_one_line(finding.lead)}"
     else:
         first = result.problems[0]
     problems = map(printable, result.problems)
@@ -276,4 +288,6 @@ def mutation_score(catches: list[Catch]) -> Iterator[str]:
         yield f"\n{line}\n  {catch.mutant.fault}\n  {catch.mutant.report or 'synthetic'}"
     yield f"\n{len(lengths)} of {len(catches)} caught. Steps and ms are to the first failure."
     if lengths:
+        replays = median(catch.replays or 0 for catch in catches if catch.violation)
         yield f"Shrunk histories: median {median(lengths):g} operations, longest {max(lengths)}."
+        yield f"Shrinking one took a median of {replays:g} replays."

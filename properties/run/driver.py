@@ -14,15 +14,15 @@ from sessionspec.model.state import START, State
 from .. import scratch
 from ..errors import CannotRun
 from ..features.feature import NOTHING, handle
-from ..features.shapes import Shape
+from ..features.return_types import ReturnType
 from ..history.text import show
-from ..history.violation import Violation
 from ..host.replies import Reply
 from ..host.session import Call, Session
 from ..observe.step import Observation, Read
 from ..targets.process import Handler, Host, HostLost
 from ..targets.supervisor import Supervisor
 from ..targets.target import DUMP
+from .options import RunOptions
 
 READS_AT_ONCE = 40  # They share one time limit.
 
@@ -42,33 +42,29 @@ class Done:
 class Driver:
     """One history's store, in a fresh folder."""
 
-    def __init__(
-        self, supervisor: Supervisor, journal: str, traced: bool, on_old_build: bool
-    ) -> None:
-        self.supervisor, self.journal, self.is_traced = supervisor, journal, traced
-        self.target = supervisor.target
-        if on_old_build and self.target.old:
-            self.target = self.target.old
+    def __init__(self, supervisor: Supervisor, options: RunOptions) -> None:
+        self.supervisor, self.options, self.target = supervisor, options, supervisor.target
+        configs = self.target.configs
+        self.config = options.config if options.config in configs else configs[0]
         self.folder = supervisor.new_folder()
         self.incarnations: dict[str, str] = {}  # Of the chats whose handles have one.
-        self.timeout = supervisor.timeout
-        self.reads_at_once = READS_AT_ONCE
-        self.host = supervisor.host("old") if on_old_build else supervisor.host(traced=traced)
+        self.timeout = supervisor.short_timeout if options.expects_a_hang else supervisor.timeout
+        if options.starts_on_old_build and self.target.old:
+            self.target, self.host = self.target.old, supervisor.host("old")
+        else:
+            self.host = supervisor.host(traced=options.is_traced)
         self.begin(self.host, 0)
 
     @property
     def vias(self) -> tuple[int, ...]:
         return (0, 1) if self.target.can("connections") else (0,)
 
-    def expect(self, violation: Violation) -> None:
-        """If the store has died or hung on this history, make each read by itself and wait less."""
-        if violation.is_fatal:
-            self.reads_at_once = 1
-        if violation.is_hang:
-            self.timeout = self.supervisor.short_timeout
+    @property
+    def is_on_old_build(self) -> bool:
+        return self.target is not self.supervisor.target
 
     def begin(self, host: Host, clock: int) -> None:
-        request = "begin", str(self.folder), self.journal, int(START.timestamp()) + clock
+        request = "begin", str(self.folder), self.config, int(START.timestamp()) + clock
         try:
             self.result_of(host.ask(request, max(self.supervisor.timeout, 60)))
         except HostLost as loss:
@@ -85,7 +81,7 @@ class Driver:
         """Even after Ctrl-C, or the store's death: what a server holds does not go by itself."""
         with scratch.uninterrupted():
             if not self.host.is_alive:
-                self.host = self.supervisor.host(traced=self.is_traced)
+                self.host = self.supervisor.host(traced=self.options.is_traced)
                 self.begin(self.host, 0)
             if error := self.calls([(0, "@destroy", (), NOTHING)], "destroy_storage"):
                 self.supervisor.warnings["destroy"] = f"destroy_storage failed: {error}"
@@ -167,7 +163,7 @@ class Driver:
         with suppress(HostLost):
             self.host.ask(("end",), self.timeout)
         self.target = self.supervisor.target
-        self.move_to(self.supervisor.host(traced=self.is_traced), packed, clock)
+        self.move_to(self.supervisor.host(traced=self.options.is_traced), packed, clock)
         return None
 
     def calls_for(self, op: Op, state: State) -> list[Call]:
@@ -183,7 +179,9 @@ class Driver:
             self.incarnations[op.chat] = value["incarnation"]
             return Done(None, self._id_of(op, state, value))
         if op.is_query:
-            return Done(self._shaped(op.name, self.target.operations[op.name].calling.shape, value))
+            return Done(
+                self._converted(op.name, self.target.operations[op.name].calling.returns, value)
+            )
         return Done()
 
     def _id_of(self, op: Birth, state: State, born: dict[str, Any]) -> str:
@@ -203,16 +201,17 @@ class Driver:
 
     def observe(self, reads: Sequence[Read], via: int) -> Observation:
         answers: dict[Read, object] = {}
-        for start in range(0, len(reads), self.reads_at_once):
-            some = reads[start : start + self.reads_at_once]
-            replies = self.ask(("each", [call_for(read, via) for read in some]), "look")
+        at_once = 1 if self.options.reads_singly else READS_AT_ONCE
+        for start in range(0, len(reads), at_once):
+            some = reads[start : start + at_once]
+            replies = self.ask(("each", [call_for(read, via) for read in some]), "observe")
             if isinstance(replies, Error):  # It is put down to the first read.
                 replies = [replies]
             for read, reply in zip(some, replies, strict=False):
                 value = self.result_of(reply)
                 if not isinstance(value, Error):
-                    shape = self.target.readings[read.method].shape
-                    value = self._shaped(read.method, shape, value)
+                    returns = self.target.readings[read.method].returns
+                    value = self._converted(read.method, returns, value)
                 answers[read] = value
                 if not self.host.is_alive:
                     return Observation(answers, via)
@@ -222,15 +221,15 @@ class Driver:
         dumped = self.calls([(0, "dump_storage", (), None)], "dump_storage")
         if isinstance(dumped, Error):
             raise CannotRun(f"{self.target.name}: dump_storage failed: {dumped}")
-        places: dict[str, list[str]] = self._shaped("dump_storage", DUMP, dumped)
+        places: dict[str, list[str]] = self._converted("dump_storage", DUMP, dumped)
         return places
 
-    def _shaped(self, method: str, shape: Shape, value: object) -> Any:
+    def _converted(self, method: str, returns: ReturnType, value: object) -> Any:
         try:
-            return shape.convert(value)
+            return returns.convert(value)
         except (AttributeError, KeyError, TypeError, ValueError):
             returned = f"{type(value).__name__} {show(value, 80)}"
-            problem = f"{method} must return {shape.description}, not {returned}"
+            problem = f"{method} must return {returns.description}, not {returned}"
             raise CannotRun(f"{self.target.name}: {problem}") from None
 
 

@@ -1,68 +1,69 @@
 """Plays a given history: a regression seed, or one that a search has found."""
 
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 from attrs import evolve, frozen
 
-from sessionspec.model.faults import Cancel, Disconnect, Fault, IoError
+from sessionspec.model.faults import AFTERWARDS, Cancel, Disconnect, Fault, IoError
 from sessionspec.model.operations import Birth, Op, parts
 from sessionspec.model.races import Race
 from sessionspec.model.state import State
 
-from ..history.differences import kind_of_difference
 from ..history.seeds import Seed
 from ..history.violation import Violation
 from ..targets.supervisor import Supervisor
-from ..targets.target import in_words
-from .injection import AFTERWARDS
+from ..targets.target import Target, in_words
+from .blame import blame
+from .execute import is_upgrade
+from .faults import needs_tracing
+from .options import RunOptions
 from .runner import Run
 from .tally import Tally
 
 MAX_POINTS = 200  # Of one fault or race, that a replay tries.
 
 
-def play(
-    supervisor: Supervisor, trace: Sequence[Op], journal: str, expected: Violation | None = None
-) -> list[Violation]:
-    with Run.of(supervisor, trace, journal) as run:
-        if expected:
-            run.driver.expect(expected)
+def fit_for(trace: Sequence[Op], target: Target, options: RunOptions) -> RunOptions:
+    """With what this history needs of its process."""
+    return evolve(
+        options,
+        is_traced=any(needs_tracing(op, target) for op in trace),
+        starts_on_old_build=target.old is not None and any(map(is_upgrade, trace)),
+    )
+
+
+def play(supervisor: Supervisor, trace: Sequence[Op], options: RunOptions) -> Run:
+    with Run(supervisor, fit_for(trace, supervisor.target, options)) as run:
         run.play(trace)
-        return run.violations
+    return run
 
 
-def watched(trace: Sequence[Op]) -> tuple[Op, ...]:
-    """With a look after every step."""
-    return tuple(evolve(op, look=True) for op in trace)
+def blamed(supervisor: Supervisor, run: Run) -> list[Violation]:
+    """The violations of a run that has ended, each put down to what really caused it."""
+    options = evolve(run.driver.options, config=run.driver.config)
+    return [
+        blame(violation, lambda trace: play(supervisor, trace, options).violations)
+        for violation in run.violations
+    ]
 
 
-def count_points(
-    supervisor: Supervisor, trace: Sequence[Op], journal: str, position: int, met: int
-) -> int:
-    """How many points the fault or race at `position` has, of which one run has `met` so many."""
-    op = trace[position]
-    if not (met and isinstance(op, IoError | Cancel | Disconnect) and op.at is not None):
-        return met
-    # These end their operation early. Only a run that they spare meets all its points.
-    spared = (*trace[:position], evolve(op, at=AFTERWARDS))
-    with Run.of(supervisor, spared, journal, quick_looks=True) as run:
-        run.play(spared)
-    return max(met, run.points[position])
-
-
-def at_other_points(
-    trace: Sequence[Op], position: int, points: int, most: int
-) -> Iterator[tuple[Op, ...]]:
-    """The history with its fault, or its held lane, at each other point, or at `most` of them."""
-    op: Any = trace[position]
-    if not isinstance(trace[position], Fault | Race) or op.at is None:
-        return
-    spread = sorted({n * points // most for n in range(most)}) if points > most else range(points)
-    for at in spread:
-        if at != op.at:
+def at_other_points(supervisor: Supervisor, run: Run, most: int) -> Iterator[tuple[Op, ...]]:
+    """The history with each fault, or held lane, at each other point, or at `most` of them."""
+    trace = run.trace
+    for position, step in enumerate(run.steps):
+        op: Any = step.op
+        record = step.race or step.fault
+        if record is None or not isinstance(step.op, Fault | Race) or op.at is None:
+            continue
+        points = record.points
+        if points and isinstance(step.op, IoError | Cancel | Disconnect):
+            # These end their operation early. Only a run that they spare meets all its points.
+            spared = (*trace[:position], evolve(op, at=AFTERWARDS))
+            steps = play(supervisor, spared, run.driver.options).steps
+            points = max([points, *(each.fault.points for each in steps[position:] if each.fault)])
+        spread = {n * points // most for n in range(most)} if points > most else set(range(points))
+        for at in sorted(spread - {op.at}):
             yield (*trace[:position], evolve(op, at=at), *trace[position + 1 :])
 
 
@@ -76,91 +77,66 @@ class Replay:
     @property
     def same(self) -> Violation | None:
         """The seed's own failure, if it is still there."""
-        return next((found for found in self.violations if _is_the_seeds(found, self.seed)), None)
+        found = [each for each in self.violations if self.seed.is_shown_by(each)]
+        return min(found, key=lambda each: each.invariant != self.seed.invariant, default=None)
 
     @property
     def verdict(self) -> str:
         if self.violations:
             return "still there" if self.same else "fails in another way"
-        return "cannot be run" if self.obstacle else "fixed"
-
-
-def _is_the_seeds(found: Violation, seed: Seed) -> bool:
-    """By as much as the seed says of its failure."""
-    if not seed.subject:
-        return found.invariant == seed.invariant
-    subject = seed.subject.partition(" after ")[0]
-    if found.invariant != seed.invariant:
-        is_same_question = (found.subject, found.question) == (subject, seed.question)
-        return is_same_question and _is_alike(found, seed)
-    if found.invariant in ("all-or-nothing", "linearizable"):
-        return True  # At another point, it shows in another way.
-    return found.subject == subject and _is_alike(found, seed)
-
-
-def _is_alike(found: Violation, seed: Seed) -> bool:
-    difference = seed.difference
-    # The first release saved only the two values: long ones cut short, and two sums in any order.
-    if not difference and seed.invariant != "usage-sums-agree":
-        with suppress(ValueError):
-            difference = kind_of_difference(json.loads(seed.expected), json.loads(seed.seen))
-    is_a_message = " raises " in found.subject or found.subject in ("id", "ranking")
-    return not difference or is_a_message or found.difference == difference
+        if self.obstacle:
+            return "cannot be run"
+        return "fixed" if self.seed.has_failed else "passes"
 
 
 def replay(seed: Seed, supervisor: Supervisor, tally: Tally) -> Replay:
     """A fault's point counts the store's own I/O, which may have changed. So if the seed does not
     fail at its own, it is tried at the others."""
-    target = supervisor.target
-    invariant = target.invariants[seed.invariant]
-    if needs := invariant.lacking(target.capabilities):
-        return Replay(seed, [], [], f"{invariant.name} needs {in_words(needs)}")
-    for op in seed.operations:
-        if need := target.lacking(op):
-            return Replay(seed, [], [], f"{op.name} needs {in_words([need])}")
+    if reason := _why_not_on(supervisor.target, seed):
+        return Replay(seed, [], [], reason)
     tally.examples += 1
-    first, met = _replay(seed, seed.operations, supervisor, tally, for_real=True)
+    first, run = _replay(seed, seed.operations, supervisor, tally)
     if first.same or first.obstacle:
         return first
-    for trace in _at_every_point(seed, supervisor, met):
-        if _replay(seed, trace, supervisor, Tally(), for_real=False)[0].violations:
-            again = _replay(seed, trace, supervisor, tally, for_real=True)[0]
+    for trace in at_other_points(supervisor, run, MAX_POINTS):
+        if play(supervisor, trace, RunOptions(config=seed.config)).violations:
+            again, _ = _replay(seed, trace, supervisor, tally)
             if again.same:
                 return again
             first = first if first.violations else again
     return first
 
 
-def _at_every_point(
-    seed: Seed, supervisor: Supervisor, met: dict[int, int]
-) -> Iterator[tuple[Op, ...]]:
-    for position, count in met.items():
-        points = count_points(supervisor, seed.operations, seed.journal, position, count)
-        yield from at_other_points(seed.operations, position, points, MAX_POINTS)
+def _why_not_on(target: Target, seed: Seed) -> str | None:
+    if seed.target == target.name and seed.config not in (None, "default", *target.configs):
+        return f"it has no config {seed.config!r}"
+    if needs := target.invariants[seed.invariant].lacking(target.capabilities):
+        return f"{seed.invariant} needs {in_words(needs)}"
+    for op in seed.operations:
+        if need := target.lacking(op):
+            return f"{op.name} needs {in_words([need])}"
+    return None
 
 
 def _replay(
-    seed: Seed, trace: Sequence[Op], supervisor: Supervisor, tally: Tally, for_real: bool
-) -> tuple[Replay, dict[int, int]]:
+    seed: Seed, trace: Sequence[Op], supervisor: Supervisor, tally: Tally
+) -> tuple[Replay, Run]:
+    options = RunOptions(config=seed.config, reads_singly=True, crashes_for_real=True)
     obstacle = ""
-    with Run.of(supervisor, trace, seed.journal) as run:
-        run.driver.reads_at_once, run.crashes_for_real = 1, for_real
+    with Run(supervisor, fit_for(trace, supervisor.target, options)) as run:
         for number, op in enumerate(trace, 1):
-            if run.is_over:
-                break
-            if _needs_a_chat_that_was_not_made(op, run.states):
-                run.finish()
+            if run.is_over or _needs_a_chat_that_was_not_made(op, run.states):
                 break
             if reason := run.obstacle(op):
                 obstacle = f"at operation {number}, {reason}"
                 break
             run.apply(op)
-        else:
+        if not obstacle:
             run.finish()
-    tally.add(run.tally)
-    if run.tally.undecided and not run.violations:
+    tally.count(run)
+    if run.is_undecided and not run.violations:
         obstacle = "the history reached a point past which nothing could be decided"
-    return Replay(seed, run.violations, run.judge.notes, obstacle), dict(run.points)
+    return Replay(seed, blamed(supervisor, run), [step.note for step in run.steps], obstacle), run
 
 
 def _needs_a_chat_that_was_not_made(op: Op, states: Sequence[State]) -> bool:

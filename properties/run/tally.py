@@ -5,17 +5,26 @@ from collections import Counter
 import attrs
 from attrs import define, field
 
+from sessionspec.model.operations import Birth
+from sessionspec.model.races import NEVER, Race
+
+from ..observe.step import Step
+from ..targets.target import Target
+from .runner import Run
+
 
 @define
 class Tally:
     examples: int = 0
     undecided: int = 0  # Histories that ended where nothing more could be said.
     kills: int = 0  # Real processes killed before their work was done.
-    crowded: int = 0  # Chats made by many processes at once.
+    crowded: int = 0  # Chats made by processes that raced.
     operations: Counter[str] = field(factory=Counter)
     exercised: Counter[str] = field(factory=Counter)
     situations: Counter[str] = field(factory=Counter)
-    sources: Counter[str] = field(factory=Counter)  # Examples, by the machine that made them.
+    sources: Counter[str] = field(
+        factory=Counter
+    )  # Examples, by the part of the search that made them.
     waived: Counter[tuple[str, str]] = field(factory=Counter)  # By invariant and policy.
 
     @property
@@ -25,3 +34,24 @@ class Tally:
     def add(self, other: "Tally") -> None:
         for each in attrs.fields(Tally):
             setattr(self, each.name, getattr(self, each.name) + getattr(other, each.name))
+
+    def count(self, run: Run) -> None:
+        """Take in a history that has been played."""
+        self.undecided += run.is_undecided
+        for number, step in enumerate(run.steps, 1):
+            broken = {each.invariant for each in run.violations if len(each.trace) == number}
+            self._count_step(step, broken, run.target)
+
+    def _count_step(self, step: Step, broken: set[str], target: Target) -> None:
+        self.operations[step.op.name] += 1
+        tested = {each.name for each, _ in target.checks if each.is_tested_by(step)}
+        self.exercised.update(tested | broken)
+        self.situations.update(each.name for each in target.situations if each.is_reached(step))
+        if waiver := step.outcome.waiver:
+            invariant = "stale-handles-refused" if step.dead_handle else "usage-is-conserved"
+            self.waived[invariant, waiver] += 1
+        if step.race and isinstance(step.op, Race) and step.op.by == "processes":
+            calls = [call for lane in step.race.calls for call in lane]
+            self.kills += any(call.end == NEVER for call in calls)
+            if len(step.race.calls) > 1:
+                self.crowded += sum(isinstance(call.op, Birth) for call in calls)

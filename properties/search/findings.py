@@ -1,99 +1,88 @@
-"""Violations, grouped by their cause: one bug is one finding."""
+"""What a search reports: a counterexample for each signature, gathered into findings for display.
 
-from collections import Counter
+Nothing that decides a verdict, the exit code or what is saved looks at how they are gathered.
+"""
+
+from collections.abc import Iterable
 from pathlib import Path
 
 from attrs import define, field
 
+from ..history.signature import NOTHING
 from ..history.violation import Violation
-from .causes import Evidence, explains, is_like
+
+
+@define(eq=False)
+class Counterexample:
+    violation: Violation
+    reproduced: tuple[int, int] | None = None  # In how many replays it recurred, and of how many.
+    replays_to_shrink: int = 0
+    path: Path | None = None  # Its regression seed, or the known one that excuses it.
+    known: bool = False
+    reason: str = ""  # Why it is known, as that seed says.
+
+    @property
+    def is_flaky(self) -> bool:
+        return self.reproduced is not None and self.reproduced[0] < self.reproduced[1]
 
 
 @define(eq=False)
 class Finding:
-    lead: Evidence  # The shortest, or the one that the user's seed has.
-    members: list[Evidence] = field(factory=list)  # The others of the same cause.
-    path: Path | None = None  # Its regression seed.
-    known: bool = False
+    """Counterexamples that look like one bug. The first is shown in full."""
+
+    lead: Counterexample
+    related: list[Counterexample] = field(factory=list)
 
     @property
     def violation(self) -> Violation:
         return self.lead.violation
 
     @property
-    def consequences(self) -> list[Violation]:
-        """Each other way in which the bug shows, by its shortest history."""
-        shown = [each.violation for each in self.members]
-        shown += [each for each in self.lead.shown if each.invariant != self.violation.invariant]
-        shortest: dict[tuple[str, str], Violation] = {
-            (self.violation.invariant, self.violation.subject): self.violation
-        }
-        for violation in sorted(shown, key=lambda each: len(each.trace)):
-            shortest.setdefault((violation.invariant, violation.subject), violation)
-        return list(shortest.values())[1:]
+    def known(self) -> bool:
+        return self.lead.known
 
     @property
-    def evidence(self) -> list[Evidence]:
-        return [self.lead, *self.members]
+    def path(self) -> Path | None:
+        return self.lead.path
 
-    def explains(self, new: Evidence) -> bool:
-        """A member's history may show a second bug as well, so only its own failure counts."""
-        members = [Evidence(each.violation) for each in self.members]
-        return any(explains(old, new) for old in (self.lead, *members))
-
-    def choose_lead(self) -> None:
-        if not self.known:
-            self.lead, *self.members = sorted(self.evidence, key=_plainness)
+    @property
+    def counterexamples(self) -> list[Counterexample]:
+        return [self.lead, *self.related]
 
 
-class Findings:
-    def __init__(self) -> None:
-        self.all: list[Finding] = []
-        self._seen: Counter[tuple[str, str, str]] = Counter()
-
-    def is_worth_shrinking(self, found: Violation) -> bool:
-        """Any long history has what a short one needs, so one that looks explained may not be.
-        Those are sampled: the 1st, 2nd, 4th, 8th... of each kind."""
-        if not self.looks_explained(found):
-            self._seen["unexplained", *found.symptom] += 1
-            return self._seen["unexplained", *found.symptom] <= 8 or self._is_sampled(found)
-        return not found.is_fatal and self._is_sampled(found)
-
-    def looks_explained(self, found: Violation) -> bool:
-        evidence = (each for finding in self.all for each in finding.evidence)
-        return any(is_like(known, found) for each in evidence for known in each.shown)
-
-    def _is_sampled(self, found: Violation) -> bool:
-        self._seen[found.invariant, *found.symptom] += 1
-        return self._seen[found.invariant, *found.symptom].bit_count() == 1
-
-    def add_known(self, evidence: Evidence, path: Path) -> None:
-        self.all.append(Finding(evidence, path=path, known=True))
-
-    def add(self, new: Evidence) -> list[Finding]:
-        """Gives the findings that it has shown to be mere consequences, which are dropped."""
-        causes = [each for each in self.all if each.explains(new)]
-        home = next((each for each in causes if each.known), causes[0] if causes else None)
-        if home is None:
-            self.all.append(home := Finding(new))
-        elif all(_outline(new) != _outline(old) for old in home.evidence):
-            home.members.append(new)
-        home.choose_lead()
-        others = [each for each in self.all if each is not home and not each.known]
-        absorbed = [each for each in others if home.explains(each.lead)]
-        for each in absorbed:
-            self.all.remove(each)
-            home.members += each.evidence
-        home.choose_lead()
-        self.all.sort(key=lambda each: (not each.known, len(each.violation.trace)))
-        return absorbed
+def gathered(counterexamples: Iterable[Counterexample]) -> list[Finding]:
+    findings: list[Finding] = []
+    for each in sorted(counterexamples, key=_plainness):
+        if home := next((finding for finding in findings if _belongs(each, finding)), None):
+            home.related.append(each)
+        else:
+            findings.append(Finding(each))
+    return findings
 
 
-def _outline(evidence: Evidence) -> tuple[object, ...]:
-    return evidence.violation.key, *(op.name for op in evidence.violation.trace)
+def _plainness(counterexample: Counterexample) -> tuple[object, ...]:
+    violation = counterexample.violation
+    is_of_a_fault = violation.signature.under != NOTHING and violation.blames_the_step
+    return (
+        not counterexample.known,
+        counterexample.is_flaky or counterexample.reproduced is None,
+        len(violation.trace),
+        not is_of_a_fault,
+        violation.invariant == "matches-model",  # It says the least.
+    )
 
 
-def _plainness(evidence: Evidence) -> tuple[bool, int, int, bool]:
-    trace = evidence.violation.trace
-    says_least = evidence.violation.invariant == "matches-model"
-    return evidence.is_flaky, len(trace), sum(len(op.wrapped()) for op in trace), says_least
+def _belongs(counterexample: Counterexample, finding: Finding) -> bool:
+    """It has the same history as one that is there, or the same wrong answer."""
+    if counterexample.known or finding.known:
+        return counterexample.known == finding.known and counterexample.path == finding.path
+    ours = counterexample.violation
+    return any(
+        ours.trace == theirs.trace or _wrong_answer(ours) == _wrong_answer(theirs)
+        for theirs in (each.violation for each in finding.counterexamples)
+    )
+
+
+def _wrong_answer(violation: Violation) -> tuple[object, ...]:
+    signature = violation.signature
+    return signature.subject, signature.difference, signature.under == NOTHING

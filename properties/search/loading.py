@@ -19,6 +19,7 @@ from attrs import evolve
 
 from .. import adapters
 from ..adapters import SHIPPED
+from ..builtin.feature import builtin
 from ..builtin.mutants import MUTANTS
 from ..builtin.target import builtin_target
 from ..errors import CannotRun
@@ -57,6 +58,12 @@ def own_target(path: Path) -> str:
     return name
 
 
+def load_seed(path: Path, target: Target) -> seeds.Seed:
+    """It may have an operation that only the built-in store has, and then cannot be run."""
+    kinds = {each.name: each.kind for each in builtin.operations} | target.kinds
+    return seeds.load(path, kinds, target.invariants)
+
+
 def load_target(
     adapter: Adapter,
     call_timeout: float | None = None,
@@ -80,7 +87,7 @@ def _load(adapter: Adapter, call_timeout: float | None, python: str | None = Non
         raise CannotRun(f"--from-python: there is no interpreter {python}")
     target = _unopened(adapter, python)
     target = evolve(target, call_timeout=call_timeout or _default_timeout(target))
-    if target.can("world"):
+    if target.methods:  # It is described already.
         return target
     try:
         return inspect_adapter(target)
@@ -127,9 +134,9 @@ def _unopened(adapter: Adapter, python: str | None) -> Target:
 def _in_python(name: str, import_name: str | None, factory: Any, needs_import: bool) -> Target:
     """A fork has no threads but the one that made it. So if a module has started any, which the
     adapter may rely on, each host is a new interpreter that imports it afresh."""
-    extensions, warned = _extensions(name, factory)
-    features = (*FEATURES, *extensions)
-    target = Target(name, ("object", factory), features, import_name, warnings=warned)
+    target = Target(
+        name, ("object", factory), (*FEATURES, *_extensions(name, factory)), import_name
+    )
     if not needs_import:
         return target
     return evolve(target, source=("import", (import_name, list(sys.path))), python=sys.executable)
@@ -188,7 +195,7 @@ def _missing_package(name: str, error: ImportError) -> CannotRun:
     return CannotRun(f"{name} cannot import {error.name or 'its store'}; run: {install}")
 
 
-def _extensions(name: str, factory: Any) -> tuple[list[Feature], tuple[str, ...]]:
+def _extensions(name: str, factory: Any) -> list[Feature]:
     """They are listed, or given by a static method, which can import them when it is asked."""
     listed: Any = getattr(factory, "extensions", ())
     if isinstance(inspect.getattr_static(factory, "extensions", None), staticmethod | classmethod):
@@ -197,7 +204,7 @@ def _extensions(name: str, factory: Any) -> tuple[list[Feature], tuple[str, ...]
         except Exception as error:
             raise CannotRun(f"{name}: its extensions cannot be loaded: {error!r}") from error
     if not (isinstance(listed, list | tuple) and all(isinstance(each, Feature) for each in listed)):
-        return [], ("`extensions` is ignored: it must be a list of Feature, on the class",)
+        raise CannotRun(f"{name}: `extensions` must be a list of Feature, on the class")
     taken = {
         *parameters_of(FEATURES),
         *(each.name for f in FEATURES for each in f.operations),
@@ -211,7 +218,7 @@ def _extensions(name: str, factory: Any) -> tuple[list[Feature], tuple[str, ...]
                 f"{name}: the extension {feature.name!r} cannot have a second {min(clash)!r}"
             )
         taken.update(names)
-    return list(listed), ()
+    return list(listed)
 
 
 def _default_timeout(target: Target) -> float:

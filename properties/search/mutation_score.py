@@ -8,7 +8,9 @@ from ..builtin.mutants import Mutant
 from ..builtin.target import builtin_target
 from ..history.notation import to_json
 from ..history.violation import Violation
-from .check import ROUND, batches, default_examples, numbered
+from ..machines.sources import ROUND
+from .check import batches
+from .findings import Counterexample
 from .results import Result
 from .search import Options, Search
 
@@ -21,6 +23,7 @@ class Catch:
     violation: Violation | None = None
     steps: int | None = None
     seconds: float | None = None
+    replays: int | None = None  # That it took to shrink that first failure.
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -30,6 +33,7 @@ class Catch:
             "caught_by": self.violation and self.violation.invariant,
             "steps": self.steps,
             "seconds": self.seconds and round(self.seconds, 3),
+            "replays": self.replays,
             "trace": [to_json(op) for op in self.violation.trace] if self.violation else [],
         }
 
@@ -37,12 +41,14 @@ class Catch:
 def catch(mutant: Mutant, seed: int, examples: int | None = None) -> Catch:
     """Search as `check` does, until the invariant that names the mutant's harm is broken."""
 
-    def named(result: Result) -> list[Violation]:
-        shrunk = (each.violation for finding in result.findings for each in finding.evidence)
-        return [each for each in shrunk if each.invariant == mutant.breaks]
+    def named(result: Result) -> list[Counterexample]:
+        return [each for each in result.new if each.violation.invariant == mutant.breaks]
 
     target = builtin_target(f"mutant:{mutant.name}", mutant.store)
     search = Search(target, seed, Options(is_enough=lambda result: bool(named(result))))
-    result = search.run(numbered(batches(search, ROUND, examples or default_examples(target))))
-    found = named(result) or [finding.violation for finding in result.findings]
-    return Catch(mutant, found[0] if found else None, *search.first_failure or (None, None))
+    result = search.run(batches(search, ROUND, examples or target.examples))
+    if not (found := named(result) or result.new):
+        return Catch(mutant)
+    best = min(found, key=lambda each: len(each.violation.trace))
+    steps, seconds = search.first_failure or (None, None)
+    return Catch(mutant, best.violation, steps, seconds, result.new[0].replays_to_shrink)

@@ -10,7 +10,7 @@ from sessionspec.model.operations import Birth, Op
 from sessionspec.model.state import START, State
 from sessionspec.model.step import step
 
-from ..features import shapes
+from ..features import return_types
 from ..features.search import HITS
 from ..features.usage import TOTALS
 from ..history.text import printable
@@ -23,8 +23,8 @@ from ..targets.target import Target
 MAX_CHARACTERS = 200_000
 # How an answer is put in the form in which the model gives it.
 FORMS = {
-    shapes.MESSAGES: '[(m["role"], m["text"], m.get("data")) for m in map(dict, {})]',
-    shapes.IDS: "sorted(map(str, {}))",
+    return_types.MESSAGES: '[(m["role"], m["text"], m.get("data")) for m in map(dict, {})]',
+    return_types.IDS: "sorted(map(str, {}))",
     HITS: 'sorted((str(hit["id"]), hit["text"]) for hit in {})',
     TOTALS: "dict({})",
 }
@@ -112,7 +112,7 @@ class _Writer:
         return "\n\n".join(["\n".join(head), *sorted(self.helpers), *functions])
 
     def _body(self) -> Iterator[str]:
-        violation, state = self.violation, self.target.empty_state
+        violation, state = self.violation, self.target.empty_state(self.violation.config)
         ids = {chat.name: chat.id for chat in violation.chats}
         for via in self.vias:  # Both at once, as a store may read its files only when it opens.
             yield from self._open(via)
@@ -127,7 +127,7 @@ class _Writer:
                 self.minted.setdefault(minted, op.chat)
             if op.look and not is_last:
                 vias = self.vias if op.name == "reopen" else (op.via,)
-                yield from self._look(violation.alive[position], vias)
+                yield from self._reads(violation.alive[position], vias)
             state = _after(state, op, minted, is_refused)
         if violation.read:
             yield from self._assert_read(*violation.read)
@@ -140,9 +140,9 @@ class _Writer:
     def _fails_at_a_call(self) -> bool:
         """And not at a read, or at what the storage holds."""
         violation = self.violation
-        return not violation.read and violation.subject.split()[0] == violation.trace[-1].name
+        return not violation.read and violation.subject == violation.trace[-1].name
 
-    def _look(self, chats: tuple[str, ...], vias: tuple[int, ...]) -> Iterator[str]:
+    def _reads(self, chats: tuple[str, ...], vias: tuple[int, ...]) -> Iterator[str]:
         reads = [Read("read", chat) for chat in chats]
         if self.violation.read:
             method, of_a_chat, arguments, _ = self.violation.read
@@ -156,7 +156,7 @@ class _Writer:
     ) -> Iterator[str]:
         *setup, expression = self._expression(call_for(Read(method, chat, arguments), via))
         yield from setup
-        yield from self._expect(expression, self.target.readings[method].shape)
+        yield from self._expect(expression, self.target.readings[method].returns)
 
     def _assert_no_trace(self) -> str:
         place, trace = self.violation.subject, self.violation.found
@@ -180,7 +180,7 @@ class _Writer:
             where = f"in_files(tmp_path, {[*kept, *database, *NOT_PLAIN_FILES]!r})"
         return f"assert {self._literal(trace)} not in {where}"
 
-    def _expect(self, expression: str, shape: shapes.Shape) -> Iterator[str]:
+    def _expect(self, expression: str, returns: return_types.ReturnType) -> Iterator[str]:
         violation, right = self.violation, self.violation.right_answer
         if isinstance(right, Refusal):
             self.imports.add("pytest")
@@ -193,10 +193,10 @@ class _Writer:
             return
         if right is ... or violation.subject.startswith(READS_WITH_NO_FORM):
             raise Inexpressible
-        seen, expected = FORMS.get(shape, "{}").format(expression), self._literal(right)
-        if shape in (shapes.IDS, HITS):
+        seen, expected = FORMS.get(returns, "{}").format(expression), self._literal(right)
+        if returns in (return_types.IDS, HITS):
             expected = f"sorted({expected})"
-        if violation.difference.endswith("type"):  # To Python, False == 0.
+        if violation.signature.difference.endswith("type"):  # To Python, False == 0.
             self.imports.add("pprint")
             yield f"assert pprint.pformat({seen}) == pprint.pformat({expected})"
         else:
@@ -218,7 +218,7 @@ class _Writer:
         *setup, expression = self._expression(call)
         yield from setup
         if is_judged and (op.is_query or isinstance(self.violation.right_answer, Refusal)):
-            yield from self._expect(expression, self.target.operations[op.name].calling.shape)
+            yield from self._expect(expression, self.target.operations[op.name].calling.returns)
         elif is_refused and not is_judged:
             self.imports.add("contextlib")
             yield from ("with contextlib.suppress(Exception):", f"    {expression}")
@@ -264,7 +264,9 @@ class _Writer:
         if via in self.opened:
             return
         self.opened.add(via)
-        yield f"{_store(via)} = {self.attribute}(tmp_path)"
+        config = f", **{self.attribute}.configs[{self.violation.config!r}]"
+        has_configs = self.target.configs != ["default"]
+        yield f"{_store(via)} = {self.attribute}(tmp_path{config if has_configs else ''})"
         if self.target.can("open"):
             yield self._call(via, "open")
         if self.target.can("set_clock"):

@@ -6,10 +6,9 @@ from typing import Any
 from attrs import define, field
 
 from ..history.notation import to_json
-from ..history.violation import Violation
 from ..run.tally import Tally
 from ..targets.target import Target
-from .findings import Finding
+from .findings import Counterexample, Finding, gathered
 
 LONG_RUN = 100_000  # Operations, after which every situation must have been reached.
 
@@ -20,7 +19,7 @@ class Result:
     seed: int | None
     seconds: float = 0.0
     tally: Tally = field(factory=Tally)
-    findings: list[Finding] = field(factory=list)
+    counterexamples: list[Counterexample] = field(factory=list)  # One for each signature.
     fixed: list[Path] = field(factory=list)  # Seeds marked as known that no longer fail.
     problems: list[str] = field(factory=list)  # Why the run cannot be trusted as complete.
     warnings: list[str] = field(factory=list)  # What the user should know, though it fails nothing.
@@ -30,21 +29,25 @@ class Result:
     covered: str = ""
 
     @property
-    def new_findings(self) -> list[Finding]:
-        return [finding for finding in self.findings if not finding.known]
+    def new(self) -> list[Counterexample]:
+        return [each for each in self.counterexamples if not each.known]
 
     @property
     def exit_code(self) -> int:
-        return 1 if self.new_findings else 2 if self.problems else 0
+        return 1 if self.new else 2 if self.problems else 0
 
-    def breaking(self, invariant: str) -> list[Finding]:
-        """The findings that break it, themselves or by a consequence. New ones come first."""
-        findings = [
-            finding
-            for finding in self.findings
-            if invariant in (each.invariant for each in (finding.violation, *finding.consequences))
-        ]
-        return sorted(findings, key=lambda finding: finding.known)
+    @property
+    def findings(self) -> list[Finding]:
+        return gathered(self.counterexamples)
+
+    @property
+    def new_findings(self) -> list[Finding]:
+        return gathered(self.new)
+
+    def breaking(self, invariant: str) -> list[Counterexample]:
+        """New ones come first."""
+        found = [each for each in self.counterexamples if each.violation.invariant == invariant]
+        return sorted(found, key=lambda each: each.known)
 
     @property
     def invariants(self) -> dict[str, str]:
@@ -84,7 +87,7 @@ class Result:
 
     def note_if_vacuous(self) -> None:
         missed = [name for name, count in self.situations.items() if not count]
-        if missed and self.tally.steps >= LONG_RUN and not self.findings:
+        if missed and self.tally.steps >= LONG_RUN and not self.counterexamples:
             self.problems.append(f"the run is vacuous, for it never happened that {missed[0]}")
 
     def to_json(self) -> dict[str, Any]:
@@ -116,23 +119,23 @@ class Result:
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
-    recurred = finding.lead.reproduced
-    return {
-        **_violation(finding.violation),
-        "known": finding.known,
-        "file": finding.path and str(finding.path),
-        "diff": list(finding.violation.diff),
-        "stack": list(finding.violation.stack),
-        "reproduced": recurred and {"times": recurred[0], "replays": recurred[1]},
-        "consequences": [_violation(each) for each in finding.consequences],
-    }
+    related = [_counterexample(each) for each in finding.related]
+    return {**_counterexample(finding.lead), "consequences": related}
 
 
-def _violation(violation: Violation) -> dict[str, Any]:
+def _counterexample(counterexample: Counterexample) -> dict[str, Any]:
+    violation, recurred = counterexample.violation, counterexample.reproduced
     return {
         "invariant": violation.invariant,
-        "subject": violation.full_subject,
+        "subject": violation.subject,
+        "signature": violation.signature.parts,
         "message": violation.message,
         "trace": [to_json(op) for op in violation.trace],
-        "journal": violation.journal,
+        "config": violation.config,
+        "known": counterexample.known,
+        "reason": counterexample.reason,
+        "file": counterexample.path and str(counterexample.path),
+        "diff": list(violation.diff),
+        "stack": list(violation.stack),
+        "reproduced": recurred and {"times": recurred[0], "replays": recurred[1]},
     }

@@ -5,7 +5,6 @@ import os
 import pickle
 import signal
 import sys
-import sysconfig
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -19,6 +18,7 @@ from attrs import frozen
 
 from .. import scratch
 from ..errors import CannotRun
+from ..history.differences import is_standard_library
 from ..targets.process import disown_hosts
 from ..targets.supervisor import Supervisor
 from ..targets.target import Target
@@ -27,11 +27,10 @@ WORKER_LIFE = 90.0  # Seconds. Whatever Hypothesis has cached by then goes with 
 FRAMES_SHOWN = 3
 
 
-@frozen
+@frozen(eq=False)
 class Job:
     """`function` is called with a supervisor, and then the arguments."""
 
-    label: object
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
 
@@ -202,5 +201,4 @@ def our_own_error(error: Exception) -> str:
 
 
 def _is_a_librarys(file: str) -> bool:
-    is_standard = file.startswith(sysconfig.get_path("stdlib")) and "site-packages" not in file
-    return is_standard or file.startswith("<") or "hypothesis" in Path(file).parts
+    return is_standard_library(file) or "hypothesis" in Path(file).parts

@@ -3,7 +3,7 @@
 import difflib
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,24 +16,14 @@ from sessionspec.model.state import START
 from ..errors import CannotRun
 from ..faults import network, syscalls
 from ..features.feature import NOTHING, handle
-from ..features.shapes import Shape
 from ..host.inspection import ATTRIBUTES
 from ..host.session import Call
 from .process import Host, HostLost
 from .supervisor import Supervisor
-from .target import DUMP, Target
+from .target import Target, in_words
 
 REQUIRED = ("create", "append", "read")
 SCOPES = ("chat", "owner", "app")
-# An adapter may be older than any other name, and use it for something else. It is then ignored.
-FIRST_NAMES = frozenset([
-    "append", "attach", "audit", "chats", "checkpoint", "checkpoints", "close", "create",
-    "create_private", "declassify", "delete", "deleted_usage", "forget_ids", "fork", "grant",
-    "is_granted", "is_private", "lookup", "open", "parent", "purge", "read", "record_usage",
-    "recreate", "reset", "revoke", "rewind", "rewrite", "search", "select", "selection",
-    "set_clock", "snapshot", "spawn", "tail", "total_usage", "total_usage_from_events", "usage",
-    "usage_events", "usage_from_events",
-])  # fmt: skip
 # Names by which stores commonly know our methods.
 SYNONYMS = {
     "list_chats": "chats",
@@ -50,27 +40,46 @@ PROBE = handle("probe")
 def inspect_adapter(target: Target) -> Target:
     """Fill in a target of which only the name, the source and the features are known."""
     with Supervisor(target) as supervisor:
-        host, folder = supervisor.host(), supervisor.new_folder()
-        try:
-            started = time.monotonic()
-            _begin(target, host, folder)
-            target = evolve(target, seconds_to_open=time.monotonic() - started)
-            described = describe(target, host.ask(("facts",), target.call_timeout))
-        except HostLost as loss:
-            said = " ... ".join(line.strip() for line in loss.error.stack[-2:])
-            problem = f"{loss.error} as it was first opened" + (said and f": {said}")
-            raise CannotRun(f"{target.name}: {problem}") from None
-        probed = _probe(described, host, folder)
-        if host.is_alive and probed.can("destroy_storage"):
-            with suppress(HostLost):
-                host.ask(("until_failure", [(0, "@destroy", (), NOTHING)]), target.call_timeout)
-        supervisor.end(host, folder)
-    return with_faults(probed)
+        with _opened(target, supervisor, None) as (described, host, folder):
+            _, names = host.ask(("until_failure", [(0, "@configs", (), None)]), target.call_timeout)
+            probed = _probe(described, host, folder)
+        policies = {names[0]: described.policy}
+        for name in names[1:]:
+            with _opened(target, supervisor, name) as (other, _, _):
+                policies[name] = other.policy
+            if different := other.capabilities ^ described.capabilities:
+                raise CannotRun(
+                    f"{target.name}: its configs {names[0]!r} and {name!r} must offer the same,"
+                    f" and only one has {in_words([min(different)])}"
+                )
+    return with_faults(evolve(probed, policies=policies))
 
 
-def _begin(target: Target, host: Host, folder: Path) -> None:
+@contextmanager
+def _opened(
+    target: Target, supervisor: Supervisor, config: str | None
+) -> Iterator[tuple[Target, Host, Path]]:
+    """The adapter under one config, or its first, in a fresh folder."""
+    host, folder = supervisor.host(), supervisor.new_folder()
+    try:
+        started = time.monotonic()
+        _begin(target, host, folder, config)
+        target = evolve(target, seconds_to_open=time.monotonic() - started)
+        described = describe(target, host.ask(("facts",), target.call_timeout))
+    except HostLost as loss:
+        said = " ... ".join(line.strip() for line in loss.error.stack[-2:])
+        problem = f"{loss.error} as it was first opened" + (said and f": {said}")
+        raise CannotRun(f"{target.name}: {problem}") from None
+    yield described, host, folder
+    if host.is_alive and described.can("destroy_storage"):
+        with suppress(HostLost):
+            host.ask(("until_failure", [(0, "@destroy", (), NOTHING)]), target.call_timeout)
+    supervisor.end(host, folder)
+
+
+def _begin(target: Target, host: Host, folder: Path, config: str | None) -> None:
     patience = max(target.call_timeout, 60) if target.source[0] != "exec" else target.call_timeout
-    reply = host.ask(("begin", str(folder), "default", int(START.timestamp())), patience)
+    reply = host.ask(("begin", str(folder), config, int(START.timestamp())), patience)
     if reply[0] == "ok":
         reply = host.ask(("until_failure", [(0, "@open", (), NOTHING)]), patience)
     if reply[0] == "misuse":
@@ -78,15 +87,16 @@ def _begin(target: Target, host: Host, folder: Path) -> None:
     if reply[0] == "error":
         _, kind, message, _, _, stack = reply
         where = f" ({stack[-1]})" if stack else ""
-        problem = f"{target.name}: calling it with a folder raised {kind}: {message}{where}"
+        given = "a folder" if config is None else f"a folder and the config {config!r}"
+        problem = f"{target.name}: calling it with {given} raised {kind}: {message}{where}"
         lacks_a_module = kind in ("ImportError", "ModuleNotFoundError")
         raise CannotRun(problem) from (ImportError(message) if lacks_a_module else None)
 
 
 def describe(target: Target, facts: dict[str, Any]) -> Target:
     """What follows from the adapter's members alone."""
-    name, attributes, warnings = target.name, facts["attributes"], [*target.warnings]
-    policy = _policy(name, attributes.get("policy", {}))
+    name, attributes = target.name, facts["attributes"]
+    policy = _policy(target, attributes.get("policy", {}))
     database = attributes.get("database")
     if not isinstance(database, str | None):
         raise CannotRun(f"{name}: `database` must be the SQLite file's path, not {database!r}")
@@ -94,15 +104,10 @@ def describe(target: Target, facts: dict[str, Any]) -> Target:
         raise CannotRun(f"{name}: `refusals` must be a list of type, not {facts['bad_refusals']}")
     scopes = attributes.get("field_scopes", {})
     if not isinstance(scopes, dict) or any(each not in SCOPES for each in scopes.values()):
-        warnings.append('`field_scopes` is ignored: it must map names to "chat", "owner" or "app"')
-        scopes = {}
-    methods = _methods(target, facts["fits"], has_fields=bool(scopes), warnings=warnings)
+        raise CannotRun(f'{name}: `field_scopes` must map names to "chat", "owner" or "app"')
+    methods = _methods(target, facts["fits"], has_fields=bool(scopes))
     if not facts["is_reopened"]:
         methods -= {"close"}
-    compound = attributes.get("compound", [])
-    if not _is_list_of_names(compound):
-        warnings.append("`compound` is ignored: it must be a list of the names of methods")
-        compound = []
     described = evolve(
         target,
         methods=frozenset(methods),
@@ -112,9 +117,9 @@ def describe(target: Target, facts: dict[str, Any]) -> Target:
         kept_tables=frozenset(_names(name, attributes, "kept_tables")),
         sources=tuple(_names(name, attributes, "sources")),
         async_methods=frozenset(facts["async"]),
-        compound=frozenset(compound),
+        compound=frozenset(_names(name, attributes, "compound")),
         lists_refusals=facts["lists_refusals"],
-        warnings=(*warnings, *_near_misses(target, facts["members"])),
+        warnings=(*target.warnings, *_near_misses(target, facts["members"])),
     )
     return described.having(*methods, *_implied(described))
 
@@ -147,17 +152,9 @@ def _implied(target: Target) -> Iterator[str]:
     yield from (word for word, is_so in holds.items() if is_so)
 
 
-def _methods(
-    target: Target, fits: Mapping[str, bool], has_fields: bool, warnings: list[str]
-) -> set[str]:
+def _methods(target: Target, fits: Mapping[str, bool], has_fields: bool) -> set[str]:
     def signature(method: str) -> str:
         return f"{method}({', '.join(target.parameters[method])})"
-
-    def reject(method: str, problem: str) -> None:
-        if method in FIRST_NAMES or method in wanted:
-            raise CannotRun(f"{target.name}: {problem}")
-        warnings.append(f"{method} is ignored: {problem}")
-        methods.discard(method)
 
     methods = set(fits)
     extensions = [feature for feature in target.features if feature.is_extension]
@@ -168,12 +165,13 @@ def _methods(
             raise CannotRun(f"{target.name}: the adapter has no method {signature(method)}")
     for method in sorted(methods):
         if not fits[method]:
-            reject(method, f"{method} must be a method of {signature(method).removeprefix(method)}")
-    for method in () if has_fields else sorted(methods & {"set_field", "get_field"}):
-        reject(method, "the adapter has no `field_scopes`")
+            parameters = signature(method).removeprefix(method)
+            raise CannotRun(f"{target.name}: {method} must be a method of {parameters}")
+    if methods & {"set_field", "get_field"} and not has_fields:
+        raise CannotRun(f"{target.name}: an adapter with fields must have `field_scopes`")
     for method, partner in _partners(target).items():
         if method in methods and partner not in methods:  # Nothing could check it.
-            reject(method, f"the adapter has no method {signature(partner)}")
+            raise CannotRun(f"{target.name}: the adapter has no method {signature(partner)}")
     return methods
 
 
@@ -191,7 +189,7 @@ def _partners(target: Target) -> dict[str, str]:
 
 def _near_misses(target: Target, members: list[str]) -> Iterator[str]:
     """A member that is nearly one of ours, where the adapter lacks that one."""
-    known = {*target.parameters, *ATTRIBUTES, "refusals", "extensions"}
+    known = {*target.parameters, *ATTRIBUTES, "refusals", "extensions", "configs"}
     absent = sorted(known.difference(members))
     for member in sorted(set(members) - known):
         nearest = difflib.get_close_matches(member, absent, n=1, cutoff=0.87)
@@ -203,11 +201,14 @@ def _near_misses(target: Target, members: list[str]) -> Iterator[str]:
             yield f"the adapter's `{member}` is ignored: did you mean `{meant}`?"
 
 
-def _policy(name: str, declared: object) -> Policy:
+def _policy(target: Target, declared: object) -> Policy:
+    name = target.name
     if not isinstance(declared, dict):
         raise CannotRun(f"{name}: `policy` must be a dict, not {declared!r}")
     choices = {field.name: get_args(field.type) for field in attrs.fields(Policy)}
+    del choices["of_features"]
     choices["sharing"] = get_args(Sharing)
+    choices |= {key.name: key.choices for key in target.policy_keys.values()}
     sharing = declared.get("sharing", [])
     sharing = list(sharing) if isinstance(sharing, list | tuple | set | frozenset) else [sharing]
     for key, value in declared.items():
@@ -216,7 +217,10 @@ def _policy(name: str, declared: object) -> Policy:
         for each in sharing if key == "sharing" else [value]:
             if each not in choices[key]:
                 raise CannotRun(f"{name}: policy {key} is one of {choices[key]}, not {each!r}")
-    return evolve(Policy(**declared), sharing=frozenset(sharing) - {"none"})
+    of_features = {key: value for key, value in declared.items() if key in target.policy_keys}
+    general = {key: value for key, value in declared.items() if key not in of_features}
+    general["sharing"] = frozenset(sharing) - {"none"}
+    return Policy(**general, of_features=of_features)
 
 
 def _is_list_of_names(value: Any) -> bool:
@@ -242,7 +246,6 @@ def _probe(target: Target, host: Host, folder: Path) -> Target:
         born = ask((0, "create", (chat_id,), PROBE))
         if born[0] != "ok":
             return target
-        target = _without_misfits(target, host)
         target = evolve(target, seconds_per_append=_seconds_per_message(ask))
         can_travel = isinstance(ask((0, "@pack", (), None))[1], dict)
         reopen: list[Call] = [(0, "@close", (), NOTHING), (0, "@open", (), NOTHING)]
@@ -259,7 +262,7 @@ def _probe(target: Target, host: Host, folder: Path) -> Target:
             "moderate": target.seconds_per_append < SLOWEST_MODERATE,
         }
         target = target.having(*(word for word, is_so in holds.items() if is_so))
-    return target
+    return evolve(target, examples=2 * target.examples) if target.can("fast") else target
 
 
 def _seconds_per_message(ask: Callable[[Call], object]) -> float:
@@ -270,37 +273,6 @@ def _seconds_per_message(ask: Callable[[Call], object]) -> float:
         ask((0, "append", (PROBE, batch), NOTHING))
         timings.append(time.perf_counter() - start)
     return min(timings) / len(batch)
-
-
-def _without_misfits(target: Target, host: Host) -> Target:
-    """Drop each of the newer reads that returns something else than ours would."""
-    tries: dict[str, Call] = {
-        "count_messages": (0, "count_messages", (PROBE,), None),
-        "chats_of": (0, "chats_of", ("alice",), None),
-        "page_chats": (0, "@page_chats", (2,), None),
-        "dump_storage": (0, "dump_storage", (), None),
-    }
-    for method in sorted(tries.keys() & target.methods):
-        reply = host.ask(("until_failure", [tries[method]]), target.call_timeout)
-        shape = DUMP if method == "dump_storage" else target.readings[method].shape
-        if reply[0] == "misuse" or (reply[0] == "ok" and not _has_shape(reply[1], shape)):
-            unlocked = {"storage"} if method == "dump_storage" and not target.database else set()
-            warning = f"{method} is ignored: it must return {shape.description}"
-            target = evolve(
-                target,
-                methods=target.methods - {method},
-                capabilities=target.capabilities - {method} - unlocked,
-                warnings=(*target.warnings, warning),
-            )
-    return target
-
-
-def _has_shape(value: object, shape: Shape) -> bool:
-    try:
-        shape.convert(value)
-    except (TypeError, ValueError):
-        return False
-    return True
 
 
 def with_faults(target: Target) -> Target:

@@ -34,7 +34,7 @@ class Supervisor:
         self.target, self.measuring = target, measuring
         self.timeout = target.call_timeout
         self.warnings: dict[str, str] = {}  # By what each is about, so that it is said once.
-        self.hangs: Counter[str] = Counter()  # By the name of the operation, or "look".
+        self.hangs: Counter[str] = Counter()  # By the name of the operation, or "observe".
         self._scratch = scratch.folder(within)
         self.root = Path(self._scratch.name).resolve()
         self._hosts: dict[str, Host] = {}
@@ -76,7 +76,8 @@ class Supervisor:
         """What has appeared outside the store's folder."""
         levels = [folder, *folder.parents[: NESTING.count("/") + 1]]
         found = [each for level in levels for each in level.parent.iterdir() if each != level]
-        return sorted(each.name for each in found)
+        copies = self.target.copies
+        return sorted(each.name for each in found if not any(map(each.match, copies)))
 
     def end(self, host: Host, folder: Path) -> None:
         """Close what a history has open, and remove its files."""

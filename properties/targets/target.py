@@ -9,17 +9,28 @@ from attrs import evolve, field, frozen
 from sessionspec.model.features.fields import SCOPES
 from sessionspec.model.lifecycle import Reopen
 from sessionspec.model.operations import Op, parts
-from sessionspec.model.policy import Policy
+from sessionspec.model.policy import Policy, PolicyKey
 from sessionspec.model.races import Race
 from sessionspec.model.state import State
 
-from ..features import shapes
+from ..features import return_types
 from ..features.feature import Feature, Operation, Reading, Situation
 from ..host.server import Source
 from ..invariants import INVARIANTS, Invariant
 from ..invariants.invariant import Check
 
 CALL_TIMEOUT = 20.0
+
+# What no adapter can declare. General code asks for these, and never which store it has.
+TRAITS = (
+    "any-purpose",  # It can be given a request of any purpose, to refuse.
+    "any-year",  # Its clock can be set outside the calendar.
+    "held-locks",  # It can be given a lock that another program holds throughout.
+    "owned-lookups",  # `lookup` finds an owner's chat too.
+    "steering",  # Its statements can take turns in a race.
+    "undone-syncs",  # A commit whose sync failed never comes back, even after a crash.
+    "waits-for-locks",  # It must wait for a brief lock, once it is told to `be_patient`.
+)
 
 # How a target comes by each capability that is not simply a method of that name.
 UNLOCKED_BY = {
@@ -33,7 +44,6 @@ UNLOCKED_BY = {
     "message_data": 'policy message_data="kept"',
     "bad_input": 'policy bad_input="refused"',
     "power-loss": 'policy durability="power-loss"',
-    "world": "the built-in store",
     "faults": "files in its folder, async methods, or a server",
     "crash": "files in its folder",
     "disk-errors": "files in its folder, on Linux with seccomp",
@@ -42,15 +52,16 @@ UNLOCKED_BY = {
     "disconnect": "a server, on Linux with seccomp",
     "upgrade": "--from or --from-python",
     "from": "--from or --from-python",
+    **dict.fromkeys(("built-in", "create_under", *TRAITS), "the built-in store"),
 }
 
 
 def _places(dump: object) -> dict[str, list[str]]:
-    places = shapes.of(dict, dump).items()
-    return {str(place): [*map(str, shapes.items(texts))] for place, texts in places}
+    places = return_types.of(dict, dump).items()
+    return {str(place): [*map(str, return_types.items(texts))] for place, texts in places}
 
 
-DUMP = shapes.Shape(_places, "a dict of lists of strings")  # What dump_storage returns.
+DUMP = return_types.ReturnType(_places, "a dict of lists of strings")  # What dump_storage returns.
 
 
 def in_words(needs: Iterable[str]) -> str:
@@ -77,7 +88,9 @@ class Target:
     async_methods: frozenset[str] = frozenset()
     compound: frozenset[str] = frozenset()  # Methods that are several calls of the store.
     lists_refusals: bool = False
-    journals: tuple[str, ...] = ("default",)
+    # The policy under each of its configs, if it has several. The first is `policy`.
+    policies: Mapping[str, Policy] = field(factory=dict)
+    examples: int = 200  # How many histories a check tries, unless it is told.
     seconds_per_append: float = 0.0
     seconds_to_open: float = 0.0
     scenarios: tuple[Any, ...] = ()  # Its own, beside the general ones.
@@ -102,13 +115,9 @@ class Target:
 
     @cached_property
     def offered(self) -> list[Operation]:
-        """The operations that it can perform, but for those that wrap or upgrade."""
-        drawn = (each for each in self.operations.values() if each.feature != "hazards")
-        return [
-            each
-            for each in drawn
-            if each.is_offered_by(self.capabilities) and each.name != "upgrade"
-        ]
+        """The operations that it can perform, but for those that only scenarios make."""
+        drawn = (each for each in self.operations.values() if each.calling.is_drawn)
+        return [each for each in drawn if each.is_offered_by(self.capabilities)]
 
     @cached_property
     def kinds(self) -> dict[str, type[Op]]:
@@ -128,12 +137,12 @@ class Target:
 
     @cached_property
     def checks(self) -> list[tuple[Invariant, Check]]:
-        """Those that apply, each with its clauses, in the order in which they judge a step."""
+        """Those that apply, each with its clauses."""
         clauses = [clause for feature in self.features for clause in feature.clauses]
         applying = [each for each in self.invariants.values() if self.can(*each.needs)]
         return [
             (invariant, check)
-            for invariant in sorted(applying, key=lambda each: each.precedence)
+            for invariant in applying
             for name, check in [(invariant.name, invariant.check), *clauses]
             if name == invariant.name
         ]
@@ -149,9 +158,22 @@ class Target:
         return parameters_of(self.features)
 
     @cached_property
-    def empty_state(self) -> State:
+    def policy_keys(self) -> dict[str, PolicyKey]:
+        return {key.name: key for feature in self.features for key in feature.policy_keys}
+
+    @cached_property
+    def copies(self) -> list[str]:
+        """Patterns for the files that its operations rightly make beside its folder."""
+        return [each.calling.copies_to for each in self.offered if each.calling.copies_to]
+
+    @property
+    def configs(self) -> list[str]:
+        return list(self.policies) or ["default"]
+
+    def empty_state(self, config: str | None = None) -> State:
         rules = tuple(rule for feature in self.features for rule in feature.rules)
-        return SCOPES.set(State(self.policy, rules), self.field_scopes)
+        policy = self.policies.get(config or "", self.policy)
+        return SCOPES.set(State(policy, rules), self.field_scopes)
 
     def lacking(self, op: Op) -> str | None:
         """A capability that the target would need in order to perform `op`, if it lacks any."""
@@ -159,6 +181,9 @@ class Target:
 
     def _needs(self, op: Op) -> Iterator[str]:
         for part in parts(op):
+            if part.name not in self.operations:
+                yield "built-in"
+                return
             yield from self.operations[part.name].needs(part)
             if part.via:
                 yield "connections"

@@ -40,9 +40,9 @@ def long_chat(length: int, s: Aimed) -> Ops:
     while (
         chat in s.state.chats and not s.run.is_over and len(s.state.chats[chat].messages) < length
     ):
-        before = len(s.run.trace)
+        before = len(s.run.steps)
         yield Append(chat, _message(s), filler=batch)
-        if len(s.run.trace) == before or before > 200:
+        if len(s.run.steps) == before or before > 200:
             return
     yield evolve(Append(chat, _message(s)), look=True)
     if length <= 2000:

@@ -4,8 +4,8 @@ from attrs import evolve
 from hypothesis import strategies as st
 
 from sessionspec.model.features.compaction import Snapshot
-from sessionspec.model.features.fields import SetField
-from sessionspec.model.features.search import Search
+from sessionspec.model.features.fields import FIELD_VALUES, SetField
+from sessionspec.model.features.search import QUERIES, Search
 from sessionspec.model.lifecycle import Delete, Purge, Reopen
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append, Rewind
@@ -70,7 +70,7 @@ def odd_values_come_back(s: Aimed) -> Ops:
 def a_field_is_replaced(s: Aimed) -> Ops:
     """By values of one shape and of others. None may show through the next."""
     yield from some_chat(s)
-    chat, is_json = s.living_chat(), s.state.policy.field_values == "json"
+    chat, is_json = s.living_chat(), FIELD_VALUES.of(s.state.policy) == "json"
     for name in s.shuffled(list(s.target.field_scopes))[:3]:
         for values in (small_dicts, small_dicts, small_dicts, any_json):
             yield SetField(chat, name, s.value(values if is_json else json_strings), look=True)
@@ -83,7 +83,7 @@ def a_chat_changes_under_a_rewrite(s: Aimed) -> Ops:
     yield from some_chat(s)
     chat = s.living_chat()
     changes = s.operations(
-        lambda each: each.feature in ("transcript", "compaction") or each.name == "old_write"
+        lambda each: each.feature in ("transcript", "compaction") or each.wraps_a_write
     )
     yield s.op("append", chat)
     for _ in range(s.pick([1, 3])):
@@ -134,7 +134,7 @@ def odd_words_are_found(s: Aimed) -> Ops:
         yield Append(chat, (Message(text),))
         queries = [text, *fragment.split()[:2]]
         yield from (Search(query, s.pick([chat, chat, None])) for query in queries)
-        if s.state.policy.queries != "plain":
+        if QUERIES.of(s.state.policy) != "plain":
             yield s.op("search", chat)
             yield from (Search(word, chat) for word in strategies.ascii_parts(fragment)[:1])
 

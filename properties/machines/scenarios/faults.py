@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from attrs import evolve
 
-from sessionspec.model.faults import Cancel, Crash, Disconnect, IoError
+from sessionspec.model.faults import AFTERWARDS, Cancel, Crash, Disconnect, IoError
 from sessionspec.model.features.compaction import Rewrite, Snapshot
 from sessionspec.model.features.fields import SetField
 from sessionspec.model.lifecycle import Create, Delete, Purge, Reopen
@@ -13,9 +13,8 @@ from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
 
 from ...features import strategies
-from ...run.injection import AFTERWARDS
 from ..aimed import Aimed, Ops, Scenario, gives_something, scenario, uses_a_handle
-from .steps import bring_back, furnish, kill, started
+from .steps import bring_back, fill, kill, started
 
 SCENARIOS: list[Scenario] = []
 
@@ -73,7 +72,7 @@ def _next_calls(s: Aimed, chat: str) -> Ops:
         yield _plain_append(s, s.living_chat(), via=via)
 
 
-@scenario(SCENARIOS, "sweeps", "faults")
+@scenario(SCENARIOS, "fault points", "faults")
 def one_fault_at_every_point(s: Aimed) -> Ops:
     """A short history, which the search then plays with its fault at each other point too.
 
@@ -87,7 +86,7 @@ def one_fault_at_every_point(s: Aimed) -> Ops:
     yield (birth := Create(s.new_name()))
     yield _plain_append(s, birth.chat)
     if name != "append":
-        yield from furnish(s, birth.chat)
+        yield from fill(s, birth.chat)
         yield Snapshot(birth.chat)
     victim = _plain_append(s, birth.chat, 2) if name == "append" else s.op(name, birth.chat)
     yield strikers[place](victim, 0)
@@ -112,7 +111,7 @@ def a_life_of_faults(s: Aimed) -> Ops:
         yield strike(s, Reopen())
     yield s.create(plain=True)
     chat = s.living_chat()
-    yield from furnish(s, chat)
+    yield from fill(s, chat)
     for _ in range(3):
         name = s.pick([*s.operations(uses_a_handle), "append", "create"])
         if name == "rewrite":

@@ -12,7 +12,7 @@ from ...features import strategies
 from ..aimed import Aimed, Ops, Scenario, gives_something, scenario, uses_a_handle
 from .faults import strike
 from .races import any_race
-from .steps import bring_back, furnish, kill, maybe_reopen, some_chat, started, use_dead_handle
+from .steps import bring_back, fill, kill, maybe_reopen, some_chat, started, use_dead_handle
 
 SCENARIOS: list[Scenario] = []
 
@@ -23,7 +23,7 @@ def an_id_returns(s: Aimed) -> Ops:
     yield (birth := s.create())
     chat = started(s, birth)
     if s.chance(0.9):
-        yield from furnish(s, chat)
+        yield from fill(s, chat)
     if s.chance(0.3):
         yield evolve(s.op("append", chat), look=True)
     yield from kill(s, chat)
@@ -38,7 +38,7 @@ def an_id_returns(s: Aimed) -> Ops:
         yield from bring_back(s, chat)
     yield from maybe_reopen(s, 0.4)
     if s.chance(0.3) and s.living():
-        yield from furnish(s, s.living()[-1])
+        yield from fill(s, s.living()[-1])
     if s.chance(s.dead_rate * 3):
         yield from use_dead_handle(s, chat)
 
@@ -71,7 +71,7 @@ def a_successor_looks_alike(s: Aimed) -> Ops:
 @scenario(SCENARIOS, "scenarios", "caller")
 def a_living_id_is_asked_for(s: Aimed) -> Ops:
     yield (birth := s.create(plain=True))
-    yield from furnish(s, birth.chat)
+    yield from fill(s, birth.chat)
     yield Recreate(s.new_name(), birth.chat, look=True)
     yield evolve(s.op("append", birth.chat), look=True)
 
@@ -121,7 +121,7 @@ def _side_by_side(s: Aimed, births: list[Create]) -> Ops:
 def two_owners_meet(s: Aimed) -> Ops:
     """Under one id if they can, while the first chat lives or after it has died."""
     yield (first := Create(s.new_name(), owner="alice"))
-    yield from furnish(s, first.chat)
+    yield from fill(s, first.chat)
     if s.chance(0.3):
         yield from kill(s, first.chat)
     second = Recreate(s.new_name(), first.chat, "bruno", look=s.chance(0.7))
@@ -166,7 +166,7 @@ def chats_go_during_a_walk(s: Aimed) -> Ops:
 def the_store_is_shaken(s: Aimed) -> Ops:
     """Things that happen to the store as a whole, between births."""
     yield from some_chat(s)
-    yield from furnish(s, s.living_chat())
+    yield from fill(s, s.living_chat())
     for name in s.shuffled(s.operations(lambda each: not each.needs_a_chat))[:4]:
         yield evolve(s.op(name, s.living_chat()), look=s.chance(0.3))
         yield s.create()
@@ -177,14 +177,14 @@ def an_old_build_hands_over(s: Aimed) -> Ops:
     """It has had chats, used them and deleted some. The new build opens its folder, and goes on."""
     for _ in range(s.pick([1, 2, 3])):
         yield (birth := s.create())
-        yield from furnish(s, chat := started(s, birth))
+        yield from fill(s, chat := started(s, birth))
         yield from (s.op(name, chat) for name in s.some_of(s.operations(uses_a_handle))[:3])
         if s.chance(0.3):
             yield from kill(s, chat)
     ways = [Upgrade(), strike(s, Upgrade()), any_race(s, [Upgrade()], [Upgrade()])]
     yield s.in_turn([op for op in ways if s.run.allows(op)] or ways)
     for chat in s.living()[:3]:
-        yield from furnish(s, chat)
+        yield from fill(s, chat)
     yield from (op for dead in list(s.state.dead)[-1:] for op in bring_back(s, dead))
     yield from kill(s, chat := s.living_chat())
     yield from bring_back(s, chat)

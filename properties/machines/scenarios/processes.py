@@ -25,7 +25,13 @@ def _workload(s: Aimed, length: int) -> tuple[Op, ...]:
 
 
 @scenario(SCENARIOS, "processes", "processes")
-def processes_crowd_and_are_killed(s: Aimed) -> Ops:
+def many_processes_create_chats(s: Aimed) -> Ops:
+    lanes = (tuple(Create(s.new_name()) for _ in range(3)) for _ in range(s.pick([4, 8])))
+    yield Race(tuple(lanes), "processes")
+
+
+@scenario(SCENARIOS, "processes", "processes")
+def processes_share_chats_and_are_killed(s: Aimed) -> Ops:
     """The first race is for the first open too."""
     yield Race(tuple(_workload(s, 1) for _ in range(s.pick([2, 3, 4]))), "processes")
     yield Race(tuple(_workload(s, 3) for _ in range(s.pick([2, 3]))), "processes")

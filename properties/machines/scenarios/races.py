@@ -13,6 +13,7 @@ from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append, Read
 
 from ...features import strategies
+from ...features.feature import Operation
 from ..aimed import Aimed, Ops, Scenario, gives_something, scenario, uses_a_handle
 
 SCENARIOS: list[Scenario] = []
@@ -61,12 +62,14 @@ def a_delete_and_a_write(s: Aimed, chat: str) -> Lanes:
     return [Delete(chat)], [s.op(s.pick(s.operations(gives_something)), chat), Read(chat)]
 
 
+def _can_race(operation: Operation) -> bool:
+    gives_a_token = operation.calling.keeps is not None
+    return uses_a_handle(operation) and not (gives_a_token or operation.wraps_a_write)
+
+
 def one_feature_twice(s: Aimed, chat: str) -> Lanes:
     feature = s.target.operations[s.pick(s.operations(uses_a_handle))].feature
-    names = s.operations(lambda each: uses_a_handle(each) and each.feature == feature)
-    names = [name for name in names if name not in ("snapshot", "export_chat", "old_write")] or [
-        "append"
-    ]
+    names = s.operations(lambda each: _can_race(each) and each.feature == feature)
     first, second = s.op(s.pick(names), chat), s.op(s.pick(names), chat)
     is_retry = s.chance(0.25) and not isinstance(first, Birth)  # One that overtakes its first try.
     return [first], [first if is_retry else second]

@@ -15,7 +15,7 @@ def some_chat(s: Aimed) -> Ops:
         yield s.create(plain=True)
 
 
-def furnish(s: Aimed, chat: str) -> Ops:
+def fill(s: Aimed, chat: str) -> Ops:
     """A run is newer than its parent, and while it lives the parent's id is seldom minted again."""
     for name in s.some_of(s.operations(gives_something)):
         if name == "spawn" and s.chance(0.5):
@@ -36,12 +36,7 @@ def _could_kill(operation: Operation) -> bool:
     is_harmless = (
         issubclass(operation.kind, Birth) or gives_something(operation) or operation.kind.is_query
     )
-    return not is_harmless and operation.name not in (
-        "delete",
-        "open_foreign",
-        "rewrite",
-        "old_write",
-    )
+    return not (is_harmless or operation.wraps_a_write or operation.kind is Delete)
 
 
 def _kills(s: Aimed, op: Op, chat: str) -> bool:

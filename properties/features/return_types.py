@@ -9,7 +9,7 @@ from sessionspec.model.state import Message
 from sessionspec.model.transcript import Said
 
 
-class Shape(NamedTuple):
+class ReturnType(NamedTuple):
     convert: Callable[[Any], object]  # It raises if the value has another shape.
     description: str
 
@@ -51,7 +51,7 @@ def as_dict(message: Message) -> dict[str, object]:
     return {"role": message.role, "text": message.text, **data}
 
 
-ANY = Shape(with_lists, "a JSON value")
-FLAG = Shape(lambda value: of(bool, value), "True or False")
-IDS = Shape(lambda ids: [*map(chat_id, items(ids))], "a list of ids")
-MESSAGES = Shape(_messages, 'a list of {"role": str, "text": str}')
+ANY = ReturnType(with_lists, "a JSON value")
+FLAG = ReturnType(lambda value: of(bool, value), "True or False")
+IDS = ReturnType(lambda ids: [*map(chat_id, items(ids))], "a list of ids")
+MESSAGES = ReturnType(_messages, 'a list of {"role": str, "text": str}')

@@ -12,45 +12,43 @@ from sessionspec.model.lifecycle import Reopen, split_id
 from sessionspec.model.operations import Op, Outcome
 from sessionspec.model.races import NEVER, Call, OutOfTime, Race, serial_outcomes
 from sessionspec.model.state import State
-from sessionspec.model.step import step
+from sessionspec.model.step import opened, step
 
 from ..faults import network
 from ..features.feature import NOTHING
 from ..host.lanes import Lane, Timed
 from ..invariants.identity import MINTING, earlier_ids, highest_number
-from ..observe.step import Hazard
+from ..observe.step import FaultRecord, RaceRecord
 from ..targets.process import PENDING, Host, HostLost
 from .driver import Driver
-from .injection import find_unannounced, refresh_handles
-from .performed import Performed, opened
+from .execution import Execution, unchanged
+from .faults import find_unannounced, refresh_handles
 
 LEAST_PATIENCE = 0.02  # Seconds for which a held lane lets its rival run.
-Planned = list[
-    list[tuple[Op, State]]
-]  # Each operation, and the state as its lane alone has left it.
 
 
-def race(driver: Driver, op: Race, states: Sequence[State]) -> Performed:
+def race(driver: Driver, op: Race, states: Sequence[State]) -> Execution:
     state = states[0]
-    calls, points = run_lanes(driver, op, state)
-    hazard = Hazard(op.kill_after is not None, points, calls=tuple(map(tuple, calls)))
-    unchanged = [(each, [Outcome(each)]) for each in states]
+    calls, points = _run_lanes(driver, op, state)
+    kill = None if op.kill_after is None else FaultRecord(has_struck=True)
+    record = RaceRecord(tuple(map(tuple, calls)), points)
+    unordered = Execution(None, unchanged(states), fault=kill, race=record)
     errors = (call.result for lane in calls for call in lane if isinstance(call.result, Error))
     if fatal := next((error for error in errors if error.is_fatal), None):
-        return Performed(fatal, unchanged, hazard=hazard)
-    has_reopened = op.by == "processes" or any(isinstance(each, Reopen) for each in op.wrapped())
+        return evolve(unordered, result=fatal)
+    has_reopened = op.by == "processes" or any(each.reopens for each in op.wrapped())
     if has_reopened and (error := driver.open() or refresh_handles(driver, state)):
-        return Performed(error, unchanged, hazard=hazard)
+        return evolve(unordered, result=error)
     if calls[0] and (last := calls[0][-1]).end == NEVER:
         minted = [call.minted for call in calls[0] if call.minted]
         calls[0][-1] = evolve(last, minted=find_unannounced(driver, last.op, state, minted))
     try:
-        options = [(each, _final_states(each, op, calls)) for each in states]
+        allowed = [(each, _final_states(each, op, calls)) for each in states]
     except OutOfTime:
-        return Performed(None, unchanged, hazard=hazard, is_undecided=True)
-    has_order = any(outcomes for _, outcomes in options)
-    hazard = evolve(hazard, has_serial_order=has_order)
-    return Performed(None, options if has_order else unchanged, has_reopened, hazard)
+        return evolve(unordered, is_undecided=True)
+    if not any(outcomes for _, outcomes in allowed):
+        return evolve(unordered, race=evolve(record, has_serial_order=False))
+    return Execution(None, allowed, has_reopened, kill, evolve(record, has_serial_order=True))
 
 
 def _final_states(state: State, op: Race, calls: list[list[Call]]) -> list[Outcome]:
@@ -67,7 +65,7 @@ def _may_mint(state: State, call: Call) -> bool:
     return state.policy.ids != "monotone" or number > highest_number(prefix, earlier_ids(state))
 
 
-def run_lanes(driver: Driver, op: Race, state: State) -> tuple[list[list[Call]], int]:
+def _run_lanes(driver: Driver, op: Race, state: State) -> tuple[list[list[Call]], int]:
     """Each lane's calls, and how many points the first had at which it could be held."""
     planned = [_planned(op, number, state) for number in range(len(op.lanes))]
     lanes = [[driver.calls_for(each, alone) for each, alone in lane] for lane in planned]
@@ -94,7 +92,10 @@ def run_lanes(driver: Driver, op: Race, state: State) -> tuple[list[list[Call]],
 
 
 def _planned(op: Race, number: int, state: State) -> list[tuple[Op, State]]:
-    """A thread has a connection of its own, and a process opens one. Tasks use either."""
+    """A thread has a connection of its own, and a process opens one. Tasks use either.
+
+    With each operation comes the state as its lane alone has left it.
+    """
     lane = op.lanes[number]
     if op.by == "processes" and not isinstance(lane[0], Reopen):
         lane = (Reopen(), *lane)
@@ -147,7 +148,7 @@ class _Processes:
     def _prepare(self, number: int, host: Host, packed: object) -> None:
         self.driver.begin(host, self.state.clock)
         calls: list[Any] = [(0, "@unpack", (packed or {},), NOTHING)]
-        if self.driver.target.can("world"):
+        if self.driver.target.can("waits-for-locks"):
             calls.append((None, "be_patient", (True,), NOTHING))
         host.ask(("until_failure", calls), self.driver.timeout)
         if self.pause and not isinstance(self.op.lanes[number][0], Reopen):

@@ -1,4 +1,4 @@
-"""Performs an operation under a fault."""
+"""Executes an operation under a fault."""
 
 import time
 from collections.abc import Sequence
@@ -23,12 +23,11 @@ from sessionspec.model.step import step
 from ..faults import disk, locks, network
 from ..features.feature import NOTHING
 from ..features.lifecycle import fresh_handles
-from ..observe.step import Hazard, Read
+from ..observe.step import FaultRecord, Read
 from ..targets.target import Target
 from .driver import Done, Driver
-from .performed import Options, Performed, after, reopened
+from .execution import Allowed, Execution, after, reopened, unchanged
 
-AFTERWARDS = 999  # As a crash's point: just after the acknowledgement.
 KILL_POINTS, KILL_SPACING = 8, 0.0002  # Without seccomp, a point is this many seconds into a call.
 SERVER_SETTLING = 0.02  # Seconds for a server to finish with what it got before the break.
 SMALL_FILE = 1000
@@ -46,24 +45,18 @@ def why_not_strike(op: Fault, target: Target, state: State) -> str | None:
         calls = target.operations[op.inner.name].calls(op.inner, state, target.methods)
         if len(calls) != 1 or calls[0][1] not in target.async_methods:
             return f"{op.inner.name} is not one call of an async method"
-    gets_handle = isinstance(op, Crash) and target.can("disk-errors")
-    if (
-        isinstance(op.inner, Birth)
-        and not gets_handle
-        and not _can_find_handle(op.inner, target, state)
-    ):
-        return "there would be no handle to a chat whose creation never returned"
-    if (
-        isinstance(op, Crash)
-        and not target.can("world")
-        and any(map(_is_failed_sync, state.history))
-    ):
+    runs_to_its_end = isinstance(op, Crash) and target.can("disk-errors")
+    if isinstance(op.inner, Birth) and not runs_to_its_end:
+        if not _can_find_handle(op.inner, target, state):
+            return "there would be no handle to a chat whose creation never returned"
+    has_failed_a_sync = any(map(_is_failed_sync, state.history))
+    if isinstance(op, Crash) and has_failed_a_sync and not target.can("undone-syncs"):
         return "a commit whose sync failed may rightly come back after a crash"
     return None
 
 
 def _can_find_handle(op: Birth, target: Target, state: State) -> bool:
-    if op.owner_in(state) is not None and not target.can("world"):
+    if op.owner_in(state) is not None and not target.can("owned-lookups"):
         return False
     knows_id = op.id_in(state) is not None or target.can("chats")
     return knows_id and (target.can("bare-handles") or target.can("lookup"))
@@ -73,61 +66,59 @@ def _is_failed_sync(op: Op) -> bool:
     return isinstance(op, IoError) and op.kind == "failed-sync"
 
 
-def strike(driver: Driver, op: Fault, states: Sequence[State], in_new_process: bool) -> Performed:
+def strike(driver: Driver, op: Fault, states: Sequence[State]) -> Execution:
     if isinstance(op, Crash):
-        is_imaged = driver.target.can("disk-errors")
-        return (
-            _crash(driver, op, states, in_new_process) if is_imaged else _kill(driver, op, states)
-        )
+        crash = _crash if driver.target.can("disk-errors") else _kill
+        return crash(driver, op, states)
     inner, state = op.inner, states[0]
     if isinstance(op, Cancel):
-        done, hazard = _cancel(driver, op, state)
+        done, record = _cancel(driver, op, state)
     elif isinstance(op, IoError) and op.kind in LOCKS:
-        done, hazard = _lock(driver, op, state)
+        done, record = _lock(driver, op, state)
     else:
         fault = network.Disconnect(op.at) if isinstance(op, Disconnect) else _disk_error(driver, op)
         done = driver.perform(inner, state, fault.handle)
-        hazard = Hazard(fault.struck, fault.points)
-    must_wait = getattr(op, "kind", None) == "brief-lock" and driver.target.can("world")
-    may_give_up = hazard.has_struck and not must_wait
+        record = FaultRecord(fault.struck, fault.points)
+    must_wait = getattr(op, "kind", None) == "brief-lock" and driver.target.can("waits-for-locks")
+    may_give_up = record.has_struck and not must_wait
     if not (may_give_up and isinstance(done.result, Error) and not done.result.is_fatal):
-        performed = Performed(done.result, after(states, inner, done.minted), hazard=hazard)
+        execution = Execution(done.result, after(states, inner, done.minted), fault=record)
     else:
-        performed = _gave_up(driver, op, states, evolve(hazard, gave_up_with=done.result))
-    if isinstance(inner, Reopen) and performed.result is None:
+        execution = _gave_up(driver, op, states, evolve(record, gave_up_with=done.result))
+    if isinstance(inner, Reopen) and execution.result is None:
         error = driver.open() or refresh_handles(driver, state)
         return evolve(
-            performed, result=error, options=_restarted(performed.options, inner), has_opened=True
+            execution, result=error, allowed=_restarted(execution.allowed, inner), has_opened=True
         )
-    return _with_next_writes(driver, performed)
+    return _with_next_writes(driver, execution)
 
 
-def _gave_up(driver: Driver, op: Fault, states: Sequence[State], hazard: Hazard) -> Performed:
+def _gave_up(driver: Driver, op: Fault, states: Sequence[State], record: FaultRecord) -> Execution:
     if isinstance(op, Disconnect):
         time.sleep(SERVER_SETTLING)
     minted = find_unannounced(driver, op.inner, states[0])
-    options = _in_doubt(states, op.inner, minted)
+    allowed = _in_doubt(states, op.inner, minted)
     # The history remembers the fault, for a later crash may bring back what it seemed to undo.
     noted = [
         (
             before,
             [Outcome(evolve(each.state, history=(*each.state.history, op))) for each in outcomes],
         )
-        for before, outcomes in options
+        for before, outcomes in allowed
     ]
-    return Performed(None, noted, hazard=hazard)
+    return Execution(None, noted, fault=record)
 
 
-def _in_doubt(states: Sequence[State], op: Op, minted: str | None) -> Options:
+def _in_doubt(states: Sequence[State], op: Op, minted: str | None) -> Allowed:
     if isinstance(op, Birth) and minted is None:
-        return [(state, [Outcome(state)]) for state in states]
+        return unchanged(states)
     return [(state, unacknowledged(state, op, minted)) for state in states]
 
 
-def _restarted(options: Options, inner: Op) -> Options:
+def _restarted(allowed: Allowed, inner: Op) -> Allowed:
     if isinstance(inner, Upgrade):  # Whether or not it was cut short, the next open finishes it.
-        options = [(before, step(before, inner)) for before, _ in options]
-    return reopened(options)
+        allowed = [(before, step(before, inner)) for before, _ in allowed]
+    return reopened(allowed)
 
 
 def find_unannounced(driver: Driver, op: Op, state: State, newer: Sequence[str] = ()) -> str | None:
@@ -149,39 +140,42 @@ def refresh_handles(driver: Driver, state: State) -> Error | None:
     return error
 
 
-def _with_next_writes(driver: Driver, performed: Performed) -> Performed:
-    """The built-in store can be asked outright whether it gets the lock."""
-    if not (driver.target.can("take_write_lock") and performed.hazard and driver.host.is_alive):
-        return performed
+def _with_next_writes(driver: Driver, execution: Execution) -> Execution:
+    """A store with `take_write_lock` can be asked outright whether it gets the lock."""
+    if not (driver.target.can("take_write_lock") and execution.fault and driver.host.is_alive):
+        return execution
     errors = [driver.calls([(via, "take_write_lock", (), NOTHING)], "lock") for via in driver.vias]
-    return evolve(performed, hazard=evolve(performed.hazard, next_writes=tuple(errors)))
+    return evolve(execution, fault=evolve(execution.fault, next_writes=tuple(errors)))
 
 
-def _cancel(driver: Driver, op: Cancel, state: State) -> tuple[Done, Hazard]:
+def _cancel(driver: Driver, op: Cancel, state: State) -> tuple[Done, FaultRecord]:
     [call] = driver.calls_for(op.inner, state)
     answer = driver.ask(("cancel", call, op.at), op.name)
     if isinstance(answer, Error):
-        return Done(answer), Hazard(has_struck=True)
+        return Done(answer), FaultRecord(has_struck=True)
     reply, points = answer
-    return driver.done(op.inner, state, driver.result_of(reply)), Hazard(points > op.at, points)
+    return driver.done(op.inner, state, driver.result_of(reply)), FaultRecord(
+        points > op.at, points
+    )
 
 
-def _lock(driver: Driver, op: IoError, state: State) -> tuple[Done, Hazard]:
+def _lock(driver: Driver, op: IoError, state: State) -> tuple[Done, FaultRecord]:
     target = driver.target
     database = driver.folder / str(target.database)
-    if not (database.exists() or target.can("world")):
-        return driver.perform(op.inner, state), Hazard()
-    # The built-in store is known to wait. Another is given the time to stop waiting.
-    seconds = BRIEF_LOCK if target.can("world") else 5 * BRIEF_LOCK + 2 * target.seconds_per_append
+    if not (database.exists() or target.can("held-locks")):
+        return driver.perform(op.inner, state), FaultRecord()
+    seconds = BRIEF_LOCK
+    if not target.can("waits-for-locks"):  # It is given the time to stop waiting.
+        seconds = 5 * BRIEF_LOCK + 2 * target.seconds_per_append
     _set_patience(driver, op.kind == "brief-lock")
     with locks.held(database, op.kind, seconds) as is_held:
         done = driver.perform(op.inner, state)
     _set_patience(driver, False)
-    return done, Hazard(is_held)
+    return done, FaultRecord(is_held)
 
 
 def _set_patience(driver: Driver, is_patient: bool) -> None:
-    if driver.target.can("world"):
+    if driver.target.can("waits-for-locks"):
         driver.calls([(None, "be_patient", (is_patient,), NOTHING)], "lock")
 
 
@@ -191,35 +185,35 @@ def _disk_error(driver: Driver, op: Fault) -> disk.DiskError:
     return disk.DiskError(driver.folder, op.kind, op.at, database)
 
 
-def _crash(driver: Driver, op: Crash, states: Sequence[State], in_new_process: bool) -> Performed:
+def _crash(driver: Driver, op: Crash, states: Sequence[State]) -> Execution:
     """The operation runs to its end, and the folder is then put back as the crash left it."""
     inner, state = op.inner, states[0]
     database = driver.folder / str(driver.target.database) if op.beside else None
     crash = disk.Crash(driver.folder, op.kind, op.at, database)
     done = driver.perform(inner, state, crash.handle)
-    hazard = Hazard(crash.struck, crash.points)
+    record = FaultRecord(crash.struck, crash.points)
     if not driver.host.is_alive:
-        return Performed(done.result, after(states, inner, None), hazard=hazard)
-    _go_down(driver, crash, state, in_new_process)
+        return Execution(done.result, after(states, inner, None), fault=record)
+    _go_down(driver, crash, state)
     contents = (entry.content for entry in (crash.image or {}).values())
-    hazard = evolve(hazard, files_left=[each for each in contents if 0 < len(each) < SMALL_FILE])
+    record = evolve(record, files_left=[each for each in contents if 0 < len(each) < SMALL_FILE])
     if op.again is not None:
         recovery = disk.Crash(driver.folder, "kill", op.again)
         driver.open(recovery.handle)
-        _go_down(driver, recovery, state, in_new_process)
+        _go_down(driver, recovery, state)
     error = driver.open() or refresh_handles(driver, state)
     if crash.struck:
-        options, result = _in_doubt(states, inner, done.minted), None
+        allowed, result = _in_doubt(states, inner, done.minted), None
     else:  # It is a crash all the same, of a store that has acknowledged the operation.
-        options, result = after(states, inner, done.minted), done.result
-        hazard = evolve(hazard, has_struck=not done.has_failed)
-    return Performed(error or result, _restarted(options, inner), has_opened=True, hazard=hazard)
+        allowed, result = after(states, inner, done.minted), done.result
+        record = evolve(record, has_struck=not done.has_failed)
+    return Execution(error or result, _restarted(allowed, inner), has_opened=True, fault=record)
 
 
-def _go_down(driver: Driver, crash: disk.Crash, state: State, in_new_process: bool) -> None:
+def _go_down(driver: Driver, crash: disk.Crash, state: State) -> None:
     """A new process is slower, but has nothing in memory that a real crash would have lost."""
     crash.finish()
-    packed = driver.pack() if in_new_process else None
+    packed = driver.pack() if driver.options.crashes_for_real else None
     if packed is None:
         driver.abandon()
     else:
@@ -229,13 +223,13 @@ def _go_down(driver: Driver, crash: disk.Crash, state: State, in_new_process: bo
         driver.move_to(driver.supervisor.host(traced=True), packed, state.clock)
 
 
-def _kill(driver: Driver, op: Crash, states: Sequence[State]) -> Performed:
+def _kill(driver: Driver, op: Crash, states: Sequence[State]) -> Execution:
     """Where system calls cannot be seen: a real SIGKILL, in the call or just after it."""
     inner, state = op.inner, states[0]
     is_acknowledged = op.at >= KILL_POINTS
     done = driver.perform(inner, state) if is_acknowledged else Done()
     if (packed := driver.pack()) is None:
-        return Performed(
+        return Execution(
             done.result, after(states, inner, done.minted), is_undecided=driver.host.is_alive
         )
     if not is_acknowledged:
@@ -245,10 +239,10 @@ def _kill(driver: Driver, op: Crash, states: Sequence[State]) -> Performed:
     driver.move_to(driver.supervisor.host(), packed, state.clock)
     error = driver.open() or refresh_handles(driver, state)
     if is_acknowledged or error:
-        options = after(states, inner, done.minted)
+        allowed = after(states, inner, done.minted)
     else:
-        options = _in_doubt(states, inner, find_unannounced(driver, inner, state))
-    hazard = Hazard(has_struck=True, points=KILL_POINTS)
-    return Performed(
-        error or done.result, _restarted(options, inner), has_opened=True, hazard=hazard
+        allowed = _in_doubt(states, inner, find_unannounced(driver, inner, state))
+    record = FaultRecord(has_struck=True, points=KILL_POINTS)
+    return Execution(
+        error or done.result, _restarted(allowed, inner), has_opened=True, fault=record
     )

@@ -30,24 +30,25 @@ class Rigged(Store):
 
     _INLINE_BYTES = 40  # Small, so that ordinary histories reach the blob table.
 
-    def __init__(self, world: "World", clock: Any) -> None:
-        self.world = world
-        journal = {"wal": True} if world.wal else {}  # So that the default is tried too.
-        super().__init__(world.folder, clock=clock, timeout=world.timeout, **journal)
+    def __init__(self, environment: "Environment", clock: Any) -> None:
+        self.environment = environment
+        journal = {"wal": True} if environment.wal else {}  # So that the default is tried too.
+        super().__init__(environment.folder, clock=clock, timeout=environment.timeout, **journal)
 
     def _run(self, sql: str, *args: object) -> Any:
-        if self.world.baton is None:
+        if self.environment.baton is None:
             return Store._run(self, sql, *args)
-        return self.world.baton.execute(self._db, sql, partial(Store._run, self, sql, *args))
+        return self.environment.baton.execute(self._db, sql, partial(Store._run, self, sql, *args))
 
 
-class World:
-    has_world = True
+class Environment:
+    is_environment = True
+    configs: ClassVar = {"rollback": {"wal": False}, "wal": {"wal": True}}
     refusals = StoreAdapter.refusals
     store: ClassVar[type[Rigged]] = Rigged
 
-    def __init__(self, folder: Path, journal: str) -> None:
-        self.folder, self.wal = folder, journal == "wal"
+    def __init__(self, folder: Path, wal: bool = False) -> None:
+        self.folder, self.wal = folder, wal
         self.database = folder / StoreAdapter.database
         self.backup = folder.with_name("backup.db")
         self.baton: Baton | None = None
@@ -115,7 +116,7 @@ class World:
         self, text: str, application_id: int, user_version: int, tables: list[str]
     ) -> None:
         with tempfile.TemporaryDirectory(dir=self.folder.parent) as folder:
-            beside = type(self)(Path(folder), "wal" if self.wal else "rollback")
+            beside = type(self)(Path(folder), self.wal)
             if text:
                 beside.database.write_text(text, encoding="ascii")
             else:
@@ -129,7 +130,7 @@ class World:
 
     def open_locked(self) -> None:
         with tempfile.TemporaryDirectory(dir=self.folder.parent) as root:
-            beside = type(self)(Path(root, "not", "yet", "made"), "rollback")
+            beside = type(self)(Path(root, "not", "yet", "made"))
             beside.connect(beside.folder).abandon()
             beside.wal, beside.timeout = True, 4 * IMPATIENT
             with closing(sqlite3.connect(beside.database)) as other:
@@ -143,7 +144,7 @@ class World:
 
     def open_damaged(self, junk: str) -> None:
         with tempfile.TemporaryDirectory(dir=self.folder.parent) as root:
-            copy = type(self)(Path(root, "copy"), "wal" if self.wal else "rollback")
+            copy = type(self)(Path(root, "copy"), self.wal)
             damage.copy_with_junk(self.database, copy.database, junk)
             (outside := Path(root, damage.OUTSIDE)).mkdir()
             (outside / "notes.txt").write_text("another program's")
@@ -177,7 +178,7 @@ class World:
 def _open_and_write(
     store: type[Rigged], folder: bytes, seconds: int, method: str, *arguments: object
 ) -> None:
-    adapter = StoreAdapter(partial(store, World(Path(os.fsdecode(folder)), "rollback")))
+    adapter = StoreAdapter(partial(store, Environment(Path(os.fsdecode(folder)))))
     adapter.set_clock(seconds)
     getattr(adapter, method)(*arguments)
     adapter.close()

@@ -1,0 +1,65 @@
+"""Questions about histories as plain data, and changes to them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from attrs import evolve
+
+from sessionspec.model.faults import Fault
+from sessionspec.model.operations import Birth, Op, parts
+from sessionspec.model.races import Race
+
+Trace = tuple[Op, ...]
+
+
+def chats_in(op: Op) -> set[str]:
+    """Those that it uses or starts."""
+    named = (getattr(part, role, None) for part in parts(op) for role in ("chat", "source"))
+    return {name for name in named if name is not None}
+
+
+def chats_born(trace: Iterable[Op]) -> list[str]:
+    return [part.chat for op in trace for part in parts(op) if isinstance(part, Birth)]
+
+
+def playable(trace: Iterable[Op]) -> Trace:
+    """Without each operation that names a chat which nothing before it has started."""
+    born: set[str] = set()
+    kept = []
+    for op in trace:
+        with_its_own = born.union(chats_born([op]))
+        if chats_in(op) <= with_its_own:
+            born = with_its_own
+            kept.append(op)
+    return tuple(kept)
+
+
+def unwrapped(op: Op) -> Trace:
+    """The same work with no fault or race."""
+    if not isinstance(op, Fault | Race):
+        return (op,)
+    *first, last = op.wrapped()
+    return (*first, evolve(last, look=True))  # A fault or a race is always followed by reads.
+
+
+def replaced(trace: Trace, position: int, *ops: Op) -> Trace:
+    return (*trace[:position], *ops, *trace[position + 1 :])
+
+
+def renamed(trace: Trace, names: Mapping[str, str]) -> Trace:
+    for field in ("chat", "source"):
+        trace = with_field(trace, field, lambda name: names.get(name, name))
+    return trace
+
+
+def with_field(trace: Trace, field: str, change: Callable[[Any], Any]) -> Trace:
+    """With one field changed in every operation that has it, wrapped ones too."""
+    changed = []
+    for op in trace:
+        changes: dict[str, Any] = {field: change(getattr(op, field))} if hasattr(op, field) else {}
+        if isinstance(op, Race):
+            changes["lanes"] = tuple(with_field(lane, field, change) for lane in op.lanes)
+        elif op.wrapped():
+            [changes["inner"]] = with_field(op.wrapped(), field, change)
+        changed.append(evolve(op, **changes))
+    return tuple(changed)

@@ -1,0 +1,123 @@
+"""Observes the store after a step: its answers to reads, and what its storage holds.
+
+A read can hide a bug, as by flushing a buffer, or cause one. So most steps are followed by none.
+"""
+
+from typing import Any
+
+from attrs import evolve
+
+from sessionspec.model.faults import IoError
+from sessionspec.model.inputs import is_odd_name
+from sessionspec.model.lifecycle import Purge, Reopen
+from sessionspec.model.operations import Birth, Op, parts
+from sessionspec.model.state import State
+from sessionspec.model.step import step as outcomes_of
+from sessionspec.model.transcript import Append
+
+from ..observe.erasure import Erasure
+from ..observe.step import Step
+from ..observe.storage import Storage
+from .driver import Driver
+from .reads import Scope, plan
+
+
+class Observer:
+    def __init__(self, driver: Driver) -> None:
+        self.driver, self.target = driver, driver.supervisor.target
+        self.muted: set[str] = set()  # Reads that have gone wrong, and are made no more.
+        self._touched = Scope()  # The features used so far, and the chats since the last reads.
+        self._erasure = Erasure()
+
+    def prepare(self, op: Op, state: State) -> None:
+        """Before an operation: note what it touches, and see on disk the text that it may drop."""
+        chats, features = set(self._touched.chats), set(self._touched.features)
+        for part in parts(op):
+            features.update(self.target.operations[part.name].features_touched(part))
+            named = [name for name in (getattr(part, "chat", None), *part.chats_named()) if name]
+            chats.update(named or list(state.chats)[-2:])
+            if self.target.can("purge") and _may_drop_text(part, state):
+                self._erasure.note(state, outcomes_of(state, part)[0].state, self.driver.folder)
+        self._touched = Scope(frozenset(chats), frozenset(features))
+
+    def after_step(self, steps: list[Step], is_in_doubt: bool) -> list[Step]:
+        """`steps` are one step under each outcome that the model allows. They come back with what
+        was seen. If the outcome is in doubt, reads must settle it."""
+        step = steps[0]
+        is_eventful = bool(step.has_opened or step.fault or step.race)
+        if step.op.look and not self.driver.options.reads_lightly:
+            steps = self._with_answers(steps, None, by_both=is_eventful)
+            steps = self._with_storage(steps)
+        elif step.op.look or step.fault or step.race or step.is_upgrade or is_in_doubt:
+            touched = evolve(self._touched, chats=self._touched.chats.union(step.died))
+            steps = self._with_answers(steps, touched, by_both=False)
+            steps = self._with_storage(steps) if is_eventful or step.died else steps
+        if self.target.can("purge") and _promises_erasure(step) and self.driver.host.is_alive:
+            folder = self.driver.folder
+            copies_to = self.target.operations[step.act.name].calling.copies_to
+            copies = folder.parent.glob(copies_to) if copies_to else ()
+            scan = self._erasure.scan(step.after, folder, copies)
+            steps = [evolve(each, scan=scan) for each in steps]
+        return steps
+
+    def at_the_end(self, steps: list[Step]) -> list[Step]:
+        """Everything, through each connection."""
+        return self._with_storage(self._with_answers(steps, None, by_both=True))
+
+    def _with_answers(self, steps: list[Step], scope: Scope | None, by_both: bool) -> list[Step]:
+        driver, via = self.driver, steps[0].op.via
+        readings = driver.target.readings.values()
+        unmuted = [each for each in readings if each.method not in self.muted]
+        reads = plan(unmuted, (each.after for each in steps), scope)
+        self._touched = evolve(self._touched, chats=frozenset())
+        seen: dict[str, Any] = {"observation": driver.observe(reads, via)}
+        if by_both and len(driver.vias) > 1 and driver.host.is_alive:
+            seen["second"] = driver.observe(reads, 1 - via)
+        if _has_a_name_that_climbs(steps[0].after):
+            seen["strays"] = tuple(driver.supervisor.strays(driver.folder))
+        return nearest([evolve(each, **seen) for each in steps])
+
+    def _with_storage(self, steps: list[Step]) -> list[Step]:
+        driver, target = self.driver, self.driver.target
+        if not (target.can("storage") and driver.host.is_alive):
+            return steps
+        storage = Storage(
+            driver.folder,
+            (driver.folder / target.database).resolve() if target.database else None,
+            target.kept_tables,
+            driver.dump if target.can("dump_storage") else None,
+            driver.incarnations,
+        )
+        observers = [each for feature in target.features for each in feature.observers]
+        observed = []
+        for step in steps:
+            found = {observe.__name__: observe(step, storage) for observe in observers}
+            observed.append(evolve(step, evidence={**step.evidence, **found}))
+        return observed
+
+
+def nearest(steps: list[Step]) -> list[Step]:
+    """Those whose outcomes explain the most of what was read."""
+    fewest = min(len(each.unexplained) for each in steps)
+    return [each for each in steps if len(each.unexplained) == fewest]
+
+
+def _may_drop_text(op: Op, state: State) -> bool:
+    if isinstance(op, Birth | Append) or op.wrapped() or op.is_query:
+        return False
+    return all(name in state.chats for name in op.chats_named())
+
+
+def _has_a_name_that_climbs(state: State) -> bool:
+    names = (name for chat in state.chats.values() for name in (chat.id, chat.owner))
+    return any(is_odd_name(name) and ".." in str(name) for name in names)
+
+
+def _promises_erasure(step: Step) -> bool:
+    """One that returns in spite of an error of the disk, or of a lock, must have done its job."""
+    has_returned = isinstance(step.op, IoError) and step.fault and not step.fault.gave_up_with
+    op = step.act if has_returned else step.op
+    if step.policy.erased_by == "purge":
+        return isinstance(op, Purge) and not step.has_failed
+    is_a_close = type(op) is Reopen and step.before.is_open
+    return (op.may_purge or is_a_close) and not step.has_failed

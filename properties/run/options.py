@@ -1,0 +1,15 @@
+"""How one history is played."""
+
+from attrs import frozen
+
+
+@frozen(kw_only=True)
+class RunOptions:
+    config: str | None = None  # None is the target's first.
+    is_traced: bool = False  # The store's system calls wait for us, so that a fault can strike one.
+    starts_on_old_build: bool = False
+    # Where an operation asks for reads, only those are made that the history has touched.
+    reads_lightly: bool = False
+    crashes_for_real: bool = False  # A crash ends the process, and does not only roll files back.
+    reads_singly: bool = False  # So that a death or a hang is put down to the right read.
+    expects_a_hang: bool = False  # And so waits less for one.

@@ -1,0 +1,219 @@
+"""The ways to make a failing history smaller. Each pass offers the shrinker its candidates."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import attrs
+from attrs import evolve
+
+from sessionspec.model.faults import Fault
+from sessionspec.model.lifecycle import Create, Delete, Recreate, Reopen
+from sessionspec.model.operations import Birth, OnChat, Op, nth_name, parts
+from sessionspec.model.races import Race
+from sessionspec.model.state import Message
+from sessionspec.model.transcript import Append
+
+from ..features import simpler
+from ..history import edits
+from ..history.edits import Trace, chats_born, chats_in, replaced
+from ..history.violation import Violation
+from ..targets.target import Target
+from .shrinking import Shrinker
+
+MAX_PAIRED = 8  # Operations. In a longer history, there are too many pairs of them to try.
+PLAIN_OWNERS = "alice", "bruno"
+
+
+def keep_what_it_touches(s: Shrinker) -> None:
+    """Most failures need only their own chats, and the operations of their own feature."""
+    chats, last = _chats_touched(s.best), s.trace[-1]
+    features = {"lifecycle", s.best.feature, s.target.operations[last.name].feature}
+
+    def is_of_the_chats(op: Op) -> bool:
+        return op is last or not chats.isdisjoint(chats_in(op))
+
+    def is_of_the_features(op: Op) -> bool:
+        return op is last or s.target.operations[op.name].feature in features
+
+    if not s.attempt(op for op in s.trace if is_of_the_chats(op) and is_of_the_features(op)):
+        if not s.attempt(filter(is_of_the_chats, s.trace)):
+            s.attempt(op for op in s.trace if is_of_the_chats(op) or not chats_in(op))
+
+
+def _chats_touched(violation: Violation) -> set[str]:
+    """That of the wrong read, those of the last step, and all that share an id or a birth."""
+    trace, ids = violation.trace, {chat.name: chat.id for chat in violation.chats}
+    chats = {*chats_in(trace[-1]), *violation.died_at(len(trace) - 1)}
+    if violation.read and violation.read[1]:
+        chats = {violation.read[1], *chats_in(trace[-1])}
+    touched_ids = {ids.get(name) for name in chats}
+    chats |= {name for name, chat_id in ids.items() if chat_id in touched_ids}
+    for op in reversed(trace):
+        if chats.intersection(chats_born([op])):
+            chats |= chats_in(op)
+    return chats
+
+
+def remove_looks(s: Shrinker) -> None:
+    s.attempt(evolve(op, look=False) for op in s.trace)
+
+
+def remove_runs(s: Shrinker) -> None:
+    """Half of the operations at a time, then a quarter, and so on down to one."""
+    length = len(s.trace)
+    while length > 1:
+        length = min(length, len(s.trace)) // 2 if len(s.trace) > 5 else 1
+        end = len(s.trace)
+        while end > 0:
+            start = max(end - length, 0)
+            s.attempt(s.trace[:start] + s.trace[end:])
+            end = min(start, len(s.trace))
+
+
+def use_the_first_config(s: Shrinker) -> None:
+    if s.best.config != s.target.configs[0]:
+        s.fails(s.trace, s.target.configs[0])
+
+
+def replace_operations(s: Shrinker) -> None:
+    for position in reversed(range(len(s.trace))):
+        while position < len(s.trace) and s.attempt_any(_in_plainer_ways(s.best, position)):
+            pass
+
+
+def _in_plainer_ways(violation: Violation, position: int) -> Iterator[Trace]:
+    """An operation may matter only for the reads after it, an id, a death, or being a write."""
+    trace, op = violation.trace, violation.trace[position]
+    is_followed_by_reads = op.look or isinstance(op, Fault | Race)
+    if position and is_followed_by_reads and position + 1 < len(trace):
+        yield (
+            *trace[: position - 1],
+            evolve(trace[position - 1], look=True),
+            *trace[position + 1 :],
+        )
+    if op.wrapped():
+        yield replaced(trace, position, *op.wrapped())
+        yield replaced(trace, position, *op.wrapped(), Reopen())
+    elif isinstance(op, Birth):
+        ids = {chat.name: chat.id for chat in violation.chats}
+        earlier = chats_born(trace[:position])
+        for other in earlier[-2:]:  # Another chat may play this one's part.
+            yield trace[:position] + edits.renamed(trace[position + 1 :], {op.chat: other})
+        if not isinstance(op, Create):
+            yield replaced(trace, position, Create(op.chat, look=op.look))
+        for dead in [name for name in earlier if ids.get(name) == ids.get(op.chat)][-1:]:
+            for gone in range(position - 1, 0, -1):  # What brought the id back can then go.
+                yield replaced(replaced(trace, position, Recreate(op.chat, dead)), gone)
+            yield replaced(trace, position, Recreate(op.chat, dead, look=op.look))
+    elif died := violation.died_at(position):
+        yield from (replaced(trace, position, Delete(chat, look=op.look)) for chat in died[-2:])
+    elif isinstance(op, Append):
+        yield from _with_an_earlier_append(trace, position, op)
+    elif isinstance(op, OnChat):
+        messages = getattr(op, "messages", (Message(simpler.PLAINEST_TEXT),))
+        yield replaced(trace, position, Append(op.chat, messages, look=op.look))
+
+
+def _with_an_earlier_append(trace: Trace, position: int, op: Append) -> Iterator[Trace]:
+    for at in reversed(range(position)):
+        if isinstance(earlier := trace[at], Append) and earlier.chat == op.chat:
+            rest = replaced(trace, position)
+            filler = earlier.filler + len(op.messages) + op.filler
+            yield replaced(rest, at, evolve(earlier, filler=filler))
+            yield replaced(rest, at, evolve(earlier, messages=earlier.messages + op.messages))
+            return
+
+
+def remove_pairs(s: Shrinker) -> None:
+    """One operation may be there only to undo another."""
+    while len(s.trace) <= MAX_PAIRED and s.attempt_any(
+        replaced(replaced(s.trace, later), first)
+        for first, later in combinations(range(len(s.trace)), 2)
+        if not isinstance(s.trace[first], Birth) and not isinstance(s.trace[later], Birth)
+    ):
+        pass
+
+
+def simplify_shared_values(s: Shrinker) -> None:
+    """An owner, a connection or a repeated text must change in every operation at once."""
+    s.attempt(edits.with_field(s.trace, "via", lambda _: 0))
+    births = (evolve(op, owner=None) if isinstance(op, Create | Recreate) else op for op in s.trace)
+    s.attempt(births)
+    owners = dict.fromkeys(getattr(part, "owner", None) for op in s.trace for part in parts(op))
+    odd = [owner for owner in owners if owner not in (None, *PLAIN_OWNERS)]
+    plain = dict(zip(odd, (each for each in PLAIN_OWNERS if each not in owners), strict=False))
+    s.attempt(edits.with_field(s.trace, "owner", lambda owner: plain.get(owner, owner)))
+    s.attempt(_plainest(op, s.target) for op in s.trace)
+
+
+def _plainest(op: Op, target: Target) -> Op:
+    simplifiers = target.operations[op.name].simplifiers.items()
+    plainest = {
+        name: next(iter(each(getattr(op, name))), getattr(op, name)) for name, each in simplifiers
+    }
+    return evolve(op, **plainest)
+
+
+def simplify_values(s: Shrinker) -> None:
+    """By the simplifiers of each operation's own feature."""
+    for position in reversed(range(len(s.trace))):
+        while position < len(s.trace) and any(
+            s.attempt(replaced(s.trace, position, plainer), is_a_guess)
+            for plainer, is_a_guess in _with_plainer_values(s.trace[position], s.target)
+        ):
+            pass
+
+
+def _with_plainer_values(op: Op, target: Target) -> Iterator[tuple[Op, bool]]:
+    operation = target.operations[op.name]
+    is_an_extension = any(f.is_extension and f.name == operation.feature for f in target.features)
+    if isinstance(op, Race):
+        for number, lane in enumerate(op.lanes):
+            for at, racer in enumerate(lane):
+                options = [((each,), guess) for each, guess in _with_plainer_values(racer, target)]
+                for ops, is_a_guess in [((), False), *options]:
+                    lanes = [*op.lanes]
+                    lanes[number] = replaced(lane, at, *ops)
+                    yield evolve(op, lanes=tuple(filter(None, lanes))), is_a_guess
+    elif op.wrapped():
+        for inner, is_a_guess in _with_plainer_values(op.wrapped()[0], target):
+            yield evolve(op, inner=inner), is_a_guess  # type: ignore[call-arg]
+    for field in attrs.fields(type(op)):
+        value = getattr(op, field.name)
+        if field.name in operation.simplifiers:
+            plainer = operation.simplifiers[field.name](value)
+            yield from ((evolve(op, **{field.name: each}), False) for each in plainer)
+            continue
+        if field.default is not attrs.NOTHING:
+            yield evolve(op, **{field.name: field.default}), is_an_extension
+        if is_an_extension and field.name not in ("chat", "source"):
+            yield from (
+                (evolve(op, **{field.name: each}), True) for each in simpler.of_any_type(value)
+            )
+
+
+def name_chats_in_order(s: Shrinker) -> None:
+    names = {name: nth_name(number) for number, name in enumerate(chats_born(s.trace))}
+    s.attempt(edits.renamed(s.trace, names))
+
+
+# These only leave operations out, and so settle which kinds of operation a failure needs.
+CUTS = keep_what_it_touches, remove_looks, remove_runs
+SIMPLIFICATIONS = (
+    name_chats_in_order,
+    use_the_first_config,
+    replace_operations,
+    remove_pairs,
+    simplify_shared_values,
+    simplify_values,
+)
+
+
+def shrink(s: Shrinker) -> Violation:
+    """Go round again for as long as a round has left out an operation, or changed its kind."""
+    s.run(CUTS)
+    while True:
+        kinds = [part.name for op in s.trace for part in parts(op)]
+        s.run((*SIMPLIFICATIONS, remove_runs))
+        if kinds == [part.name for op in s.trace for part in parts(op)]:
+            return s.best

@@ -1,0 +1,97 @@
+"""Which reads are made, and what the model allows each of them to give."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from attrs import frozen
+
+from sessionspec.model.answers import Allowed, Error
+from sessionspec.model.state import State
+from sessionspec.model.step import answer
+
+from ..features.feature import Reading
+from ..features.return_types import ANY, with_lists
+from ..observe.step import Read
+from ..targets.target import Target
+
+MANY_CHATS = 12  # Of any more, only the transcripts are read.
+
+
+class Anything(Allowed):
+    """For a read that was made to tell other states apart, and means nothing in this one."""
+
+    def allows(self, seen: object) -> bool:
+        return not (isinstance(seen, Error) and seen.is_fatal)
+
+    def nearest(self, seen: object) -> object:
+        return None
+
+
+def expected(target: Target, state: State, read: Read) -> object:
+    reading = target.readings[read.method]
+    if read.chat is not None and read.chat not in state.chats:
+        if not (read.chat in state.dead and _is_claimed_of_the_dead(state, read.chat, reading)):
+            return Anything()
+    allowed = answer(state, reading.answer, read.chat, *read.args)
+    return with_lists(allowed) if reading.returns is ANY else allowed
+
+
+def _is_claimed_of_the_dead(state: State, chat: str, reading: Reading) -> bool:
+    if state.policy.handles == "incarnation":
+        return True
+    return reading.method == "read" and state.successor(chat) is None
+
+
+@frozen
+class Scope:
+    """A part of all that could be read."""
+
+    chats: frozenset[str] = frozenset()
+    features: frozenset[str] = frozenset(["listing", "transcript"])
+
+
+def plan(
+    readings: Iterable[Reading], states: Iterable[State], scope: Scope | None = None
+) -> list[Read]:
+    """The reads within the scope, or all, that mean something in any of these states."""
+    wanted = [each for each in readings if scope is None or each.feature in scope.features]
+    reads: list[Read] = []
+    for state in states:
+        living, dead = list(state.chats), list(state.dead)
+        if scope is not None:
+            living = _with_namesakes_and_runs(state, scope.chats)
+            dead = [name for name in dead if name in scope.chats]
+        reads += _reads(state, wanted, living, dead)
+    return list(dict.fromkeys(reads))
+
+
+def _with_namesakes_and_runs(state: State, chats: Collection[str]) -> list[str]:
+    ids = {state.record(name).id for name in chats if state.knows(name)}
+    return [
+        name
+        for name, chat in state.chats.items()
+        if chat.id in ids or (chat.spawner and state.record(chat.spawner).id in ids)
+    ]
+
+
+def _reads(
+    state: State, readings: list[Reading], living: list[str], dead: list[str]
+) -> Iterator[Read]:
+    # The first and the last of many are likeliest to fall off a page.
+    in_full = living if len(living) <= MANY_CHATS else [*living[:3], *living[-3:]]
+    for reading in readings:
+        if not reading.is_of_a_chat:
+            yield from (Read(reading.method, None, args) for args in reading.arguments(state, None))
+            continue
+        for name in living if reading.method == "read" else in_full:
+            yield from (Read(reading.method, name, args) for args in reading.arguments(state, name))
+        for name in _dead_to_ask(state, reading, dead):
+            as_it_lived = state.with_chat(name, state.dead[name])
+            for args in list(reading.arguments(as_it_lived, name))[:1]:
+                yield Read(reading.method, name, args)
+
+
+def _dead_to_ask(state: State, reading: Reading, dead: list[str]) -> list[str]:
+    """The latest to die. Where handles are incarnations, one whose id has a new holder."""
+    if state.policy.handles == "incarnation":
+        return ([name for name in dead if state.successor(name)] or dead)[-1:]
+    return [name for name in dead[-2:] if _is_claimed_of_the_dead(state, name, reading)]
