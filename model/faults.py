@@ -5,7 +5,7 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from .lifecycle import ForgetIds, SetClock
+from .lifecycle import ForgetIds, Restart, SetClock
 from .operations import Birth, Op, Outcome
 from .state import State
 from .step import step, taken_effect, why_not, with_newborn
@@ -32,7 +32,7 @@ class Fault(Op, ABC):
         return (self.inner,)
 
     def why_malformed(self) -> str | None:
-        if self.inner.wrapped() or isinstance(self.inner, SetClock | ForgetIds):
+        if self.inner.wrapped() or isinstance(self.inner, SetClock | ForgetIds | Restart):
             return f"a fault cannot strike {self.inner.name}"
         return self.inner.why_malformed()
 

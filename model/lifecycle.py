@@ -141,6 +141,15 @@ class Reopen(Op):
 
 
 @frozen
+class Restart(Reopen):
+    """A clean close of every connection, and then an open by a new process."""
+
+    def why_not(self, state: State) -> str | None:
+        is_ours = state.is_open and state.older_writer is None
+        return None if is_ours else "only a store that this build has open is restarted"
+
+
+@frozen
 class Upgrade(Reopen):
     """The old build closes the folder for good, and the new one opens it."""
 

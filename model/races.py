@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from .answers import Error, allows
 from .faults import unacknowledged
-from .lifecycle import Create, ForgetIds, Recreate, Reopen, Reset, SetClock, Upgrade
+from .lifecycle import Create, ForgetIds, Recreate, Reopen, Reset, Restart, SetClock, Upgrade
 from .operations import Birth, Op
 from .state import State
 from .step import opened, step, why_not
@@ -51,7 +51,7 @@ class Race(Op):
         if self.kill_after is not None and (self.by != "processes" or len(self.lanes) > 1):
             return "kill_after needs a race by processes with one lane"
         for op in self.wrapped():
-            if op.wrapped() or isinstance(op, SetClock | ForgetIds | Reset):
+            if op.wrapped() or isinstance(op, SetClock | ForgetIds | Reset | Restart):
                 return f"{op.name} cannot take part in a race"
             if reason := op.why_malformed():
                 return reason

@@ -47,7 +47,7 @@ def verify(
         raise KeyboardInterrupt
     for path in result.fixed:
         warnings.warn(f"the known violation in {path} is fixed", stacklevel=2)
-    for warning in result.warnings:
+    for warning in (*result.warnings, *text.unchecked(result)):
         warnings.warn(warning, stacklevel=2)
     if result.exit_code:
         raise AssertionError(text.for_pytest(result))

@@ -87,6 +87,14 @@ def older_build_reuses_an_id(s: Aimed) -> Ops:
         yield OldDelete(parent.chat)
 
 
+def an_older_file_is_opened(s: Aimed) -> Ops:
+    yield OldCreate(chat := s.new_name())
+    yield from (OldWrite(_plain_append(s, chat)), Reopen())
+
+
+SCENARIOS.append(Scenario(an_older_file_is_opened, "opening", title="an upgrade from schema 1"))
+
+
 @scenario(SCENARIOS, "scenarios", weight=2)
 def the_file_is_shared_with_an_older_build(s: Aimed) -> Ops:
     yield from some_chat(s) if s.chance(0.7) else ()

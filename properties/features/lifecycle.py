@@ -10,7 +10,7 @@ from sessionspec.model.operations import Birth, Op
 from sessionspec.model.state import START, State
 
 from ..host.session import Call
-from ..invariants.identity import traces_of_dead_chats
+from ..invariants.identity import traces_in_kept_places, traces_of_dead_chats, words_of_living_chats
 from ..invariants.owners import traces_of_a_deleted_owner
 from ..observe.step import Step
 from . import return_types, simpler, strategies
@@ -114,6 +114,10 @@ lifecycle.operation(model.Delete)
 lifecycle.operation(model.Reset)
 lifecycle.operation(model.Reopen, Calling(calls=_reopen, offered_with="close"))
 lifecycle.operation(model.Upgrade, Calling(calls=_reopen, offered_with="from", is_drawn=False))
+lifecycle.operation(
+    model.Restart,
+    Calling(calls=_reopen, offered_with="close", needs=lambda _: ["travel"], is_drawn=False),
+)
 lifecycle.operation(model.ForgetIds)
 lifecycle.operation(model.Purge)
 lifecycle.operation(
@@ -127,7 +131,7 @@ owners.operation(
 )
 lifecycle.simplify(model.Create, affiliation=simpler.one_of(None, "clinic"))
 lifecycle.simplify(model.SetClock, to=simpler.one_of(0, 1, -1, 2, strategies.DAY))
-lifecycle.observer(traces_of_dead_chats)
+lifecycle.observers += [words_of_living_chats, traces_of_dead_chats, traces_in_kept_places]
 owners.observer(traces_of_a_deleted_owner)
 
 

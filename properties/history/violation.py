@@ -29,6 +29,7 @@ class Violation:
     diff: tuple[str, ...] = ()
     stack: tuple[str, ...] = ()  # Of the store's exception, death or hang, innermost last.
     is_fatal: bool = False  # The store's process died or hung.
+    had_a_real_crash: bool = False  # One that ended the process.
     blames_the_step: bool = False  # See `Failure`.
     feature: str | None = None  # That of the read which was wrong, if it was a read.
     read: tuple[Any, ...] | None = None  # That read: its method, chat, arguments and connection.

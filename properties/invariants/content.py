@@ -9,7 +9,7 @@ from sessionspec.model.transcript import as_read
 
 from ..observe.step import Failure, Step
 from .comparisons import caused_by_the_step, changed_answers
-from .invariant import invariant
+from .invariant import Control, invariant
 
 
 def _sees_messages(step: Step) -> bool:
@@ -90,12 +90,26 @@ def _compares_connections(step: Step) -> bool:
     return bool(step.observation and step.before.chats and (step.has_opened or step.second))
 
 
-@invariant("close", is_tested_by=_compares_connections)
+def _is_read_by_a_new_process(step: Step) -> bool:
+    has_content = any(chat.messages or chat.slots for chat in step.after.chats.values())
+    return step.is_new_process and has_content and bool(step.observation)
+
+
+NEW_PROCESS_READS = Control(
+    _is_read_by_a_new_process,
+    "no new process read the data back with nothing but handles: let a handle hold no text",
+    needs=("travel",),
+)
+
+
+@invariant("close", is_tested_by=_compares_connections, controls=[NEW_PROCESS_READS])
 def reopen_changes_nothing(step: Step) -> Iterator[Failure]:
     """Every connection, old or new, reads the same.
 
     Why: a cache, or a write that was never committed, looks right until the next start. And the
     tidying done at an open must spare files that it cannot account for: they may be a backup's.
+
+    Control: a new process, with none of the old one's memory, reads the data back.
 
     Not claimed: that an open leaves alone what an older build left undone. The built-in store
     sweeps dead chats' rows, and makes affiliated chats private.
@@ -114,12 +128,24 @@ def reopen_changes_nothing(step: Step) -> Iterator[Failure]:
             yield Failure(read.method, question, nearest(expected, there), there, read)
 
 
-@invariant("purge", is_tested_by=lambda step: step.scan and step.scan.erased)
+def _erases_a_word_that_was_seen(step: Step) -> bool:
+    return step.scan is not None and step.scan.erased > 0
+
+
+SCAN_WORKS = Control(
+    _erases_a_word_that_was_seen,
+    "no text was seen in the folder's files before it was deleted: keep it there, unencoded",
+)
+
+
+@invariant("purge", is_tested_by=_erases_a_word_that_was_seen, controls=[SCAN_WORKS])
 def text_is_erased(step: Step) -> Iterator[Failure]:
     """After a purge, deleted text is in no file's bytes.
 
     Why: SQLite keeps deleted text in free space, in index segments and in its log, where anyone
     with the file can read it. The suite plants words, sees them on disk, and then looks again.
+
+    Control: the same scan found the words while their chat lived.
 
     Not claimed: erasure before the purge, from earlier backups, or from the disk's own free
     blocks. For the built-in store a reset, a backup and a clean close each count as a purge.

@@ -1,14 +1,16 @@
 """Crashes, disk errors, cancellation and broken connections."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from sessionspec.model.answers import Refusal
-from sessionspec.model.faults import Fault
+from sessionspec.model.faults import Crash, Fault
+from sessionspec.model.operations import OnChat
 
 from ..observe.step import Failure, Step
 from ..observe.storage import Storage
 from .comparisons import caused_by_the_step, outside_the_allowed_states
-from .invariant import invariant
+from .invariant import Control, invariant
 from .races import without_a_serial_order
 
 
@@ -16,7 +18,51 @@ def damage(step: Step, storage: Storage) -> list[str]:
     return storage.damage() if step.is_struck else []
 
 
-@invariant("faults", is_tested_by=lambda step: step.is_struck)
+def _stopped_a_write(kind: str, step: Step) -> bool:
+    """The store reported the fault, or came back from it without all of the write."""
+    if not (isinstance(step.op, Fault) and step.op.category == kind and step.fault):
+        return False
+    is_a_write = isinstance(step.act, OnChat) and step.act.when_late == "message"
+    if not (is_a_write and step.is_struck and step.observation and not step.dead_handle):
+        return False
+    if isinstance(step.op, Crash):
+        could_have_changed = any(each.state.chats != step.before.chats for each in step.allowed)
+        return step.is_new_process and could_have_changed and step.after.chats == step.before.chats
+    return step.fault.gave_up_with is not None or kind == "lock"  # A store may wait for a lock.
+
+
+def _control(kind: str, otherwise: str, needs: Sequence[str], *matters_with: str) -> Control:
+    return Control(partial(_stopped_a_write, kind), otherwise, tuple(needs), kind, matters_with)
+
+
+PERSISTENT = "files", "close", "dump_storage", "destroy_storage"
+NOT_IN_FILES = "none changed a write: have the store write to files in its folder, within the call"
+EACH_KIND_STRIKES = [
+    _control("crash", NOT_IN_FILES, ["crash", "travel"], *PERSISTENT),
+    _control("power loss", NOT_IN_FILES, ["disk-errors", "travel"], "power-loss"),
+    _control("disk error", NOT_IN_FILES, ["disk-errors"], *PERSISTENT),
+    _control("lock", "its `database` could not be locked during a write", [], "database"),
+    _control("cancel", "no write ever waited, and so none could be cancelled", [], "cancel"),
+    _control(
+        "broken connection",
+        "no write used a connection that the suite could break",
+        ["disconnect"],
+        "dump_storage",
+        "destroy_storage",
+    ),
+]
+
+
+def _writes_out_of_reach(step: Step) -> list[str]:
+    return [step.fault.unseen] if step.fault and step.fault.unseen else []
+
+
+@invariant(
+    "faults",
+    is_tested_by=lambda step: step.is_struck,
+    controls=EACH_KIND_STRIKES,
+    blind_spots=_writes_out_of_reach,
+)
 def all_or_nothing(step: Step) -> Iterator[Failure]:
     """After a fault, the state is the one before the operation or the one after, and the store
     goes on working.
@@ -24,6 +70,9 @@ def all_or_nothing(step: Step) -> Iterator[Failure]:
     Why: processes are killed, disks fill, power fails, tasks are cancelled and connections break.
     What was acknowledged must be there afterwards, nothing may happen twice, the file must be
     sound, and no lock may be left held.
+
+    Control: a fault of each kind that could befall this store stopped a write. After a crash, a
+    new process did the reading.
 
     Not claimed: which of the two states it is, when the operation was not acknowledged. A prefix
     of a batch may stay, unless the policy says batch="atomic". A power loss is tried only where

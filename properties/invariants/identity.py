@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from attrs import evolve
+
 from sessionspec.model.answers import GONE, allows, nearest
 from sessionspec.model.features.runs import Spawn
 from sessionspec.model.inputs import is_odd_name
@@ -9,10 +11,11 @@ from sessionspec.model.lifecycle import Create, ForgetIds, Fork, split_id
 from sessionspec.model.state import Chat, State
 from sessionspec.model.text import planted_in
 
+from ..history.signature import without_generated_names
 from ..observe.step import Failure, Step
-from ..observe.storage import Storage, Trace
+from ..observe.storage import Search, Storage, Trace
 from .comparisons import caused_by_the_step, changed_answers, has_more_than
-from .invariant import invariant
+from .invariant import Control, invariant
 
 SAMPLE = 8  # Of a dead chat's messages, how many to look for at each end.
 SHORTEST_DISTINCTIVE_ID = 5  # A shorter one, or one of digits alone, could match a date by chance.
@@ -98,7 +101,11 @@ def below(step: Step, ids: Iterable[str]) -> Iterator[Failure]:
         yield Failure("id", f"the id of {step.born}", least, chat_id, is_harmless=is_free)
 
 
-@invariant(is_tested_by=lambda step: step.dead_handle)
+def _excused_by_policy(step: Step) -> list[str]:
+    return [step.outcome.waiver] if step.outcome.waiver and step.dead_handle else []
+
+
+@invariant(is_tested_by=lambda step: step.dead_handle, waivers=_excused_by_policy)
 def stale_handles_refused(step: Step) -> Iterator[Failure]:
     """A dead chat's handle neither revives it nor touches its successor.
 
@@ -129,12 +136,39 @@ def _deletes_belongings(step: Step) -> bool:
     return "traces_of_dead_chats" in step.evidence and any(map(_owned_something, dead))
 
 
-@invariant("storage", is_tested_by=_deletes_belongings)
+def _files_out_of_sight(step: Step) -> Iterator[str]:
+    search: Search = step.evidence.get("traces_of_dead_chats", Search())
+    for file, why in search.unjudged.items():
+        yield f"{without_generated_names(file)} was not searched, since {why}: add dump_storage()"
+
+
+def _kept_by_design(step: Step) -> Iterator[str]:
+    for trace in step.evidence.get("traces_in_kept_places", ()):
+        whose = "traces of a dead chat" if step.died else "all that could be found of a chat"
+        yield f"kept_tables: {without_generated_names(trace.place)} had {whose}"
+
+
+SCAN_WORKS = Control(
+    lambda step: step.evidence.get("words_of_living_chats"),
+    "the scan did not find a living chat's text, which may be encoded, or lie outside the folder:"
+    " add dump_storage()",
+)
+
+
+@invariant(
+    "storage",
+    is_tested_by=_deletes_belongings,
+    controls=[SCAN_WORKS],
+    blind_spots=_files_out_of_sight,
+    waivers=_kept_by_design,
+)
 def nothing_left_behind(step: Step) -> Iterator[Failure]:
     """After a delete, no table, index, file or key names the chat or holds its text.
 
     Why: a row that no read shows today is what the id's next holder inherits tomorrow. So this
     is read from the storage itself, with no knowledge of the schema.
+
+    Control: the same scan finds a living chat's planted word.
 
     Not claimed: anything about places kept by design, such as an audit ledger, or about bytes in
     free pages (see text-is-erased). What an older build deleted may stay until the next open, and
@@ -143,17 +177,37 @@ def nothing_left_behind(step: Step) -> Iterator[Failure]:
 
     Broken by: a = create(); grant(a, "db", "clinic"); delete(a); the grants table names a.
     """
-    for trace in step.evidence.get("traces_of_dead_chats", ()):
+    for trace in step.evidence.get("traces_of_dead_chats", Search()).traces:
         question = f"traces of a dead chat in {trace.where}"
         yield Failure(trace.place, question, None, trace.found, is_harmless=True)
 
 
-def traces_of_dead_chats(step: Step, storage: Storage) -> list[Trace]:
+def words_of_living_chats(step: Step, storage: Storage) -> list[Trace]:
+    """The control. It is made until a chat dies, and the same search has other work."""
+    words = set() if step.after.dead else _planted(step.after.chats.values(), SAMPLE)
+    return storage.traces([], words)
+
+
+def traces_in_kept_places(step: Step, storage: Storage) -> list[Trace]:
+    """What `kept_tables` hides: a dead chat's traces, or all the text of the living."""
+    if not storage.kept:
+        return []
+    everywhere = evolve(storage, kept=frozenset())
+    if not step.died:
+        return (
+            [] if words_of_living_chats(step, storage) else words_of_living_chats(step, everywhere)
+        )
+    searched = {trace.place for trace in traces_of_dead_chats(step, storage).traces}
+    found = traces_of_dead_chats(step, everywhere).traces
+    return [trace for trace in found if trace.place not in searched]
+
+
+def traces_of_dead_chats(step: Step, storage: Storage) -> Search:
     """Their planted words and their ids, but for any that something living could account for."""
     state = step.after
     gone = {name: chat for name, chat in state.dead.items() if name not in state.lingering}
     if not gone:
-        return []
+        return Search()
     staying = [*state.chats.values(), *map(state.record, state.lingering)]
     words_in_use = _planted(staying) | planted_in([repr(_shared_values(state))])
     words = _planted(gone.values(), SAMPLE) - words_in_use
@@ -162,7 +216,7 @@ def traces_of_dead_chats(step: Step, storage: Storage) -> list[Trace]:
         incarnations = (storage.incarnations.get(name, "") for name in gone)
         ids = {each for each in incarnations if len(each) > SHORTEST_DISTINCTIVE_ID}
         ids |= {chat.id for chat in gone.values() if _is_distinctive(chat.id, staying, state)}
-    return list(storage.traces(ids, words))
+    return storage.search(ids, words)
 
 
 def _planted(chats: Iterable[Chat], sample: int | None = None) -> set[str]:

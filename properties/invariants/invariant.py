@@ -11,11 +11,33 @@ Check = Callable[[Step], Iterable[Failure]]
 
 
 @frozen
+class Control:
+    """What a run must have seen, on this very store, before an invariant may be `held`."""
+
+    is_seen: Callable[[Step], object]
+    otherwise: str  # Why it could not be checked, and what would help.
+    needs: tuple[str, ...] = ()  # Without these, the run cannot even try.
+    kind: str = ""  # Of fault, if it is the control for one.
+    # Capabilities of which any one makes it count. With none listed, it always does.
+    matters_with: tuple[str, ...] = ()
+
+    def matters(self, capabilities: Collection[str]) -> bool:
+        return not self.matters_with or any(each in capabilities for each in self.matters_with)
+
+
+def _nothing(step: Step) -> Iterable[str]:
+    return ()
+
+
+@frozen
 class Invariant:
     check: Check
     needs: tuple[str, ...] = ()  # The capabilities without which it cannot apply to a target.
     # Whether a step really put the claim to the test. If none did, it is unexercised.
     is_tested_by: Callable[[Step], object] = lambda step: step.observation
+    controls: tuple[Control, ...] = ()
+    blind_spots: Callable[[Step], Iterable[str]] = _nothing  # What a step could not see, and why.
+    waivers: Callable[[Step], Iterable[str]] = _nothing  # What a declaration excused in a step.
 
     @property
     def name(self) -> str:
@@ -36,9 +58,15 @@ class Invariant:
 INVARIANTS: dict[str, Invariant] = {}
 
 
-def invariant(*needs: str, is_tested_by: Callable[[Step], object]) -> Callable[[Check], Check]:
+def invariant(
+    *needs: str,
+    is_tested_by: Callable[[Step], object],
+    controls: Iterable[Control] = (),
+    blind_spots: Callable[[Step], Iterable[str]] = _nothing,
+    waivers: Callable[[Step], Iterable[str]] = _nothing,
+) -> Callable[[Check], Check]:
     def register(check: Check) -> Check:
-        new = Invariant(check, needs, is_tested_by)
+        new = Invariant(check, needs, is_tested_by, tuple(controls), blind_spots, waivers)
         INVARIANTS[new.name] = new
         return check
 

@@ -1,28 +1,38 @@
 """Operations that run at once."""
 
 from collections.abc import Iterator
+from itertools import combinations, product
 
 from sessionspec.model.answers import Error
 
 from ..history.text import call, show
 from ..observe.step import Failure, Step
 from .comparisons import outside_the_allowed_states
-from .invariant import invariant
+from .invariant import Control, invariant
 
 
 def _has_overlapped(step: Step) -> bool:
     if step.race is None or step.race.has_serial_order is None:
         return False
-    spans = [(lane[0].start, lane[-1].end) for lane in step.race.calls if lane]
-    return len(spans) > 1 and max(start for start, _ in spans) < min(end for _, end in spans)
+    pairs = (pair for lanes in combinations(step.race.calls, 2) for pair in product(*lanes))
+    return any(one.start < other.end and other.start < one.end for one, other in pairs)
 
 
-@invariant("races", is_tested_by=_has_overlapped)
+CALLS_OVERLAP = Control(
+    _has_overlapped,
+    "no two calls were under way at once, as happens if async methods never wait:"
+    ' declare sharing="processes" if the store allows it',
+)
+
+
+@invariant("races", is_tested_by=_has_overlapped, controls=[CALLS_OVERLAP])
 def linearizable(step: Step) -> Iterator[Failure]:
     """Concurrent results equal those of some serial order that respects real time.
 
     Why: a window, a command line and a background job share one store. None of them should see
     "database is locked", an id minted twice, or an update lost.
+
+    Control: two calls overlapped.
 
     Not claimed: fairness, or that two batches do not interleave, unless the policy says
     batch="atomic". A check that runs out of time is counted as undecided, never as held.

@@ -42,7 +42,11 @@ def usage_sums_agree(step: Step) -> Iterator[Failure]:
             yield Failure(read.method, question, seen[witness], seen[suspect], suspect)
 
 
-@invariant("record_usage", is_tested_by=_sees_usage)
+def _excused_by_policy(step: Step) -> list[str]:
+    return [step.outcome.waiver] if step.outcome.waiver and not step.dead_handle else []
+
+
+@invariant("record_usage", is_tested_by=_sees_usage, waivers=_excused_by_policy)
 def usage_is_conserved(step: Step) -> Iterator[Failure]:
     """Live and deleted spend add up to all that was ever recorded.
 

@@ -18,7 +18,7 @@ from sessionspec.model.operations import Birth, OnChat, Op
 from ..features import strategies
 from ..features.feature import Operation
 from ..run.options import RunOptions
-from .generation import Generator, Harness, setups
+from .generation import VARIETIES, Generator, Harness, setups
 
 T = TypeVar("T")
 Ops = Iterator[Op]
@@ -30,7 +30,9 @@ MANY_CHATS = 6  # Every living chat makes the reads dearer.
 class Scenario:
     play: Callable[["Aimed"], Iterable[Op]]
     source: str  # The part of a search that it belongs to.
-    needs: tuple[str, ...]
+    needs: tuple[str, ...] = ()
+    title: str = ""  # Of one in the opening pass, for a result to say that it was not played.
+    config: str | None = None  # If it must have that one.
 
 
 def scenario(
@@ -56,15 +58,17 @@ class Aimed(Generator):
         """Some scenarios, each with how often it has come round. They come in any order, and so
         each meets what the others have left."""
         self.data = data
-        self.prepare(data.draw(setups))
+        setup = data.draw(setups)
+        is_plain = all(each.source.startswith("opening") for _, each in turns)
+        self.prepare(evolve(setup, uses=dict.fromkeys(VARIETIES, False)) if is_plain else setup)
         self.random = Random(self.setup.seed)
-        self._look_rate = self.pick([0, 0, 0, 0.02, 0.1])
+        self._look_rate = 0 if is_plain else self.pick([0, 0, 0, 0.02, 0.1])
         has_second = self.can("connections") and self.uses("second")
         self._via_rate = self.pick([0.2, 0.5]) if has_second else 0
         self.dead_rate = self.pick([0, 0.05, 0.25])
-        self._breadth = self.pick([0.5, 0.8, 1, 1])
+        self._breadth = 1 if is_plain else self.pick([0.5, 0.8, 1, 1])
         self._mix: dict[str, bool] = {"set_clock": self.uses("clock")}
-        self.run = self.harness.begin(evolve(options, config=self.setup.config_of(self.target)))
+        self.run = self.harness.begin(self.setup.options_for(self.target, options))
         try:
             for turn, each in self.shuffled(turns):
                 self.turn = turn

@@ -1,13 +1,14 @@
 """What the machine and the scenarios share: a run to play operations on, and how to draw them."""
 
 from collections.abc import Callable, Mapping
+from random import Random
 from typing import Any, Literal, Protocol
 
 import hypothesis
 from attrs import evolve, frozen
 from hypothesis import strategies as st
 
-from sessionspec.model.lifecycle import Reopen
+from sessionspec.model.lifecycle import Reopen, Restart
 from sessionspec.model.operations import Birth, OnChat, Op, nth_name
 from sessionspec.model.state import State
 from sessionspec.model.text import planted_word
@@ -21,6 +22,7 @@ from ..targets.target import Target
 # Each history goes with or without each of these. Leaving some out lets the rest go deeper, and
 # past a shallow bug. A feature's operations can be left out in the same way.
 VARIETIES = ("text", "replies", "roles", "data", "sizes", "names", "owners", "clock", "second")
+MAX_RESTARTS = 2  # In one history. Each costs as much as many steps.
 
 
 @frozen
@@ -30,8 +32,16 @@ class Setup:
     uses: Mapping[str, bool]  # For each variety.
     seed: bytes  # Of its planted words, and of any choice that is not Hypothesis's.
 
-    def config_of(self, target: Target) -> str:
-        return target.configs[int.from_bytes(self.seed) % len(target.configs)]
+    def options_for(self, target: Target, options: RunOptions) -> RunOptions:
+        """With a config, and at times with a new process for each reopen and crash."""
+        random = Random(self.seed)
+        is_slow_to_start = target.python is not None or target.source[0] == "exec"
+        has_restarts = random.random() < (0.1 if is_slow_to_start else 0.25)
+        return evolve(
+            options,
+            config=options.config or random.choice(target.configs),
+            crashes_for_real=options.crashes_for_real or has_restarts,
+        )
 
 
 setups = st.builds(
@@ -94,10 +104,17 @@ class Generator:
                 fields["source"] = chat
         return operation.kind(**fields | data.draw(operation.fields, label=name))
 
+    def _is_due_to_restart(self) -> bool:
+        restarts = sum(isinstance(step.op, Restart) for step in self.run.steps)
+        is_wanted = self.run.driver.options.crashes_for_real and restarts < MAX_RESTARTS
+        return is_wanted and self.run.allows(Restart())
+
     def play(self, op: Op) -> bool:
         """Apply the operation, if it means anything on this target just now."""
         if self.via and not op.wrapped():
             op = evolve(op, via=self.via)
+        if type(op) is Reopen and self._is_due_to_restart():
+            op = Restart(look=op.look)
         if not self.run.allows(op):
             is_upgrade_due = self.state.older_writer and not self.state.is_open and op.opens_store
             return bool(is_upgrade_due) and self.play(Reopen()) and self.play(op)

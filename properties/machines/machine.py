@@ -43,7 +43,7 @@ class SessionMachine(Generator, RuleBasedStateMachine):
     @initialize(target=chats, setup=setups)
     def open_a_store(self, setup: Setup) -> Any:
         self.prepare(setup)
-        self.run = self.harness.begin(RunOptions(config=setup.config_of(self.target)))
+        self.run = self.harness.begin(setup.options_for(self.target, RunOptions()))
         return self.born(Create(self.new_name()))
 
     @rule(target=chats, chat_id=strategies.ids)

@@ -14,6 +14,7 @@ from ..targets.target import Target
 from .aimed import Aimed, Scenario
 from .generation import Harness, only_generating, with_data
 from .machine import machine_for
+from .opening import opening_pass
 from .scenarios import SCENARIOS
 
 PLAIN_STEPS = 50
@@ -36,7 +37,13 @@ class Source:
     tries_every_point: bool = False  # Each history is played again with its fault moved.
     starts_on_old_build: bool = False
 
+    @property
+    def is_opening(self) -> bool:
+        return self.name.startswith("opening")
+
     def scenarios(self, target: Target) -> list[Scenario]:
+        if self.is_opening:
+            return [each for each in opening_pass(target) if each.source == self.name]
         every = [each for each in (*SCENARIOS, *target.scenarios) if target.can(*each.needs)]
         if names := FOCUSED.get(self.name):
             return [each for each in every if getattr(each.play, "__name__", "") in names]
@@ -54,13 +61,16 @@ class Source:
             per_history = (3 if target.can("moderate") else 2) * length
         can_trace = target.can("disk-errors") or target.can("disconnect")
         options = RunOptions(
-            is_traced=self.has_faults and can_trace, starts_on_old_build=self.starts_on_old_build
+            is_traced=self.has_faults and can_trace,
+            starts_on_old_build=self.starts_on_old_build,
+            crashes_for_real=self.is_opening,
+            config=scenarios[first_turn].config if self.is_opening else None,
         )
         aimed = Aimed(harness)
 
         def play(data: st.DataObject) -> None:
             """The scenarios take turns."""
-            first = (first_turn + harness.examples) * per_history
+            first = first_turn if self.is_opening else (first_turn + harness.examples) * per_history
             places = [divmod(first + n, len(scenarios)) for n in range(per_history)]
             aimed.play_history(data, [(lap, scenarios[at]) for lap, at in places], options)
 
@@ -80,6 +90,9 @@ def _of_the_machine(harness: Harness, length: int) -> Generate:
 SOURCES = {
     source.name: source
     for source in (
+        Source("opening"),
+        Source("opening upgrade", starts_on_old_build=True),
+        Source("opening faults", has_faults=True, tries_every_point=True),
         Source("plain"),
         Source("scenarios", is_mixed=True),
         Source("faults", has_faults=True),

@@ -48,6 +48,7 @@ class FaultRecord:
     has_struck: bool = False
     points: int = 0  # How many places there were at which to strike.
     gave_up_with: Error | None = None  # The error by which the store reported the fault.
+    unseen: str | None = None  # Why it may not have reached what the store wrote.
     next_writes: tuple[object, ...] = ()  # What each connection then said to taking the lock.
     files_left: Collection[bytes] = ()  # The small files that a crash left in the folder.
 
@@ -92,6 +93,7 @@ class Step:
     earlier: Observation = Observation()  # Made just before this step, if any was.
     previous: Op | None = None
     has_opened: bool = False
+    is_new_process: bool = False  # It opened the store with nothing in memory from before.
     fault: FaultRecord | None = None
     race: RaceRecord | None = None
     # What else was seen, by name: what each observer of the storage found, if it was read.

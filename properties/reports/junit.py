@@ -13,7 +13,8 @@ def junit(result: Result) -> str:
     target, root = result.target.name, Element("testsuites")
     suite = _add(root, "testsuite", name=f"sessionspec {target}", time=f"{result.seconds:.2f}")
     _add(_add(suite, "properties"), "property", name="seed", value=str(result.seed))
-    for name, status in result.verdicts.items():
+    for name, verdict in result.judgements.items():
+        status = verdict.status
         case = _add(suite, "testcase", classname=target, name=name)
         found = [each for each in result.breaking(name) if each.known == (status == "known")]
         if status == "broken":
@@ -26,12 +27,20 @@ def junit(result: Result) -> str:
             _add(case, "skipped", message=f"not applicable: needs {needs}")
         elif status == "unexercised":
             _add(case, "skipped", message="unexercised: no step put it to the test")
+        elif status == "unchecked":
+            _add(case, "skipped", message=f"unchecked: {'; '.join(verdict.unchecked)}")
+        elif status == "waived" and verdict.unchecked:
+            _add(case, "skipped", message=f"waived by {'; '.join(verdict.waivers)}")
         elif status == "waived":
-            _add(case, "system-out", "\n".join(f"waived by {each}" for each in result.waived[name]))
+            _add(case, "system-out", "\n".join(f"waived by {each}" for each in verdict.waivers))
     for number, problem in enumerate(result.problems, 1):
         case = _add(suite, "testcase", classname=target, name=f"problem {number}")
         _add(case, "error", message=problem)
-    _add(suite, "system-out", "\n".join([*text.caveats(result), *text.warnings(result)]))
+    _add(
+        suite,
+        "system-out",
+        "\n".join([text.faults(result) or "", *text.caveats(result), *text.warnings(result)]),
+    )
     counted = {"tests": ".", "failures": "failure", "errors": "error", "skipped": "skipped"}
     for total, tag in counted.items():
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))

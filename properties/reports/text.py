@@ -21,6 +21,7 @@ from ..targets.target import CALL_TIMEOUT, Target, in_words
 
 NOTE_COLUMN = 48
 MAX_FRAMES = 12
+MAX_REASONS = 3
 MAX_STEPS_IN_A_LINE = 8
 
 
@@ -197,16 +198,33 @@ def summary(result: Result) -> Iterator[str]:
 
 def _verdict_rows(result: Result) -> Iterator[Sequence[object]]:
     yield "invariant", "verdict", "exercised", ""
-    for invariant, status in result.verdicts.items():
-        if status != "not-applicable":
-            waived = result.waived.get(invariant, {})
-            first, *others = [f"{why} ({times:,} times)" for why, times in waived.items()] or [""]
-            yield invariant, status, result.tally.exercised[invariant], first
+    for invariant, verdict in result.judgements.items():
+        if verdict.status != "not-applicable":
+            first, *others = map(printable, verdict.waivers or [""])
+            yield invariant, verdict.status, result.tally.exercised[invariant], first
             yield from (("", "", "", waiver) for waiver in others)
+
+
+def unchecked(result: Result) -> Iterator[str]:
+    for invariant, reasons in result.unchecked.items():
+        for reason in reasons[:MAX_REASONS]:
+            joint = " " if reason.startswith("under ") else ": "
+            yield f"{invariant} could not be checked{joint}{reason}."
+
+
+def faults(result: Result) -> str | None:
+    kinds: dict[str, list[str]] = {}
+    for kind, status in result.faults.items():
+        if status != "not-applicable":
+            kinds.setdefault(status, []).append(kind)
+    listed = "; ".join(f"{status} under {', '.join(each)}" for status, each in kinds.items())
+    return f"Faults: {listed}." if kinds and result.tally.opening else None
 
 
 def _extent(result: Result) -> Iterator[str | None]:
     """How far the search went."""
+    yield from unchecked(result)
+    yield faults(result)
     yield not_applicable(result)
     yield result.covered
     if result.depth is None:
@@ -239,7 +257,9 @@ def _last_line(result: Result) -> str:
     )
     if result.seed is not None:
         line += f" (seed {result.seed})"
-    return f"{line}, but the run is incomplete" if result.problems else line
+    if result.problems:
+        return f"{line}, but the run is incomplete"
+    return f"{line}, but {count} could not be checked" if (count := len(result.unchecked)) else line
 
 
 def verdict(result: Result) -> str:
@@ -261,7 +281,13 @@ def for_pytest(result: Result) -> str:
     else:
         first = result.problems[0]
     problems = map(printable, result.problems)
-    lines = [*failures(result), *_known_and_fixed(result), *problems, _last_line(result)]
+    lines = [
+        *failures(result),
+        *_known_and_fixed(result),
+        *unchecked(result),
+        *problems,
+        _last_line(result),
+    ]
     return "\n".join([printable(first), "", *lines])
 
 

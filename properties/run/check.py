@@ -91,6 +91,7 @@ def violation_of(
         diff=tuple(differences.diff(expected, seen)),
         stack=error.stack if error else (),
         is_fatal=bool(error and error.is_fatal),
+        had_a_real_crash=any(each.fault and each.is_new_process for each in steps),
         blames_the_step=failure.blames_the_step,
         feature=target.readings[read.method].feature if read else None,
         read=(*read, int(is_by_second)) if read else None,

@@ -1,5 +1,6 @@
 """Puts operations and reads to a store in its host, and takes in the replies."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -48,11 +49,12 @@ class Driver:
         self.config = options.config if options.config in configs else configs[0]
         self.folder = supervisor.new_folder()
         self.incarnations: dict[str, str] = {}  # Of the chats whose handles have one.
+        self.fresh_starts = 0  # New processes that were handed no planted word with the handles.
         self.timeout = supervisor.short_timeout if options.expects_a_hang else supervisor.timeout
         if options.starts_on_old_build and self.target.old:
             self.target, self.host = self.target.old, supervisor.host("old")
         else:
-            self.host = supervisor.host(traced=options.is_traced)
+            self.host = self.new_host()
         self.begin(self.host, 0)
 
     @property
@@ -62,6 +64,11 @@ class Driver:
     @property
     def is_on_old_build(self) -> bool:
         return self.target is not self.supervisor.target
+
+    def new_host(self) -> Host:
+        """A history that ends its process has its own, so that a leak can show in the other."""
+        role = "short-lived" if self.options.crashes_for_real else "main"
+        return self.supervisor.host(role, traced=self.options.is_traced)
 
     def begin(self, host: Host, clock: int) -> None:
         request = "begin", str(self.folder), self.config, int(START.timestamp()) + clock
@@ -81,7 +88,7 @@ class Driver:
         """Even after Ctrl-C, or the store's death: what a server holds does not go by itself."""
         with scratch.uninterrupted():
             if not self.host.is_alive:
-                self.host = self.supervisor.host(traced=self.options.is_traced)
+                self.host = self.new_host()
                 self.begin(self.host, 0)
             if error := self.calls([(0, "@destroy", (), NOTHING)], "destroy_storage"):
                 self.supervisor.warnings["destroy"] = f"destroy_storage failed: {error}"
@@ -146,10 +153,22 @@ class Driver:
         """Go on in another process, with the same folder and handles."""
         self.host = host
         self.begin(host, clock)
+        handles = (content for (kind, _), content in packed.items() if kind == "chat")
+        self.fresh_starts += not any(re.search(b"[a-z]{24}", content) for content in handles)
         if error := self.calls([(0, "@unpack", (packed,), NOTHING)], "unpack"):
             raise CannotRun(
                 f"{self.target.name}: its handles cannot pass between processes: {error}"
             )
+
+    def restart(self, clock: int) -> Error | None:
+        """Close the store, and open it in a new process, or here if its handles cannot travel."""
+        packed = self.pack()
+        if error := self._on_each_connection("close"):
+            return error
+        if packed is not None:
+            self.supervisor.retire(self.host)
+            self.move_to(self.new_host(), packed, clock)
+        return self.open()
 
     def hand_over(self, clock: int) -> Error | None:
         """The old build closes the folder, and the new one takes its place."""
@@ -163,7 +182,7 @@ class Driver:
         with suppress(HostLost):
             self.host.ask(("end",), self.timeout)
         self.target = self.supervisor.target
-        self.move_to(self.supervisor.host(traced=self.options.is_traced), packed, clock)
+        self.move_to(self.new_host(), packed, clock)
         return None
 
     def calls_for(self, op: Op, state: State) -> list[Call]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sessionspec.model.faults import Fault
-from sessionspec.model.lifecycle import Recreate, Upgrade
+from sessionspec.model.lifecycle import Recreate, Restart, Upgrade
 from sessionspec.model.operations import Op, parts
 from sessionspec.model.races import Race
 from sessionspec.model.state import State
@@ -25,6 +25,8 @@ def execute(driver: Driver, op: Op, states: Sequence[State]) -> Execution:
         return faults.strike(driver, op, states)
     if isinstance(op, Race):
         return races.race(driver, op, states)
+    if isinstance(op, Restart):
+        return Execution(driver.restart(states[0].clock), after(states, op, None), has_opened=True)
     done = driver.perform(op, states[0])
     result = driver.open() if op.reopens and not done.has_failed else done.result
     return Execution(result, after(states, op, done.minted), has_opened=must_open or op.reopens)

@@ -196,6 +196,7 @@ def _crash(driver: Driver, op: Crash, states: Sequence[State]) -> Execution:
         return Execution(done.result, after(states, inner, None), fault=record)
     _go_down(driver, crash, state)
     contents = (entry.content for entry in (crash.image or {}).values())
+    record = evolve(record, unseen=crash.unseen)
     record = evolve(record, files_left=[each for each in contents if 0 < len(each) < SMALL_FILE])
     if op.again is not None:
         recovery = disk.Crash(driver.folder, "kill", op.again)
@@ -220,7 +221,7 @@ def _go_down(driver: Driver, crash: disk.Crash, state: State) -> None:
         driver.host.kill()
     crash.restore()
     if packed is not None:
-        driver.move_to(driver.supervisor.host(traced=True), packed, state.clock)
+        driver.move_to(driver.new_host(), packed, state.clock)
 
 
 def _kill(driver: Driver, op: Crash, states: Sequence[State]) -> Execution:
@@ -236,7 +237,7 @@ def _kill(driver: Driver, op: Crash, states: Sequence[State]) -> Execution:
         driver.host.send(("until_failure", driver.calls_for(inner, state)))
         time.sleep(op.at * KILL_SPACING)
     driver.host.kill()
-    driver.move_to(driver.supervisor.host(), packed, state.clock)
+    driver.move_to(driver.new_host(), packed, state.clock)
     error = driver.open() or refresh_handles(driver, state)
     if is_acknowledged or error:
         allowed = after(states, inner, done.minted)

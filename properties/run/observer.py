@@ -9,7 +9,7 @@ from attrs import evolve
 
 from sessionspec.model.faults import IoError
 from sessionspec.model.inputs import is_odd_name
-from sessionspec.model.lifecycle import Purge, Reopen
+from sessionspec.model.lifecycle import Purge, Reopen, Restart
 from sessionspec.model.operations import Birth, Op, parts
 from sessionspec.model.state import State
 from sessionspec.model.step import step as outcomes_of
@@ -48,7 +48,14 @@ class Observer:
         if step.op.look and not self.driver.options.reads_lightly:
             steps = self._with_answers(steps, None, by_both=is_eventful)
             steps = self._with_storage(steps)
-        elif step.op.look or step.fault or step.race or step.is_upgrade or is_in_doubt:
+        elif (
+            step.op.look
+            or step.is_new_process
+            or step.fault
+            or step.race
+            or step.is_upgrade
+            or is_in_doubt
+        ):
             touched = evolve(self._touched, chats=self._touched.chats.union(step.died))
             steps = self._with_answers(steps, touched, by_both=False)
             steps = self._with_storage(steps) if is_eventful or step.died else steps
@@ -119,5 +126,5 @@ def _promises_erasure(step: Step) -> bool:
     op = step.act if has_returned else step.op
     if step.policy.erased_by == "purge":
         return isinstance(op, Purge) and not step.has_failed
-    is_a_close = type(op) is Reopen and step.before.is_open
+    is_a_close = type(op) in (Reopen, Restart) and step.before.is_open
     return (op.may_purge or is_a_close) and not step.has_failed

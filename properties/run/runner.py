@@ -82,11 +82,13 @@ class Run:
             return
         self._latest = []
         self._observer.prepare(op, self.state)
+        fresh_starts = self.driver.fresh_starts
         execution = execute(self.driver, op, self.states)
         if execution.is_undecided:
             self._give_up()
             return
-        steps = list(self._under_each_outcome(op, execution))
+        is_new_process = self.driver.fresh_starts > fresh_starts
+        steps = list(self._under_each_outcome(op, execution, is_new_process))
         steps = [each for each in steps if each.has_right_result] or steps[:1]
         if _can_be_read(steps[0]):
             is_in_doubt = len(_states_after(steps)) > len(self.states)
@@ -109,7 +111,9 @@ class Run:
     def _give_up(self) -> None:
         self.is_over = self.is_undecided = True
 
-    def _under_each_outcome(self, op: Op, execution: Execution) -> Iterator[Step]:
+    def _under_each_outcome(
+        self, op: Op, execution: Execution, is_new_process: bool
+    ) -> Iterator[Step]:
         previous = self.steps[-1] if self.steps else None
         for before, outcomes in execution.allowed:
             for outcome in outcomes:
@@ -123,6 +127,7 @@ class Run:
                     earlier=previous.observation if previous else Observation(),
                     previous=previous.op if previous else None,
                     has_opened=execution.has_opened,
+                    is_new_process=is_new_process,
                     fault=execution.fault,
                     race=execution.race,
                     evidence=execution.evidence,

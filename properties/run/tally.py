@@ -26,6 +26,9 @@ class Tally:
         factory=Counter
     )  # Examples, by the part of the search that made them.
     waived: Counter[tuple[str, str]] = field(factory=Counter)  # By invariant and policy.
+    blind_spots: Counter[tuple[str, str]] = field(factory=Counter)  # By invariant and reason.
+    controls: Counter[tuple[str, str]] = field(factory=Counter)  # By invariant and kind of fault.
+    opening: Counter[str] = field(factory=Counter)  # The opening pass's histories, by title.
 
     @property
     def steps(self) -> int:
@@ -44,12 +47,15 @@ class Tally:
 
     def _count_step(self, step: Step, broken: set[str], target: Target) -> None:
         self.operations[step.op.name] += 1
-        tested = {each.name for each, _ in target.checks if each.is_tested_by(step)}
+        tested = {each.name for each in target.applying if each.is_tested_by(step)}
         self.exercised.update(tested | broken)
         self.situations.update(each.name for each in target.situations if each.is_reached(step))
-        if waiver := step.outcome.waiver:
-            invariant = "stale-handles-refused" if step.dead_handle else "usage-is-conserved"
-            self.waived[invariant, waiver] += 1
+        for invariant in target.applying:
+            name = invariant.name
+            self.waived.update((name, waiver) for waiver in invariant.waivers(step))
+            self.blind_spots.update((name, reason) for reason in invariant.blind_spots(step))
+            seen = [control for control in invariant.controls if control.is_seen(step)]
+            self.controls.update((name, control.kind) for control in seen)
         if step.race and isinstance(step.op, Race) and step.op.by == "processes":
             calls = [call for lane in step.race.calls for call in lane]
             self.kills += any(call.end == NEVER for call in calls)

@@ -87,13 +87,14 @@ class Recorder:
                 sift(self.supervisor, found, self.terms.known, self.terms.deadline)
             )
 
-    def try_other_points(self, first: Run) -> None:
+    def try_other_points(self, first: Run, is_opening: bool) -> None:
         """Every point, where that is cheap, and otherwise points spread over them all."""
-        most = 32 if self.target.can("moderate") else 12
+        most = 4 if is_opening else 32 if self.target.can("moderate") else 12
+        options = evolve(first.driver.options, crashes_for_real=False)
         if any(step.race for step in first.steps):  # A race costs more to play and to check.
             most //= 2
         for trace in at_other_points(self.supervisor, first, most):
-            self.take(run := play(self.supervisor, trace, first.driver.options))
+            self.take(run := play(self.supervisor, trace, options))
             if run.violations or self.is_late:
                 return
 
@@ -112,11 +113,12 @@ class SearchHarness(Recorder):
             self.is_first = False
             hypothesis.reject()
         hangs = self.supervisor.hangs
+        played = self.report.tally.examples + self.report.tally.opening.total()
         is_stuck = hangs["observe"] + hangs["open"] > MAX_HUNG_READS
-        if self.report.tally.examples >= self.batch.examples or self.is_late or is_stuck:
+        if played >= self.batch.examples or self.is_late or is_stuck:
             raise Halt
         self.examples += 1
-        return Run(self.supervisor, evolve(options, reads_lightly=True))
+        return Run(self.supervisor, evolve(options, reads_lightly=not self.batch.source.is_opening))
 
     def fail(self, violation: Violation) -> None:
         """The history goes on if it can, and its failures are taken when it ends."""
@@ -134,10 +136,14 @@ class SearchHarness(Recorder):
                     raise cause
                 run.finish()
             # Hypothesis leaves out rules at random, and may leave none that can follow the first.
+            source = self.batch.source
             if len(run.steps) > 1 or run.violations:
-                self.take(run, self.batch.source.name)
-            if self.batch.source.tries_every_point and not run.violations:
-                self.try_other_points(run)
+                self.take(run, None if source.is_opening else source.name)
+            if source.tries_every_point and not run.violations:
+                self.try_other_points(run, source.is_opening)
+            if source.is_opening and not self.is_late:
+                title = source.scenarios(self.target)[self.batch.first_turn].title
+                self.report.tally.opening[title] += 1
         except scratch.Interrupted:
             self.take(run)
             raise

@@ -1,14 +1,16 @@
 """The short search, and the long one."""
 
 import secrets
+import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import cycle
+from itertools import chain, cycle
 
 from ..errors import CannotRun
 from ..history import seeds
 from ..machines.generation import warm_up
+from ..machines.opening import opening_pass
 from ..machines.sources import FOCUSED, ROUND, SOURCES, feasible
 from ..targets.target import Target
 from .batch import Batch, run_batch, run_histories
@@ -39,26 +41,45 @@ def check(
     if examples is None and options.seconds is None:
         examples = target.examples
     sources = ROUND if machine in (None, "everything") else (str(machine),)
-    return search.run(batches(search, sources, examples))
+    return after_the_opening_pass(search, batches(search, sources, examples))
 
 
 def fuzz(target: Target, seed: int, options: Options) -> Result:
     """Longer histories, real kills and many processes, until the time is up."""
     search = Search(target, seed, options)
-
-    def jobs() -> Iterator[Job]:
-        yield from _earlier_failures(search)
-        yield from batches(search, (*ROUND, "processes"), None, LONG)
-
-    result = search.run(jobs())
+    drawn = batches(search, (*ROUND, "processes"), None, LONG)
+    result = after_the_opening_pass(search, chain(_earlier_failures(search), drawn))
     result.note_if_vacuous()
+    return result
+
+
+def after_the_opening_pass(search: Search, jobs: Iterable[Job]) -> Result:
+    """A run that had no time for all of that pass has not earned a green."""
+    histories, turns = opening_pass(search.target), Counter[str]()
+
+    def opening() -> Iterator[Job]:
+        warm_up()
+        for history in histories:
+            seed = f"{search.result.seed} {history.title}"
+            batch = Batch(SOURCES[history.source], seed, 1, turns[history.source])
+            turns[history.source] += 1
+            yield Job(run_batch, (search.terms, batch))
+
+    result = search.run(chain(opening(), jobs))
+    unplayed = [each.title for each in histories if not result.tally.opening[each.title]]
+    if unplayed and not result.new and time.monotonic() > search.deadline:
+        untested = [name for name, status in result.invariants.items() if status == "unexercised"]
+        result.problems.append(
+            "the time ended before the opening pass did, so give it more."
+            + (f" Not checked: {', '.join(untested)}." if untested else "")
+            + f" Not played: {', '.join(unplayed)}"
+        )
     return result
 
 
 def batches(
     search: Search, sources: Sequence[str], examples: int | None, length: int = 1
 ) -> Iterator[Job]:
-    warm_up()
     turns = Counter[str]()
     for number, wanted in enumerate(cycle(sources)):
         size = BATCH if examples is None else min(BATCH, examples - number * BATCH)

@@ -9,7 +9,7 @@ from ..builtin.target import builtin_target
 from ..history.notation import to_json
 from ..history.violation import Violation
 from ..machines.sources import ROUND
-from .check import batches
+from .check import after_the_opening_pass, batches
 from .findings import Counterexample
 from .results import Result
 from .search import Options, Search
@@ -46,7 +46,7 @@ def catch(mutant: Mutant, seed: int, examples: int | None = None) -> Catch:
 
     target = builtin_target(f"mutant:{mutant.name}", mutant.store)
     search = Search(target, seed, Options(is_enough=lambda result: bool(named(result))))
-    result = search.run(batches(search, ROUND, examples or target.examples))
+    result = after_the_opening_pass(search, batches(search, ROUND, examples or target.examples))
     if not (found := named(result) or result.new):
         return Catch(mutant)
     best = min(found, key=lambda each: len(each.violation.trace))

@@ -6,6 +6,7 @@ from itertools import product
 from textwrap import indent
 
 from sessionspec.model.answers import Refusal
+from sessionspec.model.lifecycle import Restart, Upgrade
 from sessionspec.model.operations import Birth, Op
 from sessionspec.model.state import START, State
 from sessionspec.model.step import step
@@ -117,7 +118,7 @@ class _Writer:
         for via in self.vias:  # Both at once, as a store may read its files only when it opens.
             yield from self._open(via)
         for position, (op, note) in enumerate(zip(violation.trace, violation.notes, strict=True)):
-            if op.wrapped() or op.name == "upgrade":
+            if op.wrapped() or isinstance(op, Restart | Upgrade):
                 raise Inexpressible
             is_last, is_refused = position + 1 == len(violation.trace), note == "refused"
             for call in self.target.operations[op.name].calls(op, state, self.target.methods):

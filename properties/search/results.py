@@ -9,6 +9,7 @@ from ..history.notation import to_json
 from ..run.tally import Tally
 from ..targets.target import Target
 from .findings import Counterexample, Finding, gathered
+from .verdicts import Verdict, faults_by_kind, verdict_on
 
 LONG_RUN = 100_000  # Operations, after which every situation must have been reached.
 
@@ -50,32 +51,39 @@ class Result:
         return sorted(found, key=lambda each: each.known)
 
     @property
-    def invariants(self) -> dict[str, str]:
-        statuses = {}
-        for name, invariant in self.target.invariants.items():
-            if self.breaking(name):
-                statuses[name] = "broken"
-            elif invariant.lacking(self.target.capabilities):
-                statuses[name] = "not-applicable"
-            else:
-                statuses[name] = "held" if self.tally.exercised[name] else "unexercised"
-        return statuses
+    def judgements(self) -> dict[str, Verdict]:
+        return {
+            name: verdict_on(invariant, self.target, self.tally, self.breaking(name))
+            for name, invariant in self.target.invariants.items()
+        }
 
     @property
     def verdicts(self) -> dict[str, str]:
-        """The same for people, who are also told what is only known, and what was waived."""
-        verdicts = self.invariants
-        for name, status in verdicts.items():
-            if status == "broken" and self.breaking(name)[0].known:
-                verdicts[name] = "known"
-            elif status == "held" and name in self.waived:
-                verdicts[name] = "waived"
-        return verdicts
+        return {name: verdict.status for name, verdict in self.judgements.items()}
+
+    @property
+    def invariants(self) -> dict[str, str]:
+        return {name: verdict.coarse for name, verdict in self.judgements.items()}
+
+    @property
+    def unchecked(self) -> dict[str, list[str]]:
+        verdicts = self.judgements.items()
+        return {name: [*each.unchecked] for name, each in verdicts if each.status == "unchecked"}
+
+    @property
+    def faults(self) -> dict[str, str]:
+        return faults_by_kind(self.target, self.tally, self.breaking("all-or-nothing"))
+
+    @property
+    def untried(self) -> list[str]:
+        """What could not be tried on this store, and why."""
+        faults = self.unchecked.get("all-or-nothing", [])
+        return [*self.target.notes, *(f"all-or-nothing was not checked: {why}" for why in faults)]
 
     @property
     def waived(self) -> dict[str, dict[str, int]]:
-        """For each invariant, what a policy excused and how often."""
-        waived: dict[str, dict[str, int]] = {}
+        """For each invariant, what was excused and how often: 0 for what is never tried."""
+        waived = {name: dict.fromkeys(whys, 0) for name, whys in self.target.waivers.items()}
         for (invariant, waiver), times in sorted(self.tally.waived.items()):
             waived.setdefault(invariant, {})[waiver] = times
         return waived
@@ -105,6 +113,9 @@ class Result:
             "invariants": self.invariants,
             "verdicts": self.verdicts,
             "exercised": {name: self.tally.exercised[name] for name in self.target.invariants},
+            "unchecked": self.unchecked,
+            "faults": self.faults,
+            "opening": sorted(self.tally.opening),
             "waived": self.waived,
             "situations": self.situations,
             "undecided": self.tally.undecided,
@@ -114,7 +125,7 @@ class Result:
             "fixed": [str(path) for path in self.fixed],
             "problems": self.problems,
             "warnings": self.warnings,
-            "untried": list(self.target.notes),
+            "untried": self.untried,
         }
 
 

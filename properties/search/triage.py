@@ -91,4 +91,8 @@ def _recurrence(supervisor: Supervisor, best: Violation, options: RunOptions) ->
 
 
 def _options_for(found: Violation) -> RunOptions:
-    return RunOptions(reads_singly=found.is_fatal, expects_a_hang=found.is_hang)
+    return RunOptions(
+        reads_singly=found.is_fatal,
+        expects_a_hang=found.is_hang,
+        crashes_for_real=found.had_a_real_crash,
+    )

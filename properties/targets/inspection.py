@@ -293,11 +293,6 @@ def with_faults(target: Target) -> Target:
         words.add("cancel")
     if words - {"pauses"}:
         words.add("faults")
-    if target.compound & target.methods:
-        compound = ", ".join(sorted(target.compound & target.methods))
-        notes.append(
-            f"no fault or race was tried on {compound}, which the adapter lists as compound"
-        )
     if target.can("processes") and not target.can("travel"):
         notes.append(
             "processes were not raced: handles cannot be pickled, and there is no attach()"

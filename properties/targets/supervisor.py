@@ -107,14 +107,14 @@ class Supervisor:
                 f"the store leaks threads: {threads} were left running after {histories} histories"
             )
         if max(descriptors, threads) > LEAKED or histories >= HOST_LIFE:
-            self._retire(host)
+            self.retire(host)
 
     def retire_hosts(self) -> None:
         """The next history gets a new process, with nothing in it from an earlier one."""
         for host in self._hosts.values():
-            self._retire(host)
+            self.retire(host)
 
-    def _retire(self, host: Host) -> None:
+    def retire(self, host: Host) -> None:
         try:
             if host.is_alive and (self.measuring or self.target.source[0] == "exec"):
                 with suppress(HostLost, scratch.Interrupted):

@@ -1,5 +1,6 @@
 """A store under test: how to open it, what it can do, and what it promises."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from attrs import evolve, field, frozen
 
 from sessionspec.model.features.fields import SCOPES
+from sessionspec.model.features.search import SEARCHED
+from sessionspec.model.features.usage import USAGE_ON_REWIND
 from sessionspec.model.lifecycle import Reopen
 from sessionspec.model.operations import Op, parts
 from sessionspec.model.policy import Policy, PolicyKey
@@ -47,6 +50,7 @@ UNLOCKED_BY = {
     "faults": "files in its folder, async methods, or a server",
     "crash": "files in its folder",
     "disk-errors": "files in its folder, on Linux with seccomp",
+    "travel": "handles that can be pickled, or attach()",
     "pauses": "Linux with seccomp",
     "cancel": "async methods",
     "disconnect": "a server, on Linux with seccomp",
@@ -136,13 +140,16 @@ class Target:
         return INVARIANTS | added
 
     @cached_property
+    def applying(self) -> list[Invariant]:
+        return [each for each in self.invariants.values() if self.can(*each.needs)]
+
+    @cached_property
     def checks(self) -> list[tuple[Invariant, Check]]:
         """Those that apply, each with its clauses."""
         clauses = [clause for feature in self.features for clause in feature.clauses]
-        applying = [each for each in self.invariants.values() if self.can(*each.needs)]
         return [
             (invariant, check)
-            for invariant in applying
+            for invariant in self.applying
             for name, check in [(invariant.name, invariant.check), *clauses]
             if name == invariant.name
         ]
@@ -165,6 +172,11 @@ class Target:
     def copies(self) -> list[str]:
         """Patterns for the files that its operations rightly make beside its folder."""
         return [each.calling.copies_to for each in self.offered if each.calling.copies_to]
+
+    @cached_property
+    def waivers(self) -> dict[str, list[str]]:
+        """What its declarations leave out of each invariant, whatever the history."""
+        return waivers(self)
 
     @property
     def configs(self) -> list[str]:
@@ -193,6 +205,19 @@ class Target:
                 yield f"an atomic {part.name}"
             if isinstance(op, Race) and op.by == "tasks" and isinstance(part, Reopen):
                 yield "threads"
+
+
+def waivers(target: Target) -> dict[str, list[str]]:
+    waived: dict[str, list[str]] = defaultdict(list)
+    if compound := ", ".join(sorted(target.compound & target.methods)):
+        waived["all-or-nothing"].append(f"compound: no fault struck {compound}")
+        waived["linearizable"].append(f"compound: {compound} took part in no race")
+    for policy in target.policies.values() or [target.policy]:
+        if USAGE_ON_REWIND.of(policy) == "refunded" and target.can("rewind"):
+            waived["usage-is-conserved"].append('usage_on_rewind="refunded": a rewind drops spend')
+        if SEARCHED.of(policy) != "everything" and target.can("search"):
+            waived["matches-model"].append('searched="own-user-messages": no reply is searched')
+    return {name: list(dict.fromkeys(reasons)) for name, reasons in waived.items()}
 
 
 def parameters_of(features: Iterable[Feature]) -> dict[str, list[str]]:

@@ -19,6 +19,7 @@ from ..aimed import Aimed, Ops, Scenario, gives_something, scenario, uses_a_hand
 SCENARIOS: list[Scenario] = []
 
 Way = Literal["tasks", "threads", "processes"]
+WAYS: tuple[Way, ...] = "tasks", "threads", "processes"
 Lanes = tuple[list[Op], list[Op]]
 Conflict = Callable[[Aimed, str], Lanes]  # Given a chat that has a message.
 
@@ -100,8 +101,7 @@ CONFLICTS: tuple[Conflict, ...] = (
 
 
 def ways(s: Aimed) -> list[Way]:
-    every: list[Way] = ["tasks", "threads", "processes"]
-    return [way for way in every if s.can(way)]
+    return [way for way in WAYS if s.can(way)]
 
 
 def any_race(s: Aimed, first: Sequence[Op], second: Sequence[Op], by: Way | None = None) -> Race:
