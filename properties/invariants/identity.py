@@ -183,9 +183,10 @@ def nothing_left_behind(step: Step) -> Iterator[Failure]:
 
 
 def words_of_living_chats(step: Step, storage: Storage) -> list[Trace]:
-    """The control. It is made until a chat dies, and the same search has other work."""
-    words = set() if step.after.dead else _planted(step.after.chats.values(), SAMPLE)
-    return storage.traces([], words)
+    """The control. It is made until a chat dies, or a fault may have left a stray copy."""
+    if step.after.dead or step.after.lingering:
+        return []
+    return storage.traces([], _planted(step.after.chats.values(), SAMPLE))
 
 
 def traces_in_kept_places(step: Step, storage: Storage) -> list[Trace]:
