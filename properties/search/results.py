@@ -53,7 +53,7 @@ class Result:
     @property
     def judgements(self) -> dict[str, Verdict]:
         return {
-            name: verdict_on(invariant, self.target, self.tally, self.breaking(name))
+            name: verdict_on(invariant, self.target, self.tally, self.counterexamples)
             for name, invariant in self.target.invariants.items()
         }
 

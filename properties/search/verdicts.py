@@ -29,9 +29,10 @@ class Verdict:
 
 
 def verdict_on(
-    invariant: Invariant, target: Target, tally: Tally, breaking: Sequence[Counterexample]
+    invariant: Invariant, target: Target, tally: Tally, found: Sequence[Counterexample]
 ) -> Verdict:
     name = invariant.name
+    breaking = [each for each in found if each.violation.invariant == name]
     waivers = [*target.waivers.get(name, ())]
     waivers += [
         f"{why} ({n:,} times)" for (of, why), n in sorted(tally.waived.items()) if of == name
@@ -40,7 +41,8 @@ def verdict_on(
         return Verdict("known" if all(each.known for each in breaking) else "broken", (), waivers)
     if invariant.lacking(target.capabilities):
         return Verdict("not-applicable")
-    if not (tally.exercised[name] or tally.opening):  # Nothing even set out to test it.
+    # Where nothing set out to test it, or other failures came first, its control is not at fault.
+    if not tally.exercised[name] and (found or not tally.opening):
         return Verdict("unexercised")
     blind_spots = sorted(reason for of, reason in tally.blind_spots if of == name)
     failed_controls = list(_failed_controls(invariant, target, tally))
