@@ -26,17 +26,18 @@ def pause(line: object) -> None:
 
 def search_now(name: str, seed: int, folder: Path, machine: str) -> None:
     from sessionspec.properties.history import seeds
-    from sessionspec.properties.search.batch import BatchConductor
+    from sessionspec.properties.search.batch import Recorder
     from sessionspec.properties.search.check import check
     from sessionspec.properties.search.loading import load_target
 
-    def take(conductor: BatchConductor, run: Any) -> None:
-        conductor.report.tally.add(run.tally)
+    def take(recorder: Recorder, run: Any, source: str | None = None) -> None:
+        recorder.report.tally.count(run)
+        recorder.report.tally.examples += bool(source)
         if run.violations:
             pause(seeds.save(name, run.violations[0], folder))
 
     pause("ready")
-    with mock.patch.object(BatchConductor, "take", take):
+    with mock.patch.object(Recorder, "take", take):
         check(load_target(name), seed, ENDLESS, machine=machine)
 
 

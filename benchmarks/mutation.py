@@ -37,15 +37,10 @@ from mutators import Mutant, mutants
 from sessionspec import store
 from sessionspec.properties import scratch
 from sessionspec.properties.builtin.target import builtin_target
+from sessionspec.properties.machines.generation import warm_up
+from sessionspec.properties.machines.sources import ROUND
 from sessionspec.properties.search.batch import Report
-from sessionspec.properties.search.check import (
-    BATCH,
-    ROUND,
-    batches,
-    default_examples,
-    numbered,
-    warm_up_hypothesis,
-)
+from sessionspec.properties.search.check import BATCH, batches
 from sessionspec.properties.search.search import Options, Search
 
 STORE = Path(store.__file__).parent
@@ -81,10 +76,12 @@ def search(mutant: Mutant, seed: int, examples: range, folder: str, pipe: Connec
             compile(mutant.source, loader.path, "exec") if is_mutated else unmutated(loader, name)
         )
 
-    def take(_: object, report: Report) -> None:
+    def take(report: Report) -> None:
+        """In place of the search's own, which would shrink each failure."""
         signal.alarm(BATCH_SECONDS)
-        for found in report.violations:
-            outcome = "hang" if found.difference.startswith("hung") else "violation"
+        run.result.tally.add(report.tally)
+        for found in (each.violation for each in report.failures):
+            outcome = "hang" if found.is_hang else "violation"
             leave(outcome, f"{found.invariant}: {found.message}"[:300], played())
 
     def played() -> int:
@@ -112,9 +109,9 @@ def search(mutant: Mutant, seed: int, examples: range, folder: str, pipe: Connec
     try:
         target = import_module("sessionspec.properties.builtin.target").builtin_target("store")
         run = Search(evolve(target, call_timeout=CALL_SECONDS), seed, Options())
-        run.on_report = take
+        run._take_report = take
         jobs = islice(batches(run, ROUND, examples.stop), examples.start // BATCH, None)
-        result = run.run(numbered(jobs))
+        result = run.run(jobs)
     except Exception as error:
         leave("suite stopped", repr(error)[:300])
     if scratch.interrupted.is_set():
@@ -237,8 +234,8 @@ def main() -> None:
     for mutant in [UNMUTATED, *unlabelled] if options.retry else []:
         if mutant is UNMUTATED or known.get(mutant.key, Verdict("")).outcome == "survived":
             record(mutant, Verdict("survived"))
-    warm_up_hypothesis()
-    passes = [(sample, SHORT), (unlabelled, default_examples(builtin_target("store")))]
+    warm_up()
+    passes = [(sample, SHORT), (unlabelled, builtin_target("store").examples)]
     for candidates, examples in passes[: 1 if options.short else 2]:
         run([UNMUTATED], examples)
         if (clean := known[UNMUTATED.key]).outcome != "survived":

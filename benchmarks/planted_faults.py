@@ -9,6 +9,7 @@ import sys
 from planted.faults import FAULTS
 from planted.sound import Chats
 
+from sessionspec.properties.run.options import RunOptions
 from sessionspec.properties.run.replay import play
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
@@ -24,7 +25,7 @@ def first_violation(adapter, seed, workers):
 
 def passes_on_the_sound_store(violation):
     with Supervisor(load_target(Chats)) as supervisor:
-        return not play(supervisor, violation.trace, violation.journal)
+        return not play(supervisor, violation.trace, RunOptions()).violations
 
 
 def main():

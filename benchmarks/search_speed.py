@@ -54,7 +54,7 @@ ITS_TARGETS = (
     *("openai-agents", "openai-agents-advanced", "adk-sqlite", "adk-database"),
     *("langgraph", "hermes"),
 )
-NO_FAILURE = "fixed", "cannot be run"
+NO_FAILURE = "fixed", "passes", "cannot be run"
 JUDGED_AT_FIRST = 8  # Seeds.
 SCREENING = 1000  # Added to the seed of the run that picks the baseline's slowest quarter.
 

@@ -10,6 +10,7 @@ from sessionspec.model.builtin.callers import InAsciiLocale
 from sessionspec.model.features.selection import Select
 from sessionspec.model.lifecycle import Create
 from sessionspec.properties.adapters import SHIPPED
+from sessionspec.properties.run.options import RunOptions
 from sessionspec.properties.run.replay import play
 from sessionspec.properties.targets.supervisor import Supervisor
 
@@ -150,4 +151,4 @@ def test_a_store_with_two_mutants_can_be_called_from_another_interpreter():
     target = known_bugs.planted("stale-rewrite", "query-is-syntax")
     history = [Create("a"), InAsciiLocale(Select("a", "hello"), look=True)]
     with Supervisor(target) as supervisor:
-        assert play(supervisor, history, target.journals[0]) == []
+        assert play(supervisor, history, RunOptions()).violations == []

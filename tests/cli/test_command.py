@@ -198,7 +198,7 @@ def test_the_json_has_every_key_of_the_first_release(checked):
     keys = """target seed examples steps seconds invariants operations exercised situations
         violations fixed problems undecided kills crowded"""
     assert run.keys() >= set(keys.split())
-    keys = "invariant subject message known file trace journal"
+    keys = "invariant subject message known file trace config signature"
     assert run["violations"][0].keys() >= set(keys.split())
 
 

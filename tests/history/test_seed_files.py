@@ -30,13 +30,9 @@ from sessionspec.model.lifecycle import Create, Delete
 from sessionspec.model.races import Race
 from sessionspec.model.state import Message
 from sessionspec.properties.history import seeds
-from sessionspec.properties.history.violation import Violation
-from sessionspec.properties.run.replay import play
-from sessionspec.properties.search.causes import Evidence
-from sessionspec.properties.search.findings import Finding
-from sessionspec.properties.search.keeping import Keeper
 from sessionspec.properties.search.loading import load_target
-from sessionspec.properties.targets.supervisor import Supervisor
+from sessionspec.properties.search.saving import SeedFolder
+from tests.toys import play
 
 ROOT = Path(__file__).parents[2]
 STORE = load_target("store")
@@ -104,8 +100,7 @@ EVERY_OPERATION = (
 
 
 def failure(*trace):
-    with Supervisor(load_target(MUTANT)) as supervisor:
-        return play(supervisor, trace, "rollback")[0]
+    return play(MUTANT, trace, "rollback")[0]
 
 
 def load(path):
@@ -114,9 +109,7 @@ def load(path):
 
 def kept(violation, folder):
     """Where a search keeps that finding."""
-    finding = Finding(Evidence(violation))
-    Keeper(load_target(MUTANT), folder, []).keep([finding], dropped=[])
-    return finding.path
+    return SeedFolder(load_target(MUTANT), folder, []).save(violation)
 
 
 def edit(path, **changes):
@@ -135,7 +128,7 @@ def replay(in_process):
 
 def test_every_operation_survives_a_round_trip_on_a_line_of_its_own(tmp_path):
     assert {op.name for op in EVERY_OPERATION} == set(KINDS)
-    path = seeds.save("store", Violation("matches-model", *"sqes", EVERY_OPERATION), tmp_path)
+    path = seeds.save("store", evolve(failure(*REUSE), trace=EVERY_OPERATION), tmp_path)
     assert load(path).operations == EVERY_OPERATION
     lines = [line.rstrip(",") for line in path.read_text().splitlines() if '"op"' in line]
     assert [json.loads(line)["op"] for line in lines] == [op.name for op in EVERY_OPERATION]
@@ -222,11 +215,11 @@ def test_a_bad_operation_is_named_by_file_and_number(replay, seed, operation, ca
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format": 2}, '"format": 2 is newer than this release'),
+        ({"format": 3}, '"format": 3 is newer than this release'),
         ({"format": "1"}, 'a whole number under "format"'),
         ({"operations": []}, '"operations" must list'),
         ({"invariant": "speed"}, "\"invariant\": none is called 'speed'"),
-        ({"journal": "WAL"}, '"journal" is one of'),
+        ({"format": 1, "journal": "WAL"}, '"journal" is one of'),
         ({"target": None}, '"target" must be the name of a target'),
         ({"seen": "x" * seeds.MAX_BYTES}, "10 MB"),
     ],
@@ -278,7 +271,8 @@ def test_a_failure_is_fixed_on_a_sound_target(replay, seed):
 
 
 def test_another_failure_is_not_a_fix(replay, seed):
-    edit(seed, invariant="usage-sums-agree", subject="usage", question="usage(a)")
+    claim = {"invariant": "usage-sums-agree"}
+    edit(seed, **claim, signature=claim | {"subject": "usage"}, question="usage(a)")
     code, out, _ = replay(seed)
     assert (code, out.splitlines()[0]) == (1, f"{seed} on {MUTANT}: fails in another way")
 

@@ -9,7 +9,7 @@ import attrs
 from attrs import evolve
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from sessionspec.model.answers import AnyOrder, Error, OneOf, Refusal, SomeKeys, allows
 from sessionspec.model.faults import Crash, unacknowledged
@@ -19,17 +19,25 @@ from sessionspec.model.policy import Policy
 from sessionspec.model.step import step, why_not
 from sessionspec.properties.features import FEATURES, strategies
 from sessionspec.properties.invariants import INVARIANTS
-from sessionspec.properties.machines.base import Machine, salts, varieties
-from sessionspec.properties.observe.step import Hazard, Observation, Step
-from sessionspec.properties.run import looks
-from sessionspec.properties.run.judge import failures_of
-from tests.model.story import STORE
+from sessionspec.properties.machines.generation import Generator, setups
+from sessionspec.properties.observe.step import FaultRecord, Observation, Step
+from sessionspec.properties.run import reads
+from sessionspec.properties.run.check import failures_of
+from tests.model.story import STORE, policy_with
 
-CHOICES = {each.name: get_args(each.type) for each in attrs.fields(Policy)} | {
+CHOICES = {
+    **{
+        each.name: get_args(each.type)
+        for each in attrs.fields(Policy)
+        if each.name != "of_features"
+    },
+    **{name: key.choices for name, key in STORE.policy_keys.items()},
     "sharing": [frozenset()],
     "queries": ["plain", "words"],  # The model does not rank.
 }
-policies = st.builds(Policy, **{key: st.sampled_from(each) for key, each in CHOICES.items()})
+policies = st.builds(
+    policy_with, st.just(Policy()), **{key: st.sampled_from(each) for key, each in CHOICES.items()}
+)
 # These read the storage, or judge a race or an upgrade. The model has none to show.
 NEED_A_STORE = {"nothing-left-behind", "text-is-erased", "linearizable", "upgrade-keeps-everything"}
 
@@ -38,9 +46,14 @@ def target_with(policy):
     """It has every general operation and read."""
     methods = {each.method for feature in FEATURES for each in feature.readings}
     operations = {each.name for feature in FEATURES for each in feature.operations}
-    capabilities = (STORE.capabilities - {"monotone", "world"}) | operations | {policy.ids}
+    capabilities = (STORE.capabilities - {"monotone", "built-in"}) | operations | {policy.ids}
     return evolve(
-        STORE, features=FEATURES, policy=policy, methods=methods, capabilities=capabilities
+        STORE,
+        features=FEATURES,
+        policy=policy,
+        policies={},
+        methods=methods,
+        capabilities=capabilities,
     )
 
 
@@ -73,20 +86,18 @@ def spoiled(seen):
     return Error("KeyError", "spoiled", is_fatal=True) if seen in ([], None) else None
 
 
-class ModelAsStore(Machine):
-    conductor = type("Conductor", (), {"target": STORE})
+class ModelAsStore(Generator, RuleBasedStateMachine):
     exercised: set  # The invariants that some step has put to the test.
     objected: set
 
-    @initialize(
-        policy=policies, uses=varieties, salt=salts, random=st.randoms(use_true_random=True)
-    )
-    def start(self, policy, uses, salt, random):
+    @initialize(policy=policies, setup=setups, random=st.randoms(use_true_random=True))
+    def start(self, policy, setup, random):
         self.target, self.random = target_with(policy), random
-        self._uses, self._salt, self.minted, self.previous = uses, salt.hex(), 0, None
-        self.current = evolve(self.target.empty_state, is_open=True)
+        self.prepare(setup)
+        self.minted, self.previous = 0, None
+        self.current = evolve(self.target.empty_state(), is_open=True)
         self.perform(Create(self.new_name()))
-        if uses["owners"]:
+        if self.uses("owners"):
             self.perform(Create(self.new_name(), owner="alice"))
             self.perform(Create(self.new_name(), owner="bruno"))
 
@@ -123,10 +134,10 @@ class ModelAsStore(Machine):
         minted = f"c_{self.minted}" if isinstance(act, Birth) else None
         allowed = (unacknowledged if is_struck else step)(self.state, act, minted)
         outcome = self.random.choice(allowed) if self.state.chats or self.state.dead else allowed[0]
-        model = partial(looks.expected, self.target)
-        reads = looks.everything(self.target, [outcome.state], ())
+        model = partial(reads.expected, self.target)
+        planned = reads.plan(self.target.readings.values(), [outcome.state])
         here, there = (
-            Observation({read: self.answer(read, model(outcome.state, read)) for read in reads})
+            Observation({read: self.answer(read, model(outcome.state, read)) for read in planned})
             for _ in range(2)
         )
         result = any_of(outcome.result, self.random)
@@ -141,17 +152,17 @@ class ModelAsStore(Machine):
             there,
             previous=self.previous,
             has_opened=isinstance(op, Reopen),
-            hazard=Hazard(has_struck=True) if is_struck else None,
+            fault=FaultRecord(has_struck=True) if is_struck else None,
         )
-        assert failures_of(sound, self.target) == []
+        assert failures_of(sound, self.target) == {}
         self.exercised.update(name for name, each in INVARIANTS.items() if each.is_tested_by(sound))
-        self.spoil(sound, self.random.choice(reads))
+        self.spoil(sound, self.random.choice(planned))
         self.current, self.previous = outcome.state, op
 
     def answer(self, read, allowed):
         """A total may leave out owners' chats, but a store's two totals must choose alike."""
         is_total = read.method.startswith("total_usage")
-        return any_of(allowed, Random(self._salt) if is_total else self.random)
+        return any_of(allowed, Random(self.setup.seed) if is_total else self.random)
 
     def spoil(self, sound, read):
         wrong = spoiled(sound.observation.answers[read])
@@ -159,8 +170,8 @@ class ModelAsStore(Machine):
             return
         answers = {**sound.observation.answers, read: wrong}
         found = failures_of(evolve(sound, observation=Observation(answers)), self.target)
-        assert any(failure.read == read for _, failure in found)
-        self.objected.update(name for name, _ in found)
+        assert any(failure.read == read for failure in found.values())
+        self.objected.update(signature.invariant for signature in found)
 
 
 def test_no_invariant_objects_to_what_the_model_allows_and_one_objects_to_a_spoiled_answer():

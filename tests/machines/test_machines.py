@@ -6,8 +6,9 @@ import hypothesis
 import pytest
 
 from sessionspec.properties import state_machine, verify
-from sessionspec.properties.search.batch import PLAIN, BatchConductor
-from sessionspec.properties.search.check import ROUND, check
+from sessionspec.properties.machines.sources import ROUND
+from sessionspec.properties.search.batch import Recorder
+from sessionspec.properties.search.check import check
 from sessionspec.properties.search.exhaust import exhaust
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.search import Options
@@ -28,7 +29,7 @@ def test_the_plain_machine_has_a_rule_for_each_operation_under_its_name():
 
 
 def test_the_plain_machine_has_a_third_of_a_check():
-    assert ROUND.count(PLAIN) >= len(ROUND) / 3
+    assert ROUND.count("plain") >= len(ROUND) / 3
 
 
 @pytest.mark.parametrize(
@@ -64,13 +65,13 @@ def test_a_focused_machine_has_teeth_and_saves_a_seed(
 
 
 def test_under_one_in_a_hundred_histories_repeats_another(monkeypatch):
-    histories, take = Counter(), BatchConductor.take
+    histories, take = Counter(), Recorder.take
 
-    def count_and_take(conductor, run):
+    def count_and_take(recorder, run, source=None):
         histories[tuple(run.trace)] += 1
-        take(conductor, run)
+        take(recorder, run, source)
 
-    monkeypatch.setattr(BatchConductor, "take", count_and_take)
+    monkeypatch.setattr(Recorder, "take", count_and_take)
     assert check(load_target(InMemory), seed=0, examples=200).findings == []
     assert histories.total() - len(histories) < histories.total() / 100
 

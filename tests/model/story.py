@@ -23,11 +23,17 @@ FILES = (("notes.txt", "draft"),)
 NOT_TEXT = "\ud800"
 
 
+def policy_with(policy, **choices):
+    """Of the general keys, and of those that features own."""
+    of_features = {key: choices.pop(key) for key in choices.keys() & STORE.policy_keys.keys()}
+    return evolve(policy, **choices, of_features={**policy.of_features, **of_features})
+
+
 class Story:
     """It has the built-in store's policy and rules, and starts with the chat `a`, as `c_1`."""
 
     def __init__(self, first=Create, **policy):
-        self.state = evolve(STORE.empty_state, policy=evolve(STORE.policy, **policy))
+        self.state = evolve(STORE.empty_state(), policy=policy_with(STORE.policy, **policy))
         self.do(first("a"), minted="c_1")
 
     def do(self, *operations, minted=""):
@@ -82,7 +88,7 @@ class Story:
     def is_granted(self, chat):
         return self.read("is_granted", chat, "shell", "lab")
 
-    def furnish(self, chat):
+    def fill(self, chat):
         self.do(say(chat, "secret"), grant(chat), spend(chat, 5))
         self.do(Checkpoint(chat, FILES), Select(chat, "dark"))
 
@@ -96,7 +102,9 @@ class Portable(Story):
 
     def __init__(self, *operations, **policy):
         rules = tuple(rule for feature in FEATURES for rule in feature.rules)
-        self.state = evolve(STORE.empty_state, policy=Policy(**policy), rules=rules)
+        self.state = evolve(
+            STORE.empty_state(), policy=policy_with(Policy(), **policy), rules=rules
+        )
         self.do(Reopen(), Create("a"), *operations, minted="c_1")
 
 

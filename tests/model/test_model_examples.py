@@ -75,7 +75,7 @@ def test_an_id_leads_to_its_current_holder(s):
 
 
 def test_a_chat_under_a_dead_ones_id_inherits_nothing(s):
-    s.furnish("a")
+    s.fill("a")
     s.reuse_id()
     assert s.texts("b") == s.read("checkpoints", "b") == s.search("secret") == []
     assert not s.is_granted("b")
@@ -125,7 +125,7 @@ def test_rewind_drops_the_last_messages(s, count, left):
 
 @pytest.mark.parametrize(("keep", "copied"), [(None, ["secret", "y"]), (1, ["secret"]), (0, [])])
 def test_a_fork_copies_messages_and_nothing_else(s, keep, copied):
-    s.furnish("a")
+    s.fill("a")
     s.do(say("a", "y"), Fork("b", "a", keep), minted="c_2")
     assert s.texts("b") == copied
     assert not s.is_granted("b")
@@ -170,7 +170,7 @@ def test_words_have_no_case_accents_or_syntax():
 
 
 def test_checkpoints_accumulate_and_a_selection_is_replaced(s):
-    s.furnish("a")
+    s.fill("a")
     s.do(Checkpoint("a", (("src/x", "y"),)), Select("a", "light"))
     assert s.read("checkpoints", "a") == [{"notes.txt": "draft"}, {"src/x": "y"}]
     assert s.read("selection", "a") == "light"
@@ -292,7 +292,7 @@ def test_an_upgrade_marks_a_dead_id_if_a_row_still_names_it(writes, marks):
 
 
 def test_the_older_builds_delete_leaves_files_until_the_next_open(s):
-    s.furnish("a")
+    s.fill("a")
     s.do(OldDelete("a"))
     assert s.refusal(OldWrite(say("a", "late"))) == GONE
     assert unswept(s.state) == ["a"]
@@ -301,7 +301,7 @@ def test_the_older_builds_delete_leaves_files_until_the_next_open(s):
 
 
 def test_a_restore_brings_back_rows_and_files(s):
-    s.furnish("a")
+    s.fill("a")
     files = s.read("checkpoints", "a"), s.read("selection", "a")
     assert all(files)
     s.do(Backup(), Delete("a"), Create("b"), Restore(), minted="c_2")
@@ -311,7 +311,7 @@ def test_a_restore_brings_back_rows_and_files(s):
 
 
 def test_a_lost_databases_files_are_neither_inherited_nor_swept(s):
-    s.furnish("a")
+    s.fill("a")
     s.do(LoseDatabase(), Create("b"), minted="c_1")
     assert (s.read("checkpoints", "b"), s.read("selection", "b")) == ([], None)
     s.do(Delete("b"), Purge())
@@ -409,7 +409,7 @@ def test_late_messages_and_usage_are_refused_or_ignored(late_write, late_usage):
 
 def test_a_late_message_may_start_the_chat_afresh():
     s = Story(handles="id", late_write="afresh")
-    s.furnish("a")
+    s.fill("a")
     s.do(Delete("a"), say("a", "late"))
     assert (s.texts("a"), s.read("usage", "a")) == (["late"], tokens(0))
     assert not s.is_granted("a")

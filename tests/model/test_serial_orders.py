@@ -10,7 +10,7 @@ from sessionspec.model.lifecycle import Create, Delete
 from sessionspec.model.races import NEVER, Call, OutOfTime, serial_outcomes
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
-from sessionspec.properties.run.racing import _may_mint
+from sessionspec.properties.run.races import _may_mint
 from tests.model.story import Story
 
 

@@ -15,12 +15,10 @@ from sessionspec.properties.nightly.job import finish
 from sessionspec.properties.nightly.templates import CANARY
 from sessionspec.properties.reports.html import page
 from sessionspec.properties.reports.junit import junit
-from sessionspec.properties.run.replay import play
-from sessionspec.properties.search.causes import Evidence
-from sessionspec.properties.search.findings import Finding
+from sessionspec.properties.search.findings import Counterexample
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.results import Result
-from sessionspec.properties.targets.supervisor import Supervisor
+from tests.toys import play
 
 OUT, REGRESSIONS = Path("build/nightly"), Path("tests/regressions")
 FAULTY = "mutant:reset-restarts-ids"
@@ -33,24 +31,26 @@ loaded = cache(load_target)
 
 @cache
 def failure(target, trace):
-    with Supervisor(loaded(target)) as supervisor:
-        return play(supervisor, trace, "rollback")[0]
+    return play(target, trace, "rollback")[0]
+
+
+def with_signature(violation, **parts):
+    return evolve(violation, signature=evolve(violation.signature, **parts))
 
 
 def job(name, target="store", *violations, destination=REGRESSIONS):
     """Leave what `nightly fuzz` would have left, and return the names of the seeds."""
     folder = OUT / name
     folder.mkdir(parents=True)
-    findings = [
-        Finding(Evidence(each), path=seeds.save(target, each, folder / "seeds"))
-        for each in violations
+    found = [
+        Counterexample(each, path=seeds.save(target, each, folder / "seeds")) for each in violations
     ]
-    result = Result(loaded(target), 1, findings=findings)
+    result = Result(loaded(target), 1, counterexamples=found)
     (folder / "report.html").write_text(page(result), encoding="utf-8")
     (folder / "junit.xml").write_text(junit(result), encoding="utf-8")
     record = Record(target, str(destination), name == "canary", result.exit_code)
     finish(folder, record, loaded(target))
-    return [finding.path.name for finding in findings]
+    return [each.path.name for each in found]
 
 
 def edit(path, **changes):
@@ -83,8 +83,8 @@ def test_failures_share_one_pull_request_across_jobs_and_nights(repository, publ
     assert (repository.proposed(), repository.calls()) == ({shortest}, ["create"])
 
     others = [
-        *job("store-3", FAULTY, evolve(failure(FAULTY, SHORT), subject="another")),
-        *job("store-4", FAULTY, evolve(failure(FAULTY, SHORT), difference="another")),
+        *job("store-3", FAULTY, with_signature(failure(FAULTY, SHORT), subject="another")),
+        *job("store-4", FAULTY, with_signature(failure(FAULTY, SHORT), difference="another")),
     ]
     assert publish()[0] == 1
     assert repository.proposed() == {shortest, *others}

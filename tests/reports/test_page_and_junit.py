@@ -20,16 +20,15 @@ from sessionspec.model.lifecycle import Create, Delete, Reopen
 from sessionspec.model.races import Race
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
+from sessionspec.properties.history.signature import Signature
 from sessionspec.properties.history.violation import Named
 from sessionspec.properties.invariants import INVARIANTS
 from sessionspec.properties.reports.html import page
 from sessionspec.properties.reports.junit import junit
-from sessionspec.properties.run.replay import play
-from sessionspec.properties.search.causes import Evidence
-from sessionspec.properties.search.findings import Finding
+from sessionspec.properties.search.findings import Counterexample
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.results import Result
-from sessionspec.properties.targets.supervisor import Supervisor
+from tests.toys import play
 
 MUTANT = "mutant:reuse-newest-id"
 CAN = load_target(MUTANT).capabilities
@@ -72,16 +71,17 @@ onload = () => {
 </script>"""
 
 
-def finding_of(violation, path=None):
-    return Finding(Evidence(violation, reproduced=(2, 2)), path=path)
+def shrunk(violation, path=None):
+    return Counterexample(violation, reproduced=(2, 2), path=path)
 
 
 @pytest.fixture(scope="module")
 def failing():
     target = load_target(MUTANT)
-    with Supervisor(target) as supervisor:
-        finding = finding_of(play(supervisor, HISTORY, "wal")[0], Path("my seeds/one.json"))
-    result = Result(target, 7, findings=[finding], coverage={"pkg/a.py": (1, 4), "b.py": (2, 2)})
+    found = shrunk(play(MUTANT, HISTORY, "wal")[0], Path("my seeds/one.json"))
+    result = Result(
+        target, 7, counterexamples=[found], coverage={"pkg/a.py": (1, 4), "b.py": (2, 2)}
+    )
     result.tally.exercised["no-inheritance"] = 12_345
     result.tally.situations["an id came back"] = 4321
     return result
@@ -90,14 +90,15 @@ def failing():
 @pytest.fixture(scope="module")
 def hostile(failing):
     trace = Create(NASTY), Append(NASTY, (Message(NASTY),))
-    details = dict.fromkeys(("subject", "question", "expected"), NASTY)
+    details = dict.fromkeys(("question", "expected"), NASTY)
+    details["signature"] = Signature(failing.findings[0].violation.invariant, NASTY, NASTY)
     history = {"trace": trace, "notes": (), "alive": (), "chats": (Named(NASTY, NASTY, NASTY),)}
     history |= {"stack": (NASTY,), "diff": (NASTY,)}
     violation = evolve(failing.findings[0].violation, seen="w" * 100_000, **details, **history)
     return Result(
         evolve(failing.target, name=NASTY),
         1,
-        findings=[finding_of(violation, Path(NASTY))],
+        counterexamples=[shrunk(violation, Path(NASTY))],
         problems=[NASTY],
         warnings=[NASTY],
         coverage={NASTY: (0, 0)},
@@ -109,7 +110,7 @@ def incomplete(failing):
     return Result(
         evolve(failing.target, name="exec:node store.js", capabilities=frozenset()),
         1,
-        findings=[evolve(failing.findings[0], known=True)],
+        counterexamples=[evolve(failing.counterexamples[0], known=True)],
         fixed=[Path("gone.json")],
         problems=["a worker died"],
     )
@@ -127,7 +128,7 @@ def browser(failing, hostile, incomplete, tmp_path_factory):
         "phone": (360, page(failing)),
         "hostile": (360, page(hostile)),
         "incomplete": (360, page(incomplete)),
-        "crowded": (360, page(evolve(failing, findings=[finding_of(crowded)]))),
+        "crowded": (360, page(evolve(failing, counterexamples=[shrunk(crowded)]))),
     }
     folder = tmp_path_factory.mktemp("browser")
     probe = PROBE.replace("PAGES", json.dumps(pages, ensure_ascii=False).replace("<", r"\u003c"))

@@ -25,15 +25,15 @@ TOY = """
 import os
 from pathlib import Path
 from sessionspec.properties import scratch
-from sessionspec.properties.run.shrinking import Shrinker
+from sessionspec.properties.run import passes
 
-def shrink(self, real=Shrinker.shrink):
+def shrink(shrinker, real=passes.shrink):
     Path(f"waiting.{os.getpid()}").touch()
     while not (Path("go").exists() or scratch.interrupted.wait(0.02)):
         pass
-    return real(self)
+    return real(shrinker)
 
-Shrinker.shrink = shrink
+passes.shrink = shrink
 
 class Store:
     def __init__(self, folder):

@@ -13,11 +13,9 @@ import pytest
 from sessionspec.model.lifecycle import Create, Delete, Recreate, Reopen, SetClock
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
-from sessionspec.properties.run.replay import play
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.plain_test import plain_test
-from sessionspec.properties.targets.supervisor import Supervisor
-from tests.toys import Async, Chats, InMemory, forgets_role, strips, variant
+from tests.toys import Async, Chats, InMemory, forgets_role, play, strips, variant
 
 WORD = "qzjxkvwpfbmgydhcnlrtsaeu"  # Such words are looked for in a store's files.
 HELLO = Append("a", (Message(WORD, "assistant"),))
@@ -187,9 +185,7 @@ CASES = {
 @pytest.fixture
 def written(named):
     def write(adapter, history):
-        target = load_target(named(adapter))
-        with Supervisor(target) as supervisor:
-            return plain_test(target, play(supervisor, history, "default")[0])
+        return plain_test(load_target(name := named(adapter)), play(name, history)[0])
 
     return write
 

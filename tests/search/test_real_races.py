@@ -6,22 +6,24 @@ from functools import partial
 
 import pytest
 
-from sessionspec.model.answers import Error
 from sessionspec.model.builtin.older_build import OldCreate
 from sessionspec.model.features.grants import Grant
 from sessionspec.model.features.usage import RecordUsage
 from sessionspec.model.lifecycle import Create, Delete, Reopen
-from sessionspec.model.races import Call, Race, serial_outcomes
+from sessionspec.model.races import Race, serial_outcomes
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
 from sessionspec.properties.history.seeds import Seed
 from sessionspec.properties.reports.text import summary
-from sessionspec.properties.run import racing
+from sessionspec.properties.run import races
+from sessionspec.properties.run.options import RunOptions
 from sessionspec.properties.run.replay import replay
 from sessionspec.properties.run.runner import Run
-from sessionspec.properties.search.crowd import complaints, crowd
+from sessionspec.properties.run.tally import Tally
+from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.results import Result
+from sessionspec.properties.search.search import Options
 from sessionspec.properties.targets.supervisor import Supervisor
 from tests.toys import Async, play, search
 
@@ -42,9 +44,9 @@ def say(*texts, chat="a"):
 def test_a_race_that_is_undecided_has_not_held(supervisor, monkeypatch):
     seed = Seed("store", "linearizable", (Create("a"), Race(((say("x"),), (say("y"),)))))
     decided, undecided = Result(STORE, 0), Result(STORE, 0)
-    assert replay(seed, supervisor, decided.tally).verdict == "fixed"
+    assert replay(seed, supervisor, decided.tally).verdict == "passes"
     assert decided.invariants["linearizable"] == "held"
-    monkeypatch.setattr(racing, "serial_outcomes", partial(serial_outcomes, budget=1))
+    monkeypatch.setattr(races, "serial_outcomes", partial(serial_outcomes, budget=1))
     assert replay(seed, supervisor, undecided.tally).verdict == "cannot be run"
     assert undecided.invariants["linearizable"] == "unexercised"
     assert undecided.to_json()["undecided"] == 1
@@ -61,9 +63,9 @@ def workload(name):
 def test_processes_race_for_the_first_open_and_then_at_work(supervisor, journal):
     first_open = Race(((Create("a"),), (Create("b"),)), "processes")
     at_work = Race((workload("c"), workload("d")), "processes")
-    with Run(supervisor, journal) as run:
+    with Run(supervisor, RunOptions(config=journal)) as run:
         run.play([first_open, at_work])
-    assert (run.trace, run.violations, run.is_over) == ([first_open, at_work], [], False)
+    assert (run.trace, run.violations, run.is_over) == ((first_open, at_work), [], False)
     assert len(run.state.chats["a"].messages) == 2
 
 
@@ -71,9 +73,9 @@ def test_processes_race_for_the_first_open_and_then_at_work(supervisor, journal)
 def test_lanes_that_race_for_the_upgrade_can_use_the_older_builds_chats(supervisor, by):
     lanes = (Reopen(), say("x"), say("y", chat="b")), (Reopen(), Delete("b"), say("z"))
     history = [OldCreate("a"), OldCreate("b"), Race(lanes, by), say("late", chat="b")]
-    with Run(supervisor, "rollback") as run:
+    with Run(supervisor, RunOptions(config="rollback")) as run:
         run.play(history)
-    assert (run.trace, run.violations) == (history, [])
+    assert (run.trace, run.violations) == (tuple(history), [])
     assert [(name, len(chat.messages)) for name, chat in run.state.chats.items()] == [("a", 2)]
 
 
@@ -81,10 +83,11 @@ def test_lanes_that_race_for_the_upgrade_can_use_the_older_builds_chats(supervis
 def test_sigkill_loses_no_acknowledged_write(supervisor, journal):
     lane = tuple(say(f"message {n}") for n in range(400))
     kills = [Race((lane,), "processes", kill_after=acknowledged) for acknowledged in (1, 4)]
-    with Run(supervisor, journal) as run:
+    with Run(supervisor, RunOptions(config=journal)) as run:
         run.play([Create("a"), *kills])
     assert run.violations == []
-    assert run.tally.kills == run.tally.exercised["all-or-nothing"] == 2
+    (tally := Tally()).count(run)
+    assert tally.kills == tally.exercised["all-or-nothing"] == 2
     assert len(run.state.chats["a"].messages) >= 5
 
 
@@ -104,34 +107,11 @@ def test_processes_race_under_a_temporary_folder_with_a_long_name(sessionspec, t
     assert (done.returncode, done.stderr) == (0, "")
 
 
-@both_journals
-def test_a_crowd_passes_on_the_store(supervisor, journal):
-    report = crowd(supervisor, 80, journal)
-    assert (report.violations, report.tally.crowded) == ([], 80)
-
-
-def test_a_crowd_catches_writers_that_begin_with_a_read_lock():
-    with Supervisor(load_target("mutant:deferred-transactions")) as supervisor:
-        tries = (crowd(supervisor, 80, "wal").violations for _ in range(20))
-        [found] = next(filter(None, tries))
-    assert found.invariant == "linearizable"
-
-
-def created(chat, start, end, minted):
-    return Call(Create(chat), start, end, minted=minted)
-
-
-@pytest.mark.parametrize(
-    ("second", "expected"),
-    [
-        (created("b", 1, 4, "c_1"), []),
-        (created("b", 1, 4, "c_2"), ["c_2 twice"]),
-        (created("b", 3, 4, "c_1"), ["c_2 before a lower id was asked for"]),
-        (Call(Create("b"), 1, 4, error := Error("StorageError", "locked")), [str(error)]),
-    ],
-)
-def test_what_a_crowd_complains_of(second, expected):
-    assert list(complaints([created("a", 0, 2, "c_2"), second])) == expected
+def test_many_processes_catch_writers_that_begin_with_a_read_lock():
+    options = Options(is_enough=lambda result: bool(result.new))
+    result = check(load_target("mutant:deferred-transactions"), 0, 40, options, "processes")
+    assert result.new[0].violation.invariant == "linearizable"
+    assert result.tally.crowded
 
 
 def shared_store(lock, **policy):

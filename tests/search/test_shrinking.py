@@ -11,14 +11,20 @@ from sessionspec.model.lifecycle import Create, Delete
 from sessionspec.model.races import Race
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append, Read
-from sessionspec.properties.run.replay import at_other_points, play
-from sessionspec.properties.run.shrinking import Shrinker
+from sessionspec.properties.run import passes
+from sessionspec.properties.run.options import RunOptions
+from sessionspec.properties.run.replay import play
+from sessionspec.properties.run.shrinking import Replays, Shrinker
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.targets.supervisor import Supervisor
 from tests.model.story import rewrite, say
 from tests.toys import InMemory
 
 A, HELLO = Create("a"), say("a", "hello")
+
+
+def shrink(supervisor, violation):
+    return passes.shrink(Shrinker(Replays(supervisor, RunOptions()), violation, float("inf"))).trace
 
 
 class DropsAppends(InMemory):
@@ -57,18 +63,19 @@ class DropsAppends(InMemory):
     ],
 )
 def test_it_is_shrunk(target, history, shrunk):
-    with Supervisor(loaded := load_target(target)) as supervisor:
-        violation = play(supervisor, history, loaded.journals[0])[0]
+    with Supervisor(load_target(target)) as supervisor:
+        violation = play(supervisor, history, RunOptions()).violations[0]
         assert len(violation.trace) == len(history)
-        trace = Shrinker(supervisor, violation).shrink().trace
+        trace = shrink(supervisor, violation)
     assert [op.name for op in trace] == shrunk.split()
 
 
 def shrunk_from(mutant, histories, invariant):
     with Supervisor(load_target(f"mutant:{mutant}")) as supervisor:
-        found = (each for history in histories for each in play(supervisor, history, "rollback"))
+        runs = (play(supervisor, history, RunOptions(config="rollback")) for history in histories)
+        found = (each for run in runs for each in run.violations)
         violation = next(each for each in found if each.invariant == invariant)
-        return Shrinker(supervisor, violation).shrink().trace
+        return shrink(supervisor, violation)
 
 
 def test_a_text_that_two_messages_must_share_is_made_plain_in_both():
@@ -79,8 +86,9 @@ def test_a_text_that_two_messages_must_share_is_made_plain_in_both():
 
 
 def test_a_power_loss_becomes_a_kill_if_that_is_enough():
-    history = [A, HELLO, Snapshot("a"), Crash(rewrite("a"), "power-loss", 0)]
-    histories = at_other_points(history, 3, 60, 60)
+    histories = (
+        [A, HELLO, Snapshot("a"), Crash(rewrite("a"), "power-loss", at)] for at in range(60)
+    )
     assert shrunk_from("rewrite-in-two-commits", histories, "all-or-nothing")[-1].kind == "kill"
 
 
