@@ -92,11 +92,12 @@ class Crash(_DiskFault):
     ) -> None:
         if kind not in CRASHES:
             raise ValueError(f"a crash is one of {', '.join(CRASHES)}, not {kind!r}")
+        if kind == "power-loss" and synced is None:
+            raise ValueError("a power loss needs to know what has been synced")
         super().__init__(folder, kind, at, beside)
         self.image: images.Image | None = None
         self.unseen: str | None = None
-        self._own = images.SyncedState(self.folder) if kind == "power-loss" and not synced else None
-        self._synced = synced or self._own
+        self.synced = synced
         self._unseen_writes = UnseenWrites(self.folder)
 
     def handle(self, listener: Listener, call: Syscall) -> None:
@@ -107,8 +108,6 @@ class Crash(_DiskFault):
             if part and call.write:
                 self.image = images.with_part_written(self.image, call.write, part)
         self._unseen_writes.observe(call)
-        if self._own:
-            self._own.observe(call)
         listener.proceed(call)
 
     def finish(self) -> None:
@@ -121,12 +120,12 @@ class Crash(_DiskFault):
         if self.image is None:
             raise RuntimeError("there is no image to restore until the crash strikes or finishes")
         images.restore(self.folder, self.image)
-        if self._synced:
-            self._synced.settle()
+        if self.synced:
+            self.synced.settle()
 
     def _image_now(self) -> images.Image:
-        if self._synced and self.kind == "power-loss":
-            return self._synced.image()
+        if self.synced and self.kind == "power-loss":
+            return self.synced.image()
         return images.photograph(self.folder)
 
 

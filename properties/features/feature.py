@@ -160,6 +160,16 @@ class Situation:
     is_reached: Callable[[Step], object]
 
 
+def _require(function: Callable[..., object], *parameters: str) -> None:
+    """Say so now, and not from deep within a search, if it cannot be called as it will be."""
+    try:
+        inspect.signature(function).bind(*parameters)
+    except TypeError:
+        code = getattr(function, "__code__", None)
+        what = f"{code.co_name} ({code.co_filename}:{code.co_firstlineno})" if code else function
+        raise TypeError(f"{what} must be a function of ({', '.join(parameters)})") from None
+
+
 @define(eq=False)
 class Feature:
     """Something that a store can do. List it in an adapter's `extensions` to have it checked."""
@@ -237,6 +247,7 @@ class Feature:
         further = parameters[1:] if parameters[:1] == ["chat"] else parameters
         if further and arguments is _no_arguments:
             raise TypeError(f"{answer.__name__} needs `arguments`, with values for {further[0]!r}")
+        _require(arguments, "state", "chat")
         name = method or answer.__name__
         self.readings.append(
             Reading(name, answer, self.name, parameters, arguments, returns, needs, derived_from)
@@ -247,6 +258,7 @@ class Feature:
         """Add a claim about each step. Its name and docstring appear in the spec."""
         if not inspect.isgeneratorfunction(check):
             raise TypeError(f"{check.__name__} must yield a Failure for each thing that is wrong")
+        _require(check, "step")
         self.invariants.append(Invariant(check, is_tested_by=self._is_in_play))
         return check
 
@@ -260,30 +272,36 @@ class Feature:
 
     def after(self, follows: Function) -> Function:
         """Add an effect of other operations: `follows(before, op, after)` gives the next state."""
+        _require(follows, "before", "op", "after")
         self.rules.append(Rule(follows=follows))
         return follows
 
     def precondition(self, why_not: Function) -> Function:
         """Keep other operations out of a history: `why_not(state, op)` gives a reason, or None."""
+        _require(why_not, "state", "op")
         self.rules.append(Rule(why_not=why_not))
         return why_not
 
     def limit(self, refuses: Callable[[State, Op], Refusal | None]) -> None:
+        _require(refuses, "state", "op")
         self.rules.append(Rule(refuses=refuses))
 
     def situation(self, name: str, *needs: str) -> Callable[[Function], Function]:
         def register(is_reached: Function) -> Function:
+            _require(is_reached, "step")
             self.situations.append(Situation(name, needs, is_reached))
             return is_reached
 
         return register
 
     def observer(self, observe: Function) -> Function:
+        _require(observe, "step", "storage")
         self.observers.append(observe)
         return observe
 
     def clause(self, invariant: str) -> Callable[[Function], Function]:
         def register(check: Function) -> Function:
+            _require(check, "step")
             self.clauses.append((invariant, check))
             return check
 

@@ -28,6 +28,7 @@ class Violation:
     config: str = "default"
     diff: tuple[str, ...] = ()
     stack: tuple[str, ...] = ()  # Of the store's exception, death or hang, innermost last.
+    log: tuple[str, ...] = field(default=(), eq=False)  # The end of what the store printed.
     is_fatal: bool = False  # The store's process died or hung.
     had_a_real_crash: bool = False  # One that ended the process.
     blames_the_step: bool = False  # See `Failure`.

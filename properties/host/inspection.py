@@ -10,10 +10,15 @@ from .replies import plain
 ATTRIBUTES = ("policy", "database", "kept_tables", "sources", "field_scopes", "compound")
 
 
+def method_of(adapter: Any, name: str) -> Any:
+    """None if it has no such method. A value of that name, such as a dict of `chats`, is none."""
+    member = getattr(adapter, name, None)
+    return member if callable(member) else None
+
+
 def facts(adapter: Any, methods: Mapping[str, list[str]]) -> dict[str, Any]:
     """`methods` has the parameters of each method that the suite knows."""
-    present = {name: getattr(adapter, name, None) for name in methods}
-    present = {name: member for name, member in present.items() if callable(member)}
+    present = {name: method for name in methods if (method := method_of(adapter, name))}
     attributes = {name: getattr(adapter, name) for name in ATTRIBUTES if hasattr(adapter, name)}
     if isinstance(attributes.get("database"), PurePath):
         attributes["database"] = str(attributes["database"])

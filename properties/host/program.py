@@ -9,7 +9,7 @@ import selectors
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from subprocess import PIPE, Popen, TimeoutExpired
@@ -49,12 +49,19 @@ class Program:
         self._in, self._out, self._err = process.stdin, process.stdout, process.stderr
         os.set_blocking(self._in.fileno(), False)
         os.set_blocking(self._err.fileno(), False)
-        self._hello: dict[str, Any] = {}
 
-    def __call__(self, folder: Path) -> SimpleNamespace:
-        self._hello = hello = self._hello or self._handshake()
-        connection = next(self._connections)
-        self._ask("open", {"folder": str(folder)}, connection=connection)
+    @property
+    def configs(self) -> dict[str, dict[str, str]]:
+        """As a Python adapter's: for each name, what to call this with beside the folder."""
+        return {name: {"config": name} for name in self._hello.get("configs", ())} or {
+            "default": {}
+        }
+
+    def __call__(self, folder: Path, **config: str) -> SimpleNamespace:
+        hello, connection = self._hello, next(self._connections)
+        opened = self._ask("open", {"folder": str(folder), **config}, connection=connection)
+        if config and isinstance(opened, dict) and "policy" in opened:
+            hello = hello | {"policy": opened["policy"]}
         # Every connection is closed in the end. Only a program that lists `close` is reopened.
         methods = {*hello["methods"], "close"} - {"open"}
         return SimpleNamespace(
@@ -119,7 +126,9 @@ class Program:
     def _drain(self) -> bool:
         """Whether its standard error is still open."""
         said = self._err.read(2**16)
-        self._stderr = (self._stderr + (said or b""))[-STDERR_KEPT:]
+        if said:
+            os.write(2, said)  # To the host's own log.
+            self._stderr = (self._stderr + said)[-STDERR_KEPT:]
         return said != b""
 
     def _death(self, otherwise: str) -> ProgramDied:
@@ -130,7 +139,8 @@ class Program:
             how = f"exited with status {code}" if code >= 0 else f"was killed by signal {-code}"
         return ProgramDied(f"the child {how}", self.last_words())
 
-    def _handshake(self) -> dict[str, Any]:
+    @cached_property
+    def _hello(self) -> dict[str, Any]:
         try:
             hello = self._ask("hello", {"protocol": PROTOCOL})
         except (Refused, StoreError) as error:
@@ -140,12 +150,15 @@ class Program:
         if spoken != PROTOCOL:
             raise Misuse(f"{answered} protocol {spoken!r}, and this is protocol {PROTOCOL}")
         hello = {key: value for key, value in hello.items() if value is not None}
-        if unknown := hello.keys() - {"protocol", "methods", *ATTRIBUTES}:
+        if unknown := hello.keys() - {"protocol", "methods", "configs", *ATTRIBUTES}:
             raise Misuse(f"{answered} the unknown field {min(unknown)!r}")
         if not isinstance(hello.get("methods"), list):
             raise Misuse(f'{answered} no list of "methods"')
         if strange := [method for method in hello["methods"] if method not in [*self._methods]]:
             raise Misuse(f"{answered} the unknown method {strange[0]!r}")
+        configs = hello.get("configs", [])
+        if not (isinstance(configs, list) and all(isinstance(name, str) for name in configs)):
+            raise Misuse(f'{answered} "configs" that are not a list of names')
         return dict(hello)
 
 

@@ -25,7 +25,7 @@ from . import lanes, suspensions
 from .channel import Channel
 from .inspection import facts
 from .program import Program
-from .replies import Misuse, Reply, stack_lines
+from .replies import Misuse, ProgramDied, Reply, stack_lines
 from .session import Call, Session
 
 SHIPPED = "sessionspec.properties.adapters"
@@ -61,6 +61,8 @@ class Server:
             self.session = Session(self.factory, Path(folder), journal, lambda: self.loop)
         except Misuse as error:
             return "misuse", str(error)
+        except ProgramDied as error:
+            return ("died", *error.args)
         self.session.clock = clock
         return "ok", None
 
@@ -160,9 +162,8 @@ def serve(
 
 
 def _prepare(server: Server, stack_file: TextIO) -> None:
-    """Keep the store's output off the suite's, and see that its end leaves a stack."""
+    """See that the store's output keeps its order, and that its end leaves a stack."""
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
     sys.stdout = sys.stderr = open(2, "w", 1, errors="backslashreplace", closefd=False)  # noqa: SIM115
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)

@@ -17,6 +17,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from .inspection import method_of
 from .replies import Misuse, ProgramDied, Reply, failure, plain
 
 Key = tuple[str, str]
@@ -78,7 +79,7 @@ class Session:
 
     def recall(self, via: int, key: Key) -> Any:
         """What was kept, and for a handle, this connection's own version of it."""
-        attach = getattr(self.connections[via], "attach", None)
+        attach = method_of(self.connections[via], "attach")
         if key[0] != "chat" or attach is None:
             return self.kept[key]
         if key not in self._attached[via]:
@@ -88,7 +89,7 @@ class Session:
     async def attach_on_the_loop(self, call: Call) -> None:
         """As `recall` does, for a handle that an earlier call of the same task has returned."""
         via, _, arguments, _ = call
-        if via is None or not (attach := getattr(self.connections[via], "attach", None)):
+        if via is None or not (attach := method_of(self.connections[via], "attach")):
             return
         for key in arguments:
             if type(key) is tuple and key[0] == "chat" and key not in self._attached[via]:
@@ -136,7 +137,7 @@ class Session:
             gc.collect()
         self._has_failed_to_open = True
         adapter = self.invoke(self._connect, self.folder)
-        if getattr(adapter, "open", None) is not None:
+        if method_of(adapter, "open"):
             self.invoke(adapter.open)
         self._has_failed_to_open = False
         self.connections[via], self._attached[via] = adapter, {}
@@ -150,7 +151,7 @@ class Session:
 
     def close(self, via: int) -> None:
         adapter = self.connections.pop(via, None)
-        if getattr(adapter, "close", None) is not None:
+        if method_of(adapter, "close"):
             self.invoke(adapter.close)
 
     def abandon(self, _: int = 0) -> None:
@@ -179,7 +180,7 @@ class Session:
             self._tell_time(adapter)
 
     def _tell_time(self, adapter: Any) -> None:
-        if self.clock is not None and getattr(adapter, "set_clock", None) is not None:
+        if self.clock is not None and method_of(adapter, "set_clock"):
             self.invoke(adapter.set_clock, self.clock)
 
     def lookup(self, via: int, chat_id: str) -> "str | None":
@@ -194,7 +195,7 @@ class Session:
 
     def take_handle(self, via: int, name: str, chat_id: str) -> None:
         """For a chat whose creation returned no handle, or one that has since been replaced."""
-        lookup = getattr(self.connections[via], "lookup", None)
+        lookup = method_of(self.connections[via], "lookup")
         handle = self.invoke(lookup, chat_id) if lookup else chat_id
         self.kept["chat", name] = self.kept.get(("chat", name)) if handle is None else handle
 
@@ -230,7 +231,7 @@ class Session:
     def pack(self, _: int, keys: "list[Key] | None" = None) -> "dict[Key, bytes] | None":
         """What was kept, for another process. None if something cannot travel."""
         can_attach = any(
-            hasattr(each, "attach") for each in (self.factory, *self.connections.values())
+            method_of(each, "attach") for each in (self.factory, *self.connections.values())
         )
         packed = {}
         for key in self.kept if keys is None else keys:

@@ -80,6 +80,8 @@ def failure(violation: Violation, target: Target) -> str:
         lines += ["", "  - expected, + seen", *(printable(f"  {line}") for line in violation.diff)]
     if violation.stack:
         lines += ["", *(f"  {line}" for line in stack(violation))]
+    if violation.log:
+        lines += ["", "  The store printed:", *(printable(f"  | {line}") for line in violation.log)]
     return "\n".join([*lines, ""])
 
 

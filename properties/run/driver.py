@@ -14,6 +14,7 @@ from sessionspec.model.state import START, State
 
 from .. import scratch
 from ..errors import CannotRun
+from ..faults.images import SyncedState
 from ..features.feature import NOTHING, handle
 from ..features.return_types import ReturnType
 from ..history.text import show
@@ -26,6 +27,7 @@ from ..targets.target import DUMP
 from .options import RunOptions
 
 READS_AT_ONCE = 40  # They share one time limit.
+LOG_LINES, LOG_WIDTH = 20, 200
 
 
 @frozen
@@ -48,6 +50,10 @@ class Driver:
         configs = self.target.configs
         self.config = options.config if options.config in configs else configs[0]
         self.folder = supervisor.new_folder()
+        may_lose_power = options.is_traced and self.target.can("power-loss", "disk-errors")
+        self.synced = SyncedState(self.folder) if may_lose_power else None
+        self._hosts: list[Host] = []  # Each that has had a part in this history.
+        self._log: list[str] = []
         self.incarnations: dict[str, str] = {}  # Of the chats whose handles have one.
         self.fresh_starts = 0  # New processes that were handed no planted word with the handles.
         self.timeout = supervisor.short_timeout if options.expects_a_hang else supervisor.timeout
@@ -76,8 +82,31 @@ class Driver:
             self.result_of(host.ask(request, max(self.supervisor.timeout, 60)))
         except HostLost as loss:
             raise CannotRun(f"{self.target.name}: {loss.error} between two histories") from None
+        if host.listener:
+            host.listener.observer = self.synced.observe if self.synced else None
+        if host not in self._hosts:
+            host.output.take()  # That is of an earlier history.
+            self._hosts.append(host)
+
+    def count_all_as_synced(self) -> None:
+        """So that no later power loss takes back a change that the store never vouched for."""
+        if self.synced:
+            self.synced.settle()
+
+    def log(self) -> tuple[str, ...]:
+        """The last lines that the store has printed in this history."""
+        for host in self._hosts:
+            lines = host.output.take().replace(str(self.folder), ".").splitlines()
+            self._log += [line.rstrip()[:LOG_WIDTH] for line in lines if line.strip()]
+        del self._log[:-LOG_LINES]
+        return tuple(self._log)
 
     def end(self) -> None:
+        for host in self._hosts:
+            if host.listener:
+                host.listener.observer = None
+        if self.synced:
+            self.synced.close()
         try:
             if self.target.can("destroy_storage"):
                 self._destroy_storage()
@@ -182,6 +211,7 @@ class Driver:
         with suppress(HostLost):
             self.host.ask(("end",), self.timeout)
         self.target = self.supervisor.target
+        self.count_all_as_synced()
         self.move_to(self.new_host(), packed, clock)
         return None
 
@@ -189,7 +219,11 @@ class Driver:
         return self.target.operations[op.name].calls(op, state, self.target.methods)
 
     def perform(self, op: Op, state: State, handler: Handler | None = None) -> Done:
-        return self.done(op, state, self.calls(self.calls_for(op, state), op.name, handler))
+        calls = self.calls_for(op, state)
+        value = self.calls(calls, op.name, handler)
+        if any(via is None for via, *_ in calls):  # Something other than the store has acted.
+            self.count_all_as_synced()
+        return self.done(op, state, value)
 
     def done(self, op: Op, state: State, value: Any) -> Done:
         if isinstance(value, Error):

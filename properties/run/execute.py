@@ -24,7 +24,9 @@ def execute(driver: Driver, op: Op, states: Sequence[State]) -> Execution:
     if isinstance(op, Fault):
         return faults.strike(driver, op, states)
     if isinstance(op, Race):
-        return races.race(driver, op, states)
+        execution = races.race(driver, op, states)
+        driver.count_all_as_synced()  # The calls of other processes are not seen.
+        return execution
     if isinstance(op, Restart):
         return Execution(driver.restart(states[0].clock), after(states, op, None), has_opened=True)
     done = driver.perform(op, states[0])

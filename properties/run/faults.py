@@ -79,6 +79,8 @@ def strike(driver: Driver, op: Fault, states: Sequence[State]) -> Execution:
         fault = network.Disconnect(op.at) if isinstance(op, Disconnect) else _disk_error(driver, op)
         done = driver.perform(inner, state, fault.handle)
         record = FaultRecord(fault.struck, fault.points)
+        if isinstance(fault, disk.DiskError) and fault.struck_a_folder:
+            driver.count_all_as_synced()  # Not every system can sync a folder, so stores go on.
     must_wait = getattr(op, "kind", None) == "brief-lock" and driver.target.can("waits-for-locks")
     may_give_up = record.has_struck and not must_wait
     if not (may_give_up and isinstance(done.result, Error) and not done.result.is_fatal):
@@ -96,6 +98,7 @@ def strike(driver: Driver, op: Fault, states: Sequence[State]) -> Execution:
 def _gave_up(driver: Driver, op: Fault, states: Sequence[State], record: FaultRecord) -> Execution:
     if isinstance(op, Disconnect):
         time.sleep(SERVER_SETTLING)
+    driver.count_all_as_synced()  # The reads that follow decide for good whether it happened.
     minted = find_unannounced(driver, op.inner, states[0])
     allowed = _in_doubt(states, op.inner, minted)
     # The history remembers the fault, for a later crash may bring back what it seemed to undo.
@@ -171,6 +174,7 @@ def _lock(driver: Driver, op: IoError, state: State) -> tuple[Done, FaultRecord]
     with locks.held(database, op.kind, seconds) as is_held:
         done = driver.perform(op.inner, state)
     _set_patience(driver, False)
+    driver.count_all_as_synced()  # Our connection may have moved the log into the database.
     return done, FaultRecord(is_held)
 
 
@@ -189,7 +193,7 @@ def _crash(driver: Driver, op: Crash, states: Sequence[State]) -> Execution:
     """The operation runs to its end, and the folder is then put back as the crash left it."""
     inner, state = op.inner, states[0]
     database = driver.folder / str(driver.target.database) if op.beside else None
-    crash = disk.Crash(driver.folder, op.kind, op.at, database)
+    crash = disk.Crash(driver.folder, op.kind, op.at, database, driver.synced)
     done = driver.perform(inner, state, crash.handle)
     record = FaultRecord(crash.struck, crash.points)
     if not driver.host.is_alive:
@@ -199,7 +203,7 @@ def _crash(driver: Driver, op: Crash, states: Sequence[State]) -> Execution:
     record = evolve(record, unseen=crash.unseen)
     record = evolve(record, files_left=[each for each in contents if 0 < len(each) < SMALL_FILE])
     if op.again is not None:
-        recovery = disk.Crash(driver.folder, "kill", op.again)
+        recovery = disk.Crash(driver.folder, "kill", op.again, synced=driver.synced)
         driver.open(recovery.handle)
         _go_down(driver, recovery, state)
     error = driver.open() or refresh_handles(driver, state)

@@ -5,11 +5,12 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from sessionspec.model.faults import AFTERWARDS, Cancel, Disconnect, Fault, IoError
+from sessionspec.model.faults import AFTERWARDS, Cancel, Crash, Disconnect, Fault, IoError
 from sessionspec.model.operations import Birth, Op, parts
 from sessionspec.model.races import Race
 from sessionspec.model.state import State
 
+from ..faults import syscalls
 from ..history.seeds import Seed
 from ..history.violation import Violation
 from ..targets.supervisor import Supervisor
@@ -104,7 +105,16 @@ def replay(seed: Seed, supervisor: Supervisor, tally: Tally) -> Replay:
             if again.same:
                 return again
             first = first if first.violations else again
-    return first
+    return evolve(first, obstacle=_why_unproven(run))
+
+
+def _why_unproven(run: Run) -> str:
+    """A crash that is aimed by the clock, or that misses the store's writes, can show that a bug
+    is there. It cannot show that it has gone."""
+    is_aimed = any(isinstance(op, Crash) and op.at < AFTERWARDS for op in run.trace)
+    if is_aimed and not run.target.can("disk-errors"):
+        return f"its crash cannot be aimed at a system call here: {syscalls.unavailable()}"
+    return next((step.fault.unseen for step in run.steps if step.fault and step.fault.unseen), "")
 
 
 def _why_not_on(target: Target, seed: Seed) -> str | None:

@@ -152,7 +152,10 @@ class Run:
     def _record(self, signature: Signature, failure: Failure) -> None:
         """The history goes on, to what may lie behind, wherever the model can still follow it."""
         if not any(_shows_again(signature, each.signature) for each in self.violations):
-            self.violations.append(violation_of(signature, failure, self.steps, self.target))
+            violation = violation_of(signature, failure, self.steps, self.target)
+            # The last words of a program that has died stand as its stack.
+            log = tuple(line for line in self.driver.log() if line not in violation.stack)
+            self.violations.append(evolve(violation, log=log))
         is_fatal = isinstance(failure.seen, Error) and failure.seen.is_fatal
         reading = self.target.readings[failure.read.method] if failure.read else None
         if reading is None or reading.feature == "transcript" or is_fatal:

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import os
+import platform
 import shlex
 import shutil
 import subprocess
@@ -128,12 +129,13 @@ def _unopened(adapter: Adapter, python: str | None) -> Target:
     if python:
         return _in_old_python(adapter, import_name, python)
     factory = _import(adapter, import_name)
-    return _in_python(adapter, import_name, factory, needs_import=_has_threads())
+    return _in_python(adapter, import_name, factory, needs_import=_has_threads() or _is_macos())
 
 
 def _in_python(name: str, import_name: str | None, factory: Any, needs_import: bool) -> Target:
     """A fork has no threads but the one that made it. So if a module has started any, which the
-    adapter may rely on, each host is a new interpreter that imports it afresh."""
+    adapter may rely on, each host is a new interpreter that imports it afresh. So it is on macOS,
+    whose system libraries can crash a fork."""
     target = Target(
         name, ("object", factory), (*FEATURES, *_extensions(name, factory)), import_name
     )
@@ -146,6 +148,10 @@ def _in_old_python(name: str, import_name: str | None, python: str) -> Target:
     if import_name is None:
         raise CannotRun(f"{name}: another interpreter cannot import a local class")
     return Target(name, ("import", (import_name, [])), FEATURES, import_name, python)
+
+
+def _is_macos() -> bool:
+    return platform.system() == "Darwin"
 
 
 def _has_threads() -> bool:

@@ -148,5 +148,6 @@ def _counterexample(counterexample: Counterexample) -> dict[str, Any]:
         "file": counterexample.path and str(counterexample.path),
         "diff": list(violation.diff),
         "stack": list(violation.stack),
+        "log": list(violation.log),
         "reproduced": recurred and {"times": recurred[0], "replays": recurred[1]},
     }

@@ -13,6 +13,7 @@ from attrs import evolve
 from sessionspec.model.policy import Policy, Sharing
 from sessionspec.model.state import START
 
+from .. import scratch
 from ..errors import CannotRun
 from ..faults import network, syscalls
 from ..features.feature import NOTHING, handle
@@ -61,20 +62,38 @@ def _opened(
 ) -> Iterator[tuple[Target, Host, Path]]:
     """The adapter under one config, or its first, in a fresh folder."""
     host, folder = supervisor.host(), supervisor.new_folder()
+    is_on_a_server = hasattr(
+        target.source[1], "destroy_storage"
+    )  # Until it is open, its class says.
+    try:
+        described = _open_and_describe(target, host, folder, config)
+        is_on_a_server = described.can("destroy_storage")
+        yield described, host, folder
+    except (scratch.Interrupted, KeyboardInterrupt):
+        host.kill()  # It may be in the middle of a call.
+        raise
+    except CannotRun:
+        is_on_a_server &= host.is_alive  # Another process would only die or hang in its turn.
+        raise
+    finally:
+        if is_on_a_server:
+            with scratch.uninterrupted(), suppress(HostLost, CannotRun):
+                if not host.is_alive:
+                    _begin(target, host := supervisor.host(), folder, config)
+                host.ask(("until_failure", [(0, "@destroy", (), NOTHING)]), target.call_timeout)
+    supervisor.end(host, folder)
+
+
+def _open_and_describe(target: Target, host: Host, folder: Path, config: str | None) -> Target:
     try:
         started = time.monotonic()
         _begin(target, host, folder, config)
         target = evolve(target, seconds_to_open=time.monotonic() - started)
-        described = describe(target, host.ask(("facts",), target.call_timeout))
+        return describe(target, host.ask(("facts",), target.call_timeout))
     except HostLost as loss:
         said = " ... ".join(line.strip() for line in loss.error.stack[-2:])
         problem = f"{loss.error} as it was first opened" + (said and f": {said}")
         raise CannotRun(f"{target.name}: {problem}") from None
-    yield described, host, folder
-    if host.is_alive and described.can("destroy_storage"):
-        with suppress(HostLost):
-            host.ask(("until_failure", [(0, "@destroy", (), NOTHING)]), target.call_timeout)
-    supervisor.end(host, folder)
 
 
 def _begin(target: Target, host: Host, folder: Path, config: str | None) -> None:
@@ -89,6 +108,8 @@ def _begin(target: Target, host: Host, folder: Path, config: str | None) -> None
         where = f" ({stack[-1]})" if stack else ""
         given = "a folder" if config is None else f"a folder and the config {config!r}"
         problem = f"{target.name}: calling it with {given} raised {kind}: {message}{where}"
+        if printed := host.output.take().strip().splitlines()[-2:]:
+            problem += f"; it last printed: {' ... '.join(line.strip()[:300] for line in printed)}"
         lacks_a_module = kind in ("ImportError", "ModuleNotFoundError")
         raise CannotRun(problem) from (ImportError(message) if lacks_a_module else None)
 

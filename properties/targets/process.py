@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pickle
+import platform
 import re
 import select
 import signal
@@ -24,6 +25,7 @@ from ..errors import CannotRun
 from ..faults import syscalls
 from ..host.channel import Channel
 from ..host.server import serve
+from .output import Output
 from .target import Target
 
 TICK = 50  # Milliseconds between looks at the clock, and at whether the host is still there.
@@ -60,6 +62,7 @@ class Host:
         self._is_lane = is_lane  # Of a race: it can be held at a lock too.
         self.is_alive = True
         self.listener: syscalls.Listener | None = None
+        self.output = Output(stack_file.parent)
         self._stack_file = stack_file
         self._status: int | None = None
         # The host and its own children join this shell's process group, which Ctrl-C does not
@@ -94,6 +97,7 @@ class Host:
     def _become_host(self, target: Target, channel: socket.socket, traced: bool) -> NoReturn:
         try:
             os.setpgid(0, self._guard.pid)
+            self.output.redirect()
             disown_hosts()
             descriptor = _moved_up(channel)
             if traced:
@@ -102,6 +106,7 @@ class Host:
                     moved.detach()
             arguments = descriptor, str(self._stack_file), target.source, target.parameters
             if target.python is None:
+                _keep_off_the_systems_proxies()
                 serve(*arguments)
             os.set_inheritable(descriptor, True)
             orders = host.__path__[0], pickle.dumps(arguments, 4).hex()
@@ -143,6 +148,7 @@ class Host:
                 self.kill()
                 raise HostLost(Error("died", answer[1], is_fatal=True, stack=answer[2]))
             return answer
+        self.output.trim()
         if self.listener and ready and (call := self.listener.next()):
             (handler or syscalls.Listener.proceed)(self.listener, call)
         elif not ready and self._has_exited():  # A child of its own holds the channel open.
@@ -190,6 +196,7 @@ class Host:
         if self._status is None:
             os.kill(self._pid, signal.SIGKILL)  # It may have left the group.
             self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        self.output.close()
         self.disown()
         self._guard.wait()
 
@@ -206,6 +213,7 @@ class Host:
     def disown(self) -> None:
         self.is_alive = False
         self._channel.close()
+        self.output.disown()
         assert self._guard.stdin
         self._guard.stdin.close()
         if self.listener:
@@ -217,6 +225,14 @@ def disown_hosts() -> None:
     """In a new fork: hosts that the parent started are not ours to keep alive."""
     for each in list(_living):
         each.disown()
+
+
+def _keep_off_the_systems_proxies() -> None:
+    """On macOS, asking the system for its proxies crashes a fork. Python asks only if the
+    environment names none."""
+    names_any = any(name.lower().endswith("_proxy") and os.environ[name] for name in os.environ)
+    if platform.system() == "Darwin" and not names_any:
+        os.environ["no_proxy"] = "*"
 
 
 def _how_it_ended(code: int | None) -> str:

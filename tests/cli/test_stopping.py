@@ -43,7 +43,9 @@ def wait_for(path, process):
 
 
 @pytest.mark.parametrize(
-    ("number", "nth"), [(signal.SIGHUP, 2), (signal.SIGINT, 2)], ids=["hangup", "^C"]
+    ("number", "nth"),
+    [(signal.SIGHUP, 2), (signal.SIGINT, 2), (signal.SIGINT, 1)],
+    ids=["hangup", "^C", "^C at the first open"],
 )
 def test_nothing_stays_even_if_the_signal_comes_twice(tmp_path, number, nth):
     (tmp_path / "waits.py").write_text(STORE)

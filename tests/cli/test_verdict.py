@@ -163,7 +163,7 @@ def test_descriptor_1_and_leaked_threads_spoil_neither_the_json_nor_the_exit(ses
     (tmp_path / "unruly.py").write_text(UNRULY)
     done = sessionspec("check", "unruly:Store", "--seed", 0, "--examples", 10, "--json")
     assert (done.returncode, done.stdout[0], done.stdout[-2:]) == (0, "{", "}\n")
-    assert "on import" in done.stderr and "at work" in done.stderr
+    assert "on import" in done.stderr and "at work" not in done.stderr
     assert "the store leaks threads" in done.stdout
 
 

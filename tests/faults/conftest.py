@@ -43,6 +43,8 @@ def run(operation, fault=None, *, prepare=None, sockets=False, after_call=None):
         with ours, closing(syscalls.Listener.receive_from(ours)) as listener:
             serve(ours, listener, None, None)
             made = fault() if fault else None
+            if synced := getattr(made, "synced", None):
+                listener.observer = synced.observe
             ours.send(b"!")
             return serve(ours, listener, made, after_call), made
     finally:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from typing import ClassVar
 
 
@@ -67,3 +68,37 @@ class IgnoresAShortCount(Log):
         os.truncate(self.path, len(self.whole_lines()))
         with self.path.open("ab", buffering=0) as file:
             file.write(line)
+
+
+class FailsAfterItsWrite(Log):
+    """It is correct. An error in its tidying leaves a line that is whole, but not synced."""
+
+    def put(self, line):
+        super().put(line)
+        os.truncate(self.path, self.path.stat().st_size)
+
+
+class NeverSyncsItsFolder(Log):
+    def sync(self, path):
+        if path == self.path:
+            super().sync(path)
+
+
+class CreatesWithoutASync(Log):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.names = folder / "names"
+
+    def create(self, id):
+        (self.names / id.encode().hex()).mkdir(parents=True)
+        return id
+
+    def read(self, chat):
+        return super().read(chat) if (self.names / chat.encode().hex()).exists() else []
+
+
+class HidesAFailedSync(Log):
+    def append(self, chat, messages):
+        self.put(json.dumps({"chat": chat, "said": messages}).encode() + b"\n")
+        with suppress(OSError):
+            self.sync(self.path)

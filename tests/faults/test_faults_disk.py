@@ -16,6 +16,10 @@ from sessionspec.properties.faults.disk import Crash, DiskError
 NEVER = 10**6
 
 
+def crash_of(folder, kind, at):
+    return Crash(folder, kind, at, synced=images.SyncedState(folder))
+
+
 def connect(folder, journal, synchronous):
     connection = sqlite3.connect(folder / "db", isolation_level=None)
     connection.execute(f"PRAGMA journal_mode={journal}")
@@ -68,7 +72,7 @@ def crashes(in_child, tmp_path):
         for at in count():
             folder = tmp_path / str(at)
             folder.mkdir()
-            fault = partial(Crash, folder, kind, at)
+            fault = partial(crash_of, folder, kind, at)
             outcome, crash = in_child(operation, fault, prepare=partial(prepare, folder))
             assert not isinstance(outcome, Exception)
             crash.finish()
@@ -86,7 +90,7 @@ def crashes(in_child, tmp_path):
 @pytest.fixture
 def after_power_loss(in_child, tmp_path):
     def run(operation):
-        outcome, crash = in_child(operation, lambda: Crash(tmp_path, "power-loss", NEVER))
+        outcome, crash = in_child(operation, lambda: crash_of(tmp_path, "power-loss", NEVER))
         assert not isinstance(outcome, Exception)
         crash.finish()
         return {str(path): entry.content for path, entry in crash.image.items()}
@@ -122,7 +126,7 @@ def test_sqlite_keeps_what_it_promises(crashes, kind, journal, synchronous, fina
 def test_a_new_database_survives_a_power_loss(in_child, tmp_path, journal, synchronous):
     _, crash = in_child(
         lambda: connect(tmp_path, journal, synchronous).close(),
-        lambda: Crash(tmp_path, "power-loss", NEVER),
+        lambda: crash_of(tmp_path, "power-loss", NEVER),
     )
     crash.finish()
     crash.restore()

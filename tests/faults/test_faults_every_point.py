@@ -8,10 +8,7 @@ import pytest
 
 from examples.minimal_adapter import Chats
 from sessionspec.properties.faults import syscalls
-from sessionspec.properties.search.batch import Batch, run_batch
-from sessionspec.properties.search.loading import load_target
-from sessionspec.properties.targets.supervisor import Supervisor
-from tests.toys import Async
+from tests.toys import Async, first_violation
 
 
 class HidesALateError(Chats):
@@ -44,11 +41,10 @@ CASES = [
 
 
 @pytest.mark.parametrize(("adapter", "fault"), CASES)
-def test_a_sweep_goes_past_the_first_point(adapter, fault):
-    with Supervisor(load_target(adapter)) as supervisor:
-        found = run_batch(supervisor, Batch("sweeps", "0", 5, 0)).violations
-    assert {each.invariant for each in found} == {"all-or-nothing"}
-    assert any(op.name == fault["op"] and op.at > 0 for op in found[0].trace)
+def test_a_search_goes_past_the_first_point(adapter, fault):
+    found = first_violation(adapter)
+    assert found.invariant == "all-or-nothing"
+    assert any(op.name == fault["op"] and op.at > 0 for op in found.trace)
 
 
 @pytest.mark.parametrize(("adapter", "fault"), CASES)

@@ -5,13 +5,14 @@ from functools import partial
 
 import pytest
 
-from sessionspec.model.faults import Crash, IoError
+from sessionspec.model.faults import AFTERWARDS, Crash, IoError
 from sessionspec.model.lifecycle import Create, Delete, Reopen
 from sessionspec.model.state import Message
 from sessionspec.model.text import planted_word
 from sessionspec.model.transcript import Append
 from sessionspec.properties.faults import syscalls
 from sessionspec.properties.run import replay
+from sessionspec.properties.run.options import RunOptions
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.targets.supervisor import Supervisor
 from tests.faults import logs
@@ -26,7 +27,7 @@ def broken(adapter, struck, *afterwards, points=6):
     """The invariants that break, with the fault at each of its first points in turn."""
     with Supervisor(load_target(adapter)) as supervisor:
         histories = ([Create("a"), SHORT, struck(at), *afterwards] for at in range(points))
-        found = [replay.play(supervisor, history, "default") for history in histories]
+        found = [replay.play(supervisor, history, RunOptions()).violations for history in histories]
     return {violation.invariant for violations in found for violation in violations}
 
 
@@ -44,6 +45,25 @@ def broken(adapter, struck, *afterwards, points=6):
 )
 def test_a_log_must_survive_a_part_of_a_line(adapter, struck, is_faulty):
     assert broken(adapter, struck, SHORT) == ({"all-or-nothing"} if is_faulty else set())
+
+
+POWER_LOSS = Crash(Append("a", (Message("last"),)), "power-loss", AFTERWARDS)
+
+
+@pytest.mark.parametrize("adapter", [logs.Log, logs.NeverSyncsItsFolder, logs.CreatesWithoutASync])
+def test_a_power_loss_drops_what_earlier_calls_left_unsynced(adapter):
+    expected = set() if adapter is logs.Log else {"all-or-nothing"}
+    assert broken(adapter, lambda _: Reopen(), POWER_LOSS, points=1) == expected
+
+
+def test_a_failed_sync_saves_nothing():
+    struck, loss = partial(IoError, SHORT, "failed-sync"), Crash(Create("b"), "power-loss", 0)
+    assert broken(logs.HidesAFailedSync, struck, loss, points=1) == {"all-or-nothing"}
+
+
+def test_what_a_failed_call_is_seen_to_have_done_is_not_taken_back():
+    struck, loss = partial(IoError, SHORT, "failed-write"), Crash(Create("b"), "power-loss", 0)
+    assert broken(logs.FailsAfterItsWrite, struck, loss) == set()
 
 
 class LeavesOrphans:

@@ -261,3 +261,22 @@ def test_a_mistake_in_a_declaration_is_named_at_once(declare, complaint):
 
 def test_a_slot_may_have_the_name_of_another():
     assert Slot("grants", ()) != Slot("grants", ())
+
+
+@pytest.mark.parametrize(
+    ("use", "parameters"),
+    [
+        ("labels.read(lambda state, chat, label: 0, arguments=lambda state: [])", "state, chat"),
+        ("labels.after(lambda state, op: state)", "before, op, after"),
+        ("labels.precondition(lambda op: None)", "state, op"),
+    ],
+)
+def test_a_function_with_too_few_parameters_is_named_by_its_line(
+    use, parameters, in_process, tmp_path
+):
+    (path := tmp_path / "too_few.py").write_text(
+        f"from sessionspec.properties.extend import Feature\nlabels = Feature('labels')\n{use}\n"
+    )
+    code, out, errors = in_process("check", "too_few:Chats")
+    assert (code, out, errors.count("\n")) == (2, "", 1)
+    assert f"({path}:3) must be a function of ({parameters})" in errors

@@ -141,6 +141,25 @@ def test_a_child_may_say_much_on_stderr(script):
     assert search(script("open", "sys.stderr.write('x' * 300_000)"), examples=2).exit_code == 0
 
 
+def test_a_finding_has_what_the_child_said_on_stderr(script, capfd):
+    code = "print('cannot delete', file=sys.stderr); reply = {'id': reply['id'], 'error': 'no'}"
+    assert toys.first_violation(script("delete", code)).log == ("cannot delete",)
+    assert capfd.readouterr().err == ""
+
+
+def test_each_config_is_opened_and_may_have_its_own_policy(script, tmp_path):
+    strict = "{'policy': {'batch': 'atomic'}} if request['params']['config'] == 'strict' else None"
+    target = script("open", f"reply['result'] = {strict}")
+    code = (tmp_path / "child.py").read_text()
+    code = code.replace('"protocol": 1', '"protocol": 1, "configs": ["plain", "strict"]')
+    (tmp_path / "child.py").write_text(code)
+    loaded = toys.load_target(target)
+    assert {name: each.batch for name, each in loaded.policies.items()} == {
+        "plain": "prefix",
+        "strict": "atomic",
+    }
+
+
 def test_an_error_is_a_violation_with_its_history(script):
     result = search(
         script("append", "reply.setdefault('refused', None) or reply.update(error='oh')")
