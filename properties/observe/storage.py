@@ -69,6 +69,8 @@ class Storage:
             self._search_database(search, path, wanted, words)
         for path in others:
             self._search_file(search, path, wanted, words)
+        if self.dump:  # It answers for whatever cannot be read from outside.
+            search.unjudged.clear()
         first_in_each = {trace.place: trace for trace in reversed(search.traces)}
         search.traces[:] = [each for each in search.traces if first_in_each[each.place] is each]
         return search

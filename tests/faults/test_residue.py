@@ -64,6 +64,12 @@ def test_text_in_a_file_of_pages_is_neither_a_trace_nor_a_pass(tmp_path):
     assert Storage(tmp_path).search([], [ABSENT]) == storage.Search()
 
 
+def test_a_dump_answers_for_a_file_of_pages(tmp_path):
+    (tmp_path / "data.mdb").write_bytes(TEXT.center(8192, b"\0"))
+    assert Storage(tmp_path, dump=lambda: {"chats": []}).search([], [WORD]) == storage.Search()
+    assert Storage(tmp_path, dump=lambda: {"chats": [WORD]}).traces([], [WORD])
+
+
 def test_a_value_that_a_shelf_has_freed_is_no_trace(tmp_path):
     with dbm.dumb.open(str(tmp_path / "shelf")) as shelf:
         shelf["chat"] = pickle.dumps(WORD)
