@@ -5,7 +5,7 @@ an adapter. The built-in features and users' extensions are made in the same way
 """
 
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import attrs
@@ -17,6 +17,7 @@ from sessionspec.model.operations import Birth, Op, name_of
 from sessionspec.model.policy import PolicyKey
 from sessionspec.model.state import Message, Rule, State
 
+from ..errors import CannotRun
 from ..host.session import Call
 from ..invariants.invariant import Check, Invariant
 from ..observe.step import Step
@@ -25,6 +26,7 @@ from . import return_types
 from .simpler import Simplifier
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = Callable[[State, Any], Iterable[tuple[Any, ...]]]  # Those to try, for a read of a chat.
 Offers = Collection[str]  # The methods that an adapter has.
 
 NOTHING = "nothing", ""  # As the key to keep a call's result under: it is of no interest.
@@ -140,7 +142,7 @@ class Reading:
     answer: Callable[..., object]
     feature: str
     parameters: list[str]
-    arguments: Callable[[State, Any], Iterable[tuple[Any, ...]]]  # Each set that is tried.
+    arguments: Arguments  # Each set that is tried.
     returns: return_types.ReturnType
     needs: str | None = None  # Another read, without which this one is of no use.
     # Another read that shows the same data more directly. While that is wrong, this is not judged.
@@ -165,9 +167,32 @@ def _require(function: Callable[..., object], *parameters: str) -> None:
     try:
         inspect.signature(function).bind(*parameters)
     except TypeError:
-        code = getattr(function, "__code__", None)
-        what = f"{code.co_name} ({code.co_filename}:{code.co_firstlineno})" if code else function
-        raise TypeError(f"{what} must be a function of ({', '.join(parameters)})") from None
+        problem = f"{_with_its_line(function)} must be a function of ({', '.join(parameters)})"
+        raise TypeError(problem) from None
+
+
+def _giving(
+    parameters: list[str], arguments: Arguments, answer: Callable[..., object]
+) -> Arguments:
+    """The same `arguments`, which names itself if it gives values that `answer` cannot take."""
+    signature = inspect.signature(answer).parameters
+    if any(each.kind is each.VAR_POSITIONAL for each in signature.values()):
+        return arguments
+    least = sum(signature[name].default is inspect.Parameter.empty for name in parameters)
+
+    def checked(state: State, chat: Any) -> Iterator[tuple[Any, ...]]:
+        for values in arguments(state, chat):
+            if not (isinstance(values, tuple) and least <= len(values) <= len(parameters)):
+                wanted = f"tuples of ({', '.join(parameters)})"
+                raise CannotRun(f"{_with_its_line(arguments)} must give {wanted}, not {values!r}")
+            yield values
+
+    return checked
+
+
+def _with_its_line(function: Callable[..., object]) -> str:
+    code = getattr(function, "__code__", None)
+    return f"{code.co_name} ({code.co_filename}:{code.co_firstlineno})" if code else repr(function)
 
 
 @define(eq=False)
@@ -232,7 +257,7 @@ class Feature:
         answer: Function,
         /,
         *,
-        arguments: Callable[[State, Any], Iterable[tuple[Any, ...]]] = _no_arguments,
+        arguments: Arguments = _no_arguments,
         method: str | None = None,
         returns: return_types.ReturnType = return_types.ANY,
         needs: str | None = None,
@@ -248,6 +273,8 @@ class Feature:
         if further and arguments is _no_arguments:
             raise TypeError(f"{answer.__name__} needs `arguments`, with values for {further[0]!r}")
         _require(arguments, "state", "chat")
+        if further:
+            arguments = _giving(further, arguments, answer)
         name = method or answer.__name__
         self.readings.append(
             Reading(name, answer, self.name, parameters, arguments, returns, needs, derived_from)

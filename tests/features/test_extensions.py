@@ -280,3 +280,16 @@ def test_a_function_with_too_few_parameters_is_named_by_its_line(
     code, out, errors = in_process("check", "too_few:Chats")
     assert (code, out, errors.count("\n")) == (2, "", 1)
     assert f"({path}:3) must be a function of ({parameters})" in errors
+
+
+@pytest.mark.parametrize("values", [(), "red", ("red", "blue")])
+def test_arguments_that_do_not_fit_the_read_are_named_by_their_line(values, checked):
+    def has_label(state, chat, label):
+        return False
+
+    labels = Feature("labels")
+    labels.read(has_label, arguments=lambda state, chat: [values])
+    adapter = variant(extensions=[labels], has_label=lambda self, chat, label: False)
+    code, _, errors = checked(adapter, examples=1)
+    assert (code, errors.count("\n")) == (2, 1)
+    assert f"({__file__}:" in errors and f"must give tuples of (label), not {values!r}" in errors

@@ -62,7 +62,8 @@ onload = () => {
       links: all("[href], [src]").map(each => each.getAttribute("href")),
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       heads: boxes(".head"), steps: boxes(".step"), shared: boxes(".head .shared"),
-      racers: boxes(".racers div"),
+      racers: boxes(".racers div"), dots: boxes(".dot"),
+      hidden: all(".scroll").map(each => each.scrollWidth - each.clientWidth),
       lives: all("li").map(row => row.querySelectorAll(".life").length),
     };
   }
@@ -123,7 +124,10 @@ def browser(failing, hostile, incomplete, tmp_path_factory):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no chromium on PATH")
     crowd = Race(tuple(tuple(Create(f"c{i}-{j}") for j in range(20)) for i in range(8)))
     crowded = evolve(failing.findings[0].violation, trace=(crowd,), notes=(), alive=(), chats=())
+    births = tuple(Create(name) for name in "abcdefghi")
+    nine = evolve(crowded, trace=births)
     pages = {
+        "nine": (1200, page(evolve(failing, counterexamples=[shrunk(nine)]))),
         "desk": (1000, page(failing)),
         "phone": (360, page(failing)),
         "hostile": (360, page(hostile)),
@@ -189,6 +193,15 @@ def test_text_stays_text(browser):
 
 def test_no_page_is_wider_than_its_window(browser):
     assert {name: seen["overflow"] for name, seen in browser.items()} == dict.fromkeys(browser, 0)
+
+
+def test_nine_chats_fit_and_what_went_wrong_comes_first(browser):
+    seen = browser["nine"]
+    assert seen["hidden"] == [0]
+    assert all(right - left > 400 for left, right in (step["span"] for step in seen["steps"]))
+    for head, dot in zip(seen["heads"], seen["dots"], strict=True):
+        assert head["span"][0] < dot["span"][0] < dot["span"][1] < head["span"][1]
+    assert seen["text"].index("expected") < seen["text"].index("a = create()")
 
 
 def test_a_crowd_has_a_lane_per_racer_and_not_per_chat(browser):
