@@ -111,7 +111,7 @@ def _signs_of_life(step: Step, run: str) -> Iterator[Failure]:
     is_id_free = step.after.successor(run) is None
     for read, seen in step.answers(of=[run, None]):
         is_listed = read.method == "chats" and is_id_free and step.after.dead[run].id in seen
-        if is_listed or (read.chat == run and read in step.unexplained):
+        if read in step.unexplained and (is_listed or read.chat == run):
             yield step.wrong_answer(read)
 
 

@@ -79,16 +79,24 @@ def _words_of_others(seen: object, owner: str, state: State) -> set[str]:
 
 
 def _has_anothers(step: Step, read: Read, owner: str) -> bool:
-    """A listing with another owner's id, or a surplus in a chat whose id another has had."""
+    """A listing with another owner's id, or a surplus in a chat whose id another has used."""
     state, seen = step.after, step.observation.answers[read]
     everyone = [*state.chats.values(), *state.dead.values()]
-    others_ids = {chat.id for chat in everyone if chat.owner != owner}
+    others = [chat for chat in everyone if chat.owner != owner]
     expected = nearest(step.expected(read), seen)
     if read.chat is not None:
-        return state.record(read.chat).id in others_ids and has_more_than(seen, expected)
+        ids_used = {chat.id for chat in others if chat.messages or chat.dropped or chat.slots}
+        return state.record(read.chat).id in ids_used and _has_something_new(seen, expected)
     if not (isinstance(seen, list) and isinstance(expected, list)):
         return False
-    return any(seen.count(each) > expected.count(each) for each in others_ids)
+    return any(seen.count(chat.id) > expected.count(chat.id) for chat in others)
+
+
+def _has_something_new(seen: object, expected: object) -> bool:
+    """A chat's own message that comes twice is nobody else's."""
+    if isinstance(seen, list) and isinstance(expected, list):
+        return len(seen) > len(expected) and any(item not in expected for item in seen)
+    return has_more_than(seen, expected)
 
 
 def _has_outlived_its_owner(step: Step, read: Read, owner: str) -> bool:

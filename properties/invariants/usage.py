@@ -4,7 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from sessionspec.model.answers import SomeKeys
 from sessionspec.model.features.transfer import ImportChat
-from sessionspec.model.features.usage import BOOKINGS, COUNTS, RecordUsage, is_booked_by_turn, total
+from sessionspec.model.features.usage import (
+    BOOKINGS,
+    CONFLICT,
+    COUNTS,
+    RecordUsage,
+    is_booked_by_turn,
+    total,
+)
 from sessionspec.model.transcript import ClearChat
 
 from ..observe.step import Failure, Read, Step
@@ -59,8 +66,7 @@ def usage_is_conserved(step: Step) -> Iterator[Failure]:
     Broken by: a = create(); record_usage(a, input=10); delete(a); lifetime spend is 0.
     """
     state = step.after
-    is_accepted = isinstance(step.op, RecordUsage) and not (step.has_failed or step.dead_handle)
-    if is_accepted and not step.has_right_result:  # It has other figures than were booked for it.
+    if step.outcome.result == CONFLICT and not step.has_failed:
         yield step.wrong_result()
     for read, seen in step.answers("usage", "usage_from_events"):
         recorded = _spend(step, [str(read.chat)])
