@@ -1,104 +1,66 @@
-"""Whether a known bug hides another, and whether one bug is one finding.
+"""How many known seeds a mutant needs before a check at a new seed passes.
 
-pairs: two mutants are planted in one store, and the first one's seeds are marked as known. The
-check must fail. A pair is drawn again if one change undoes the other, so that a seed passes on it.
-alone: each mutant is checked with its own seeds known, and must pass.
-findings: each mutant is checked with nothing known, and its findings are counted.
+Each mutant starts with none. It is checked at one random seed after another, and whatever a check
+saves is known to the next. That ends at the first check which meets the bug and passes. One that
+never meets it passes too, but shows nothing, and so does not end the count.
 """
 
 import argparse
-import copyreg
 import random
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from itertools import islice, permutations
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from sessionspec.properties.builtin.mutants import MUTANTS
-from sessionspec.properties.builtin.target import builtin_target
 from sessionspec.properties.history import seeds
-from sessionspec.properties.run.replay import replay
-from sessionspec.properties.run.tally import Tally
-from sessionspec.properties.search.check import check, warm_up_hypothesis
-from sessionspec.properties.search.search import Options
-from sessionspec.properties.targets.supervisor import Supervisor
-
-REGRESSIONS = Path(__file__).parents[1] / "tests" / "regressions"
-TARGETS = {path: seeds.target_of(path) for path in seeds.find([REGRESSIONS])}
-SEEDS = {
-    name: tuple(path for path, target in TARGETS.items() if target == f"mutant:{name}")
-    for name in MUTANTS
-}
+from sessionspec.properties.machines.sources import ROUND
+from sessionspec.properties.search.check import after_the_opening_pass, batches
+from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.search import Options, Search
 
 
-class Combined(type):
-    """The kind of a store that is made here, and so cannot be imported by name."""
+class Count(NamedTuple):
+    seeds: int
+    failed_checks: int
+    has_passed: bool
 
 
-# Some operations send the store's class to another interpreter.
-copyreg.pickle(Combined, lambda store: (type, ("Planted", store.__bases__, {"swaps": store.swaps})))
-
-
-def planted(*names):
-    stores = tuple(MUTANTS[name].store for name in names)
-    swaps = {pattern: new for store in stores for pattern, new in store.swaps.items()}
-    return builtin_target("+".join(names), Combined("Planted", stores, {"swaps": swaps}))
-
-
-def has_both(pair):
-    target = planted(*pair)
-    with Supervisor(target) as supervisor:
-        known, second = (
-            [
-                replay(seeds.load(path, target.kinds, target.invariants), supervisor, Tally())
-                for path in SEEDS[name]
-            ]
-            for name in pair
-        )
-    return all(each.same for each in known) and any(each.violations for each in second)
-
-
-def new_findings(names, seed, examples, is_known=True):
-    """With a seed known, the search stops at the first finding that it does not explain."""
-    options = Options()
-    if is_known:
-        options = Options(known=SEEDS[names[0]], is_enough=lambda run: bool(run.new_findings))
-    found = check(planted(*names), seed, examples, options).new_findings
-    broken = (f"{each.violation.invariant}:{each.violation.subject}" for each in found)
-    print(*names, "->", *broken, flush=True)
-    return len(found)
+def seeds_needed(target, random_seeds, examples):
+    failed_checks, has_passed = 0, False
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        for seed in random_seeds:
+            search = Search(target, seed, Options(save=folder, known=(folder,)))
+            result = after_the_opening_pass(search, batches(search, ROUND, examples))
+            failed_checks += result.exit_code != 0
+            if has_passed := result.exit_code == 0 and search.first_failure is not None:
+                break
+        return Count(len(list(seeds.find([folder]))), failed_checks, has_passed)
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("part", choices=["pairs", "alone", "findings"])
-    parser.add_argument("--sample", type=int, default=100, help="how many pairs, or mutants")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--examples", type=int, help="by default, as many as a check tries")
-    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--sample", type=int, default=len(MUTANTS), help="how many mutants")
+    parser.add_argument("--seed", type=int, default=0, help="of the sample, and the first check")
+    parser.add_argument("--examples", type=int, default=200, help="in each check")
+    parser.add_argument("--checks", type=int, default=8, help="the most, for one mutant")
     options = parser.parse_args()
-    cases = list(permutations(MUTANTS, 2 if options.part == "pairs" else 1))
-    random.Random(options.seed).shuffle(cases)
-    cases = list(
-        islice(filter(has_both, cases) if options.part == "pairs" else cases, options.sample)
-    )
-    warm_up_hypothesis()
-    search = partial(
-        new_findings,
-        seed=options.seed,
-        examples=options.examples,
-        is_known=options.part != "findings",
-    )
-    with ProcessPoolExecutor(options.jobs) as pool:
-        counts = list(pool.map(search, cases))
-    if options.part == "findings":
-        caught = [count for count in counts if count]
-        print(f"Of {len(caught)} caught: median {median(caught):g}, most {max(caught)}")
-    else:
-        print(f"{sum(map(bool, counts))} of {len(counts)} checks failed")
+    sample = random.Random(options.seed).sample(sorted(MUTANTS), options.sample)
+    print("The sample:", *sample, flush=True)
+    random_seeds, passed = range(options.seed, options.seed + options.checks), []
+    for name in sample:
+        count = seeds_needed(load_target(f"mutant:{name}"), random_seeds, options.examples)
+        end = "then one passed" if count.has_passed else "and none met the bug and passed"
+        print(
+            f"{name}: {count.seeds} seeds, {count.failed_checks} checks failed, {end}", flush=True
+        )
+        passed += [count.seeds] if count.has_passed else []
+    if passed:
+        print(f"{len(passed)} of {len(sample)} came to pass.", end=" ")
+        print(f"They needed a median of {median(passed):g} seeds, and at most {max(passed)}.")
 
 
 if __name__ == "__main__":

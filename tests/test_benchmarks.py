@@ -6,13 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from sessionspec.model.builtin.callers import InAsciiLocale
-from sessionspec.model.features.selection import Select
-from sessionspec.model.lifecycle import Create
 from sessionspec.properties.adapters import SHIPPED
-from sessionspec.properties.run.options import RunOptions
-from sessionspec.properties.run.replay import play
-from sessionspec.properties.targets.supervisor import Supervisor
+from sessionspec.properties.search.loading import load_target
+from tests.triage import RewindsTooFar, Sound
 
 BENCHMARKS = Path(__file__).resolve().parents[1] / "benchmarks"
 sys.path.insert(0, str(BENCHMARKS))
@@ -147,8 +143,6 @@ def test_a_time_at_the_cap_gives_only_a_bound(theirs, ours, ratio):
     assert search_speed.cells(search_speed.Times(theirs, ours), cap=10)[2] == ratio
 
 
-def test_a_store_with_two_mutants_can_be_called_from_another_interpreter():
-    target = known_bugs.planted("stale-rewrite", "query-is-syntax")
-    history = [Create("a"), InAsciiLocale(Select("a", "hello"), look=True)]
-    with Supervisor(target) as supervisor:
-        assert play(supervisor, history, RunOptions()).violations == []
+def test_a_check_that_never_met_the_bug_does_not_end_the_count_of_seeds():
+    assert known_bugs.seeds_needed(load_target(Sound), [0], 1) == (0, 0, False)
+    assert known_bugs.seeds_needed(load_target(RewindsTooFar), [0, 1, 2], 5) == (1, 1, True)

@@ -7,7 +7,7 @@ import attrs
 from attrs import evolve
 
 from sessionspec.model.faults import Fault
-from sessionspec.model.lifecycle import Create, Delete, Recreate, Reopen, Restart
+from sessionspec.model.lifecycle import Create, Delete, Recreate, Reopen, Restart, SetClock
 from sessionspec.model.operations import Birth, OnChat, Op, nth_name, parts
 from sessionspec.model.races import Race
 from sessionspec.model.state import Message
@@ -96,6 +96,10 @@ def _in_plainer_ways(violation: Violation, position: int) -> Iterator[Trace]:
         yield replaced(trace, position, *op.wrapped(), Reopen())
     elif isinstance(op, Restart):
         yield replaced(trace, position, Reopen(look=op.look))
+    elif isinstance(op, SetClock):  # Only how far the clock later moves from here may matter.
+        later = trace[position + 1 :]
+        moved = (evolve(o, to=o.to - op.to) if isinstance(o, SetClock) else o for o in later)
+        yield (*trace[:position], *moved)
     elif isinstance(op, Birth):
         ids = {chat.name: chat.id for chat in violation.chats}
         earlier = chats_born(trace[:position])

@@ -1,19 +1,26 @@
 """Known seeds, and which failures they excuse.
 
-A seed for `create; append; reopen`, after which the read has lost a message, excuses a failure
-with that signature whose shrunk history is `create; append; fork; reopen`. It does not excuse
-`create; append; rewind`, which loses a message with no reopen, and so must be another bug.
+Two bugs can have one signature, so a failure's shrunk history must also be like the seed's. Take
+a seed for `create; append(role="system")`, after which the read has lost a message. It excuses
+`create; fork; append(role="tool")`. These lose a message too, but must be other bugs:
+
+- `create; append(role="user")`, which does without the role that the seed needs;
+- `create; append(role="system"); rewind`, where nothing is wrong until the rewind.
+
+Each of these conditions can only turn a known failure into a new one, and never the other way.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from attrs import frozen
 
 from sessionspec.model.faults import Fault
-from sessionspec.model.operations import Op, parts
+from sessionspec.model.operations import parts
 
 from ..errors import CannotRun
+from ..history.edits import Trace, unwrapped
+from ..history.notation import to_json
 from ..history.violation import Violation
 from ..run.replay import replay
 from ..run.tally import Tally
@@ -27,20 +34,53 @@ class Known:
     violation: Violation  # What the seed's own history shows today.
     signature: Mapping[str, str]  # Its parts. The seed's owner may have deleted some.
     reason: str = ""
+    config: str | None = None  # The one that its failure needs, if that is not the first.
 
     def has_signature_of(self, found: Violation) -> bool:
         return found.signature.has(self.signature)
 
+    def may_excuse(self, found: Violation) -> bool:
+        """It has the seed's signature, and the seed's kinds of operation in their order."""
+        theirs = iter(_kinds(found.trace))
+        are_in_order = all(kind in theirs for kind in _kinds(_before_a_last_fault(self.violation)))
+        return self.has_signature_of(found) and are_in_order
+
     def excuses(self, shrunk: Violation) -> bool:
-        theirs = iter(part.name for op in shrunk.trace for part in parts(op))
-        are_in_order = all(kind in theirs for kind in _kinds(self.violation.trace))
-        return self.has_signature_of(shrunk) and are_in_order
+        """A seed that was widened by hand is taken at its word."""
+        is_widened = self.signature != self.violation.signature.parts
+        return self.may_excuse(shrunk) and (is_widened or self._has_the_form_of(shrunk))
+
+    def _has_the_form_of(self, shrunk: Violation) -> bool:
+        ours, theirs = self.violation.trace, shrunk.trace
+        has_its_config = self.config in (None, shrunk.config)
+        sets_its_fields = _fields_set(ours) <= _fields_set(theirs)
+        ends_in_one_of_its_kinds = theirs[-1].name in _kinds(ours)
+        return has_its_config and sets_its_fields and ends_in_one_of_its_kinds
 
 
-def _kinds(trace: Sequence[Op]) -> list[str]:
-    """A last fault, and what it struck, are in the signature, where they can be deleted."""
-    ops = trace[:-1] if isinstance(trace[-1], Fault) else trace
-    return [part.name for op in ops for part in parts(op)]
+def _kinds(trace: Trace) -> list[str]:
+    return [part.name for op in trace for part in parts(op)]
+
+
+def _before_a_last_fault(violation: Violation) -> Trace:
+    """That fault, and what it struck, are in the signature, where they can be deleted."""
+    trace = violation.trace
+    return trace[:-1] if isinstance(trace[-1], Fault) else trace
+
+
+def _fields_set(trace: Trace) -> set[str]:
+    """The names of those that do not have their defaults, in operations and in messages."""
+    ops = (to_json(part) for op in trace for part in unwrapped(op))
+    return {name for op in ops for name in _keys(op)} - {"look"}
+
+
+def _keys(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _keys(item)
 
 
 def load_known(path: Path, supervisor: Supervisor) -> Known | None:
@@ -48,8 +88,9 @@ def load_known(path: Path, supervisor: Supervisor) -> Known | None:
     target = supervisor.target
     seed = load_seed(path, target)
     done = replay(seed, supervisor, Tally())
-    if done.same:
-        return Known(path, done.same, seed.signature or done.same.signature.parts, seed.reason)
+    if found := done.same:
+        config = None if found.config == target.configs[0] else found.config
+        return Known(path, found, seed.signature or found.signature.parts, seed.reason, config)
     if done.obstacle:
         raise CannotRun(f"{path} cannot be run on {target.name}: {done.obstacle}")
     return None

@@ -80,6 +80,9 @@ def _shrunk(replays: Replays, found: Violation, known: Sequence[Known]) -> list[
     if not recurred and any(isinstance(op, Crash) for op in best.trace):
         if _recurrence(supervisor, best, evolve(for_real, crashes_for_real=False)):
             return []
+    if len(recurred) < len(again):  # Then its history may well have more than it needs.
+        if seed := next((each for each in known if each.may_excuse(best)), None):
+            return [as_known(best, seed)]
     return [Counterexample(recurred[0] if recurred else best, (len(recurred), len(again)), cost)]
 
 
