@@ -51,6 +51,16 @@ class Allowed(ABC):
         """The right answer that is most like `seen`, to show beside it."""
 
 
+class Anything(Allowed):
+    """For a read of which nothing is claimed in this state."""
+
+    def allows(self, seen: object) -> bool:
+        return not (isinstance(seen, Error) and seen.is_fatal)
+
+    def nearest(self, seen: object) -> object:
+        return None
+
+
 @frozen
 class OneOf(Allowed):
     """Any one of these answers."""

@@ -3,6 +3,7 @@
 Both are plain data, and the same whichever provider's format a runtime speaks.
 """
 
+from itertools import takewhile
 from typing import Literal
 
 from attrs import frozen
@@ -80,6 +81,30 @@ class Exchange:
     def words(self) -> set[str]:
         """The planted words of the request."""
         return planted_in(message.text for message in self.prompt)
+
+    @property
+    def paired(self) -> list[PromptMessage]:
+        """The prompt as a provider would take it: a result for each call, and no other results."""
+        mended: list[PromptMessage] = []
+        waiting: list[str | None] = []
+        for number, message in enumerate(self.prompt):
+            if message.role == "tool":
+                if message.answers not in waiting:
+                    continue
+                waiting.remove(message.answers)
+            mended.append(message)
+            answered = self._answered_after(number)
+            waiting += (id for id in message.calls if id in answered)
+            mended += (
+                PromptMessage("tool", answers=id) for id in message.calls if id not in answered
+            )
+        return mended
+
+    def _answered_after(self, number: int) -> set[str | None]:
+        """Only OpenAI's Responses lets other messages come between a call and its result."""
+        later = self.prompt[number + 1 :]
+        at_once = takewhile(lambda message: message.role == "tool", later)
+        return {message.answers for message in (later if self.wire == "responses" else at_once)}
 
 
 @frozen

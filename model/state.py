@@ -50,6 +50,8 @@ class Rule:
     refuses: "Callable[[State, Op], Refusal | None] | None" = None
     # Why the operation cannot come next in a history.
     why_not: "Callable[[State, Op], str | None] | None" = None
+    # What a read may give in place of its usual answer, given its name and any chat. Or else None.
+    answers: "Callable[[State, str, str | None], object] | None" = None
 
 
 @frozen

@@ -48,6 +48,14 @@ def answer(state: State, read: Callable[..., object], chat: str | None, *args: o
     return OneOf((expected, ODD_INPUT)) if _may_be_refused_yet(state, chat) else expected
 
 
+def answer_by_a_rule(state: State, method: str, chat: str | None) -> object:
+    """What another feature says that a read of a living chat, or of the store, may give."""
+    for rule in state.rules if chat is None or chat in state.chats else ():
+        if rule.answers and (allowed := rule.answers(state, method, chat)) is not None:
+            return allowed
+    return None
+
+
 def why_not(state: State, op: Op) -> str | None:
     """Why `op` cannot come next: it names what does not exist, or nothing is claimed of it."""
     if isinstance(op, Birth) and state.knows(op.chat):
@@ -81,7 +89,7 @@ def _apply(state: State, op: Op, start: State | None = None) -> list[Outcome]:
             outcomes.append(Outcome(state, effect))
             continue
         outcome = effect if isinstance(effect, Outcome) else Outcome(effect)
-        if not (op.is_query or isinstance(outcome.result, Refusal | None)):
+        if not (op.is_query or isinstance(outcome.result, Refusal | OneOf | None)):
             raise TypeError(f"{type(op).__name__} has a result, so it must set is_query = True")
         outcomes.append(evolve(outcome, state=taken_effect(state, op, outcome.state)))
     return outcomes

@@ -18,6 +18,8 @@ from sessionspec.model.features.usage import CONFLICT, COUNTS
 from sessionspec.store.seam import forget_minted_ids_for_test
 from sessionspec.store.store import DATABASE
 
+from .turn_loop import TOOL, TurnLoop
+
 Data = dict[str, Any]
 PAGE, ALL = 20, 10**6  # The default limit on hits, and one that is never reached.
 
@@ -43,6 +45,7 @@ def logged_errors() -> Iterator[list[Exception]]:
 class StoreAdapter:
     database = DATABASE
     kept_tables = ("audit",)
+    tool = TOOL
     sources = ("sessionspec.store",)
     policy: ClassVar = {
         "ids": "monotone",
@@ -54,6 +57,7 @@ class StoreAdapter:
         "bad_input": "refused",
         "message_data": "kept",
         "queries": "ranked-words",
+        "context": "summarised",
         "batch": "atomic",
         "durability": "power-loss",
         "field_values": "json",
@@ -77,6 +81,7 @@ class StoreAdapter:
         self.seconds, self.is_open = 0, True
         self.store = open_store(lambda: self.seconds)
         vars(self).update({name: getattr(self.store, name) for name in self.SAME})
+        self.send = getattr(self.store, "turn_loop", TurnLoop)(self.store).send  # A mutant's own.
 
     def close(self) -> None:
         """A close must erase, or say that it has not. It may say so in its log."""

@@ -29,6 +29,7 @@ from sessionspec.store.fields import ONE_FIELD, Scope
 from sessionspec.store.transcript import EVERY, Encoded, encode
 
 from .environment import Rigged
+from .turn_mutants import LOOPS
 
 
 @frozen
@@ -682,3 +683,10 @@ class CheckThenWrite(Faulty):
         with self._writing(chat):
             self._drop(chat, EVERY)
             self._add(chat, rows)
+
+
+# Turns. The store is sound, and the loop that runs on it is not.
+
+for _loop, _breaks, _report in LOOPS:
+    _members = {"__doc__": _loop.__doc__, "turn_loop": _loop}
+    mutant(_breaks, _report)(type(_loop.__name__, (Faulty,), _members))

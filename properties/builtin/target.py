@@ -12,6 +12,7 @@ from .feature import builtin
 from .scenarios import SCENARIOS
 
 SECONDS_PER_APPEND = 0.00005
+SECONDS_PER_TURN = 0.005
 
 
 def builtin_target(name: str, store: type[Rigged] = Rigged) -> Target:
@@ -23,6 +24,7 @@ def builtin_target(name: str, store: type[Rigged] = Rigged) -> Target:
         described.having("built-in", *TRAITS, "upgrade", "files", "travel", "fast", "moderate"),
         policies=dict.fromkeys(Environment.configs, described.policy),
         seconds_per_append=SECONDS_PER_APPEND,
+        seconds_per_turn=SECONDS_PER_TURN,
         scenarios=tuple(SCENARIOS),
         warnings=(),
     )

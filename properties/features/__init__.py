@@ -14,6 +14,7 @@ from .selection import selection
 from .tiers import tiers
 from .transcript import transcript, windows
 from .transfer import transfer
+from .turns import turns
 from .usage import usage
 
 # Their reads are made in this order.
@@ -34,6 +35,7 @@ FEATURES = (
     compaction,
     paging,
     transfer,
+    turns,
     faults,
     races,
 )

@@ -56,7 +56,7 @@ def struck(step: Step, *kinds: type[Op]) -> bool:
     return step.is_struck and isinstance(step.act, kinds)
 
 
-@faults.situation("a fault undid a write", "faults")
+@faults.situation("a fault undid a write", "faults", "append")
 def _write_was_undone(step: Step) -> bool:
     return struck(step, Append, Rewrite) and step.after.chats == step.before.chats
 

@@ -51,7 +51,7 @@ def _on_one_chat(step: Step, first: type[OnChat], second: type[OnChat]) -> Itera
             yield one.chat
 
 
-@races.situation("two creates of one id overlapped", "races", "caller")
+@races.situation("two creates of one id overlapped", "races", "caller", "append")
 def _creates_overlapped(step: Step) -> bool:
     return any(
         isinstance(one, Create) and isinstance(other, Create) and one.id and one.id == other.id
@@ -59,12 +59,12 @@ def _creates_overlapped(step: Step) -> bool:
     )
 
 
-@races.situation("two appends to one chat overlapped", "races")
+@races.situation("two appends to one chat overlapped", "races", "append")
 def _appends_overlapped(step: Step) -> bool:
     return any(_on_one_chat(step, Append, Append))
 
 
-@races.situation("two first writes to a chat overlapped", "races")
+@races.situation("two first writes to a chat overlapped", "races", "append")
 def _first_writes_overlapped(step: Step) -> bool:
     chats = _on_one_chat(step, Append, Append)
     return any(
@@ -72,6 +72,6 @@ def _first_writes_overlapped(step: Step) -> bool:
     )
 
 
-@races.situation("a read overlapped a delete", "races", "delete")
+@races.situation("a read overlapped a delete", "races", "append", "delete")
 def _read_overlapped_a_delete(step: Step) -> bool:
     return any(_on_one_chat(step, Read, Delete))

@@ -68,28 +68,28 @@ def _appended(step: Step) -> model.Append | None:
     return step.act if isinstance(step.act, model.Append) else None
 
 
-@transcript.situation("a batch was empty")
+@transcript.situation("a batch was empty", "append")
 def _batch_was_empty(step: Step) -> bool:
     return (op := _appended(step)) is not None and not op.messages
 
 
-@transcript.situation("a message was the system's or a tool's")
+@transcript.situation("a message was the system's or a tool's", "append")
 def _had_another_role(step: Step) -> bool:
     op = _appended(step)
     return op is not None and any(message.role in ("system", "tool") for message in op.messages)
 
 
-@transcript.situation("a message had text beyond ASCII")
+@transcript.situation("a message had text beyond ASCII", "append")
 def _had_unicode(step: Step) -> bool:
     op = _appended(step)
     return op is not None and not all(message.text.isascii() for message in op.messages)
 
 
-@transcript.situation("a chat of over 100 messages was read")
+@transcript.situation("a chat of over 100 messages was read", "append")
 def _long_chat_read(step: Step) -> bool:
     return any(len(seen) > 100 for _, seen in step.answers("read"))
 
 
-@transcript.situation("a chat of over 10,000 messages was read", "fast")
+@transcript.situation("a chat of over 10,000 messages was read", "append", "fast")
 def _very_long_chat_read(step: Step) -> bool:
     return any(len(seen) > 10_000 for _, seen in step.answers("read"))

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 
 from sessionspec.model.answers import Error, Refusal
+from sessionspec.model.llm import Round
 from sessionspec.model.operations import Birth, Op
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Said
@@ -70,12 +71,20 @@ def _argument(op: Op, field: "attrs.Attribute[Any]") -> str:
             return " | ".join("; ".join(map(call, lane)) for lane in value)
         case "messages":
             return ", ".join(map(_message, value)) or "[]"
+        case "script":
+            return ", ".join(map(_round, value))
         case "files":
             return show(dict(value), 80)
         case "value" if hasattr(op, "field"):  # It is JSON already.
             return show(json.loads(value), 60)
     is_named = field.default is not attrs.NOTHING or field.name == "at"
     return f"{field.name}={show(value, 60)}" if is_named else show(value, 60)
+
+
+def _round(round: Round) -> str:
+    values = ((each, getattr(round, each.name)) for each in attrs.fields(Round))
+    unusual = [f"{each.name}={show(value)}" for each, value in values if value != each.default]
+    return f"round({', '.join(unusual)})"
 
 
 def _message(message: Message) -> str:

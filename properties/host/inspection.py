@@ -7,7 +7,7 @@ from typing import Any
 
 from .replies import plain
 
-ATTRIBUTES = ("policy", "database", "kept_tables", "sources", "field_scopes", "compound")
+ATTRIBUTES = ("policy", "database", "kept_tables", "sources", "field_scopes", "compound", "tool")
 
 
 def method_of(adapter: Any, name: str) -> Any:

@@ -22,7 +22,7 @@ PROTOCOL = 1
 MAX_LINE = 128 * 2**20
 STDERR_KEPT = 8192
 STDERR_LINES = 20
-ATTRIBUTES = ("policy", "database", "kept_tables", "field_scopes", "compound")
+ATTRIBUTES = ("policy", "database", "kept_tables", "field_scopes", "compound", "tool")
 
 
 class Refused(Exception):

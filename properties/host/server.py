@@ -83,6 +83,10 @@ class Server:
         self.loop  # noqa: B018  It must exist before the call makes a task on it.
         return suspensions.cancel(self.session, self.executor, call, at)
 
+    def cancel_when_held(self, call: Call, held: Call, release: Call) -> Reply:
+        self.loop  # noqa: B018  As above.
+        return suspensions.cancel_when_held(self.session, self.executor, call, held, release)
+
     def threads(self, *arguments: Any) -> object:
         return lanes.in_threads(self.session, *arguments)
 

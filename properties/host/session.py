@@ -17,6 +17,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from . import signals
 from .inspection import method_of
 from .replies import Misuse, ProgramDied, Reply, failure, plain
 
@@ -182,6 +183,9 @@ class Session:
     def _tell_time(self, adapter: Any) -> None:
         if self.clock is not None and method_of(adapter, "set_clock"):
             self.invoke(adapter.set_clock, self.clock)
+
+    def signal(self, _: int, url: str) -> Any:
+        return signals.signal(url)
 
     def lookup(self, via: int, chat_id: str) -> "str | None":
         """The name of the chat whose handle the store gives for this id."""

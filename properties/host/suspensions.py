@@ -100,6 +100,30 @@ def cancel(session: Session, executor: Executor, call: Call, at: int) -> tuple[R
     return reply, points
 
 
+def cancel_when_held(
+    session: Session, executor: Executor, call: Call, held: Call, release: Call
+) -> Reply:
+    """The call's reply when it is cancelled once `held` has returned. A thread of its may be
+    waiting at the hold, so that is released before the call is waited for."""
+
+    async def play() -> Reply:
+        earlier = asyncio.all_tasks()
+        task = asyncio.create_task(perform(session, call))
+        waiting = asyncio.create_task(perform(session, held))
+        await asyncio.wait([task, waiting], return_when=asyncio.FIRST_COMPLETED)
+        task.cancel()
+        await asyncio.wait([task], timeout=SETTLING)
+        await asyncio.gather(perform(session, release), waiting, task)
+        await _settle(executor, earlier)
+        return task.result()
+
+    try:
+        attach_beforehand(session, call)
+    except BaseException as error:
+        return session.failure(error)
+    return session.loop().run_until_complete(play())
+
+
 async def _settle(executor: Executor, earlier: set["asyncio.Task[Any]"]) -> None:
     """Wait for what the cancelled call has left running, so that it cannot land after a look."""
     deadline, mine = time.monotonic() + MAX_SETTLING, {asyncio.current_task()}

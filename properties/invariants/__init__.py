@@ -4,7 +4,7 @@ A function yields a `Failure` for each thing that it finds wrong. It is stated o
 and over what was observed. `matches-model` alone asks no more than whether the model agrees.
 """
 
-from . import identity, owners, usage, content, authority, faults, races, upgrades  # isort: skip
+from . import identity, owners, usage, content, turns, authority, faults, races, upgrades  # isort: skip
 from .invariant import INVARIANTS, Invariant
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "identity",
     "owners",
     "races",
+    "turns",
     "upgrades",
     "usage",
 ]

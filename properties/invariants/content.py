@@ -10,10 +10,12 @@ from sessionspec.model.transcript import as_read
 from ..observe.step import Failure, Step
 from .comparisons import caused_by_the_step, changed_answers
 from .invariant import Control, invariant
+from .turns import BY_A_NEW_PROCESS, WITHOUT_RESTARTS, has_a_request
 
 
 def _sees_messages(step: Step) -> bool:
-    return bool(step.observation) and any(chat.messages for chat in step.after.chats.values())
+    is_read = bool(step.observation) and any(chat.messages for chat in step.after.chats.values())
+    return is_read or has_a_request(step)
 
 
 @invariant(is_tested_by=_sees_messages)
@@ -87,12 +89,14 @@ def refusals_change_nothing(step: Step) -> Iterator[Failure]:
 
 
 def _compares_connections(step: Step) -> bool:
-    return bool(step.observation and step.before.chats and (step.has_opened or step.second))
+    is_read = bool(step.observation and step.before.chats and (step.has_opened or step.second))
+    return is_read or WITHOUT_RESTARTS in step.evidence
 
 
 def _is_read_by_a_new_process(step: Step) -> bool:
     has_content = any(chat.messages or chat.slots for chat in step.after.chats.values())
-    return step.is_new_process and has_content and bool(step.observation)
+    is_read = step.is_new_process and has_content and bool(step.observation)
+    return is_read or bool(step.evidence.get(BY_A_NEW_PROCESS))
 
 
 NEW_PROCESS_READS = Control(

@@ -5,6 +5,7 @@ from functools import partial
 
 from sessionspec.model.answers import Refusal
 from sessionspec.model.faults import Crash, Fault
+from sessionspec.model.features.turns import RECORDS, Send
 from sessionspec.model.operations import OnChat
 
 from ..observe.step import Failure, Step
@@ -23,8 +24,11 @@ def _stopped_a_write(kind: str, step: Step) -> bool:
     if not (isinstance(step.op, Fault) and step.op.category == kind and step.fault):
         return False
     is_a_write = isinstance(step.act, OnChat) and step.act.when_late == "message"
-    if not (is_a_write and step.is_struck and step.observation and not step.dead_handle):
+    is_seen = bool(step.observation) or isinstance(step.act, Send)  # The next turn reads it.
+    if not (is_a_write and step.is_struck and is_seen and not step.dead_handle):
         return False
+    if isinstance(step.op, Crash) and isinstance(step.act, Send):
+        return step.is_new_process and not RECORDS.of(step.after)[step.act.text].has_returned
     if isinstance(step.op, Crash):
         could_have_changed = any(each.state.chats != step.before.chats for each in step.allowed)
         return step.is_new_process and could_have_changed and step.after.chats == step.before.chats
@@ -82,7 +86,7 @@ def all_or_nothing(step: Step) -> Iterator[Failure]:
     """
     is_the_next_call = isinstance(step.previous, Fault) and not (step.race or step.is_struck)
     was_due_to_work = not isinstance(step.outcome.result, Refusal)
-    if is_the_next_call and was_due_to_work and step.has_failed:
+    if is_the_next_call and was_due_to_work and step.has_failed and not step.has_right_result:
         yield from caused_by_the_step([step.wrong_result()])
     if not (step.fault and step.fault.has_struck):
         return

@@ -16,6 +16,7 @@ from ..observe.step import Failure, Step
 from ..observe.storage import Search, Storage, Trace
 from .comparisons import caused_by_the_step, changed_answers, has_more_than
 from .invariant import Control, invariant
+from .turns import follows_a_dead_chats_turn
 
 SAMPLE = 8  # Of a dead chat's messages, how many to look for at each end.
 SHORTEST_DISTINCTIVE_ID = 5  # A shorter one, or one of digits alone, could match a date by chance.
@@ -24,7 +25,8 @@ MINTING = Create | Spawn | Fork
 
 def _follows_a_chat_with_belongings(step: Step) -> bool:
     dead = (step.before.dead[name] for name in step.predecessors)
-    return bool(step.observation) and any(map(_owned_something, dead))
+    is_read = bool(step.observation) and any(map(_owned_something, dead))
+    return is_read or follows_a_dead_chats_turn(step)
 
 
 def _owned_something(chat: Chat) -> bool:
@@ -102,10 +104,10 @@ def below(step: Step, ids: Iterable[str]) -> Iterator[Failure]:
 
 
 def _excused_by_policy(step: Step) -> list[str]:
-    return [step.outcome.waiver] if step.outcome.waiver and step.dead_handle else []
+    return [step.outcome.waiver] if step.outcome.waiver and step.is_late else []
 
 
-@invariant(is_tested_by=lambda step: step.dead_handle, waivers=_excused_by_policy)
+@invariant(is_tested_by=lambda step: step.is_late, waivers=_excused_by_policy)
 def stale_handles_refused(step: Step) -> Iterator[Failure]:
     """A dead chat's handle neither revives it nor touches its successor.
 

@@ -13,11 +13,13 @@ from ..observe.step import Failure, Read, Step
 from ..observe.storage import Storage, Trace
 from .comparisons import caused_by_the_step, has_more_than
 from .invariant import invariant
+from .turns import follows_another_owners_turn
 
 
 def _has_two_owners(step: Step) -> bool:
     is_owner_deleted = isinstance(step.act, DeleteOwner) and bool(step.died)
-    return bool(step.observation) and (len(owners(step.after)) > 1 or is_owner_deleted)
+    is_read = bool(step.observation) and (len(owners(step.after)) > 1 or is_owner_deleted)
+    return is_read or follows_another_owners_turn(step)
 
 
 @invariant("create_for", is_tested_by=_has_two_owners)

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from attrs import evolve
+
 from sessionspec.model.answers import SomeKeys
 from sessionspec.model.features.transfer import ImportChat
+from sessionspec.model.features.turns import CHARGES
 from sessionspec.model.features.usage import (
     BOOKINGS,
     CONFLICT,
@@ -12,20 +15,22 @@ from sessionspec.model.features.usage import (
     is_booked_by_turn,
     total,
 )
+from sessionspec.model.step import answer_by_a_rule
 from sessionspec.model.transcript import ClearChat
 
 from ..observe.step import Failure, Read, Step
 from .invariant import invariant
 
 FROM_EVENTS = {"usage": "usage_from_events", "total_usage": "total_usage_from_events"}
+TOTALS = (*FROM_EVENTS, *FROM_EVENTS.values(), "deleted_usage")
 
 
 def _sees_usage(step: Step) -> bool:
     chats = [*step.before.chats.values(), *step.after.chats.values()] if step.observation else []
-    return any(BOOKINGS in chat.slots for chat in chats)
+    return any(BOOKINGS in chat.slots or CHARGES in chat.slots for chat in chats)
 
 
-@invariant("record_usage", "usage_from_events", is_tested_by=_sees_usage)
+@invariant("spend", "usage_from_events", is_tested_by=_sees_usage)
 def usage_sums_agree(step: Step) -> Iterator[Failure]:
     """Canonical events and running totals give the same sums, per chat and overall.
 
@@ -50,15 +55,19 @@ def usage_sums_agree(step: Step) -> Iterator[Failure]:
 
 
 def _excused_by_policy(step: Step) -> list[str]:
-    return [step.outcome.waiver] if step.outcome.waiver and not step.dead_handle else []
+    return [step.outcome.waiver] if step.outcome.waiver and not step.is_late else []
 
 
-@invariant("record_usage", is_tested_by=_sees_usage, waivers=_excused_by_policy)
+@invariant("spend", is_tested_by=_sees_usage, waivers=_excused_by_policy)
 def usage_is_conserved(step: Step) -> Iterator[Failure]:
-    """Live and deleted spend add up to all that was ever recorded.
+    """Live and deleted spend add up to all that was ever recorded, or that the LLM billed.
 
     Why: two sums can agree and both be wrong. Tokens were paid for whatever their purpose, and
     whatever later becomes of the chat: a rewind, a rewrite, a fork, a delete or a reset.
+
+    Of a turn, a response that the runtime acted on must count, even if the turn then fails or is
+    cancelled. One that it may not have seen may count, as may those of a turn that a crash or a
+    disk error struck. Cached tokens may be counted within `input`, or apart from it.
 
     Not claimed: that spend outlives a rewind or a delete, or that two records in one turn add
     up, where the adapter's policy says otherwise. A lost database loses its spend.
@@ -68,6 +77,12 @@ def usage_is_conserved(step: Step) -> Iterator[Failure]:
     state = step.after
     if step.outcome.result == CONFLICT and not step.has_failed:
         yield step.wrong_result()
+    billed = [read for read, _ in step.answers(*TOTALS) if _has_a_bill(step, read)]
+    yield from (step.wrong_answer(read) for read in billed if read in step.unexplained)
+    recorded_only = {
+        read: seen for read, seen in step.observation.answers.items() if read not in billed
+    }
+    step = evolve(step, observation=evolve(step.observation, answers=recorded_only))
     for read, seen in step.answers("usage", "usage_from_events"):
         recorded = _spend(step, [str(read.chat)])
         if not recorded.allows(seen):
@@ -81,6 +96,10 @@ def usage_is_conserved(step: Step) -> Iterator[Failure]:
         kept = {count: sum(counts.get(count, 0) for *_, counts in rows) for count in COUNTS}
         if read in step.unexplained and not _spend(step, state.dead).allows(kept):
             yield step.wrong_answer(read)
+
+
+def _has_a_bill(step: Step, read: Read) -> bool:
+    return answer_by_a_rule(step.after, read.method, read.chat) is not None
 
 
 def _spend(step: Step, chats: Iterable[str]) -> SomeKeys:

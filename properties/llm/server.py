@@ -25,6 +25,7 @@ from .wire import Call, Format, Json, NotUnderstood, Request, Response, instance
 URL_VARIABLE = "SESSIONSPEC_LLM_URL"
 DUMMY_KEY = "sessionspec-dummy-key"
 KEY_VARIABLES = ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+LONGEST_WAIT = 15.0  # Seconds, for a turn to reach its hold.
 CLOSING_EVENTS = 3  # A stream is held, or breaks off, before its last few.
 
 
@@ -35,13 +36,20 @@ class ScriptedLLM:
         self.tool = tool
         self.problems: list[str] = []  # Why each request that was not understood was not.
         self._turns: list[Turn] = []
+        self.requests = 0  # How many it has answered.
         self._lock = threading.Lock()
         self._numbers = count(1)
         self.forget()
         self._server = _Server(self)
         self.origin = f"http://127.0.0.1:{self._server.server_address[1]}"
         self.url = f"{self.origin}/v1"
-        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+        self._is_closed = False
+        self._listening = threading.Thread(target=self._listen, daemon=True)
+        self._listening.start()
+
+    def _listen(self) -> None:
+        while not self._is_closed:
+            self._server.handle_request()
 
     def __enter__(self) -> Self:
         return self
@@ -50,7 +58,10 @@ class ScriptedLLM:
         self.close()
 
     def close(self) -> None:
-        self._server.shutdown()
+        """A connection wakes the listening thread, which `serve_forever` would leave to a poll."""
+        self._is_closed = True
+        socket.create_connection(self._server.socket.getsockname()).close()
+        self._listening.join()
         self._server.server_close()
 
     def forget(self) -> None:
@@ -81,10 +92,17 @@ class ScriptedLLM:
 
     @contextmanager
     def turn(
-        self, text: str, script: Sequence[Round] = (), hold: Hold | None = None
+        self,
+        text: str,
+        script: Sequence[Round] = (),
+        hold: Hold | None = None,
+        patience: float | None = None,
     ) -> Iterator[Turn]:
-        """Play this script while the block runs. A plain reply follows its last round."""
-        turn = Turn(text, script, hold)
+        """Play this script while the block runs. A plain reply follows its last round.
+
+        At `hold` it waits to be released, for at most `patience` seconds.
+        """
+        turn = Turn(text, script, hold, patience)
         with self._lock:
             self._turns.append(turn)
         try:
@@ -107,6 +125,7 @@ class ScriptedLLM:
                 early = format.reported_early(exchange.billed) if is_streamed else Tokens()
                 exchange = evolve(exchange, billed=early)
             turn.exchanges.append(exchange)
+            self.requests += 1
         return turn, exchange
 
     def _turn_of(self, request: Exchange) -> tuple[Turn, int | None]:
@@ -128,6 +147,14 @@ class ScriptedLLM:
             for call in exchange.calls
         ]
         return Response(f"scripted{next(self._numbers)}", model, text, calls, exchange.billed)
+
+    def signal(self, name: str) -> None:
+        """For the store's process, which waits for "held" and asks for "release" over HTTP."""
+        for turn in self._turns[:1]:
+            if name == "held":
+                turn.wait_until_held(LONGEST_WAIT)
+            else:
+                turn.release()
 
     def fetch(self, word: str) -> ToolCall | None:
         """The call whose URL this is, once any hold on it is over. None if its turn has ended."""
@@ -165,7 +192,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         folder, _, word = urlsplit(self.path).path.rpartition("/")
-        if folder != "/pages":
+        if folder == "/signals":
+            self.server.llm.signal(word)
+            self._send(200, "text/plain", word)
+        elif folder != "/pages":
             self._turn_down("the scripted LLM has no such endpoint")
         elif (call := self.server.llm.fetch(word)) and not call.fails:
             self._send(200, "text/plain", f"The page says {call.result}.")

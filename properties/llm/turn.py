@@ -1,5 +1,6 @@
 """One turn's script in play: which round a request gets, and the record of each exchange."""
 
+import re
 import threading
 from collections.abc import Sequence
 from typing import Literal
@@ -17,6 +18,7 @@ from sessionspec.model.llm import (
     llms_word,
     users_word,
 )
+from sessionspec.model.text import PLANTED
 
 Place = Literal["reply", "tool"]
 Hold = tuple[Place, int]  # The reply of that round, or its first tool call.
@@ -25,15 +27,37 @@ SIDE_TOKENS = Tokens(input=1000, output=7)
 
 
 class Turn:
-    def __init__(self, text: str, script: Sequence[Round], hold: Hold | None = None) -> None:
+    def __init__(
+        self,
+        text: str,
+        script: Sequence[Round],
+        hold: Hold | None = None,
+        patience: float | None = None,
+    ) -> None:
         self.text = as_sent(text)  # What to give the runtime.
         self.exchanges: list[Exchange] = []
         self.is_held = threading.Event()  # The hold has been reached.
         self._name, self._script, self._hold = text, script, hold
-        self._is_released = threading.Event()
+        self._is_released, self._is_held_or_released = threading.Event(), threading.Event()
+        self._patience = patience
+        self.has_run_out = False  # Of patience, so that it went on without being released.
 
     def release(self) -> None:
         self._is_released.set()
+        self._is_held_or_released.set()
+
+    def wait_until_held(self, seconds: float) -> None:
+        """Or until it is released, as when it has ended without reaching its hold."""
+        self._is_held_or_released.wait(seconds)
+
+    def words_sent(self, request: int) -> list[str]:
+        """The planted words of a request, counted from 1, but for those in the URLs of calls."""
+        texts = [
+            each.text
+            for exchange in self.exchanges[request - 1 : request]
+            for each in exchange.prompt
+        ]
+        return PLANTED.findall(re.sub(r"(/|call_)[a-z]{24}", "", " ".join(texts)))
 
     @property
     def is_waiting(self) -> bool:
@@ -43,7 +67,9 @@ class Turn:
         """Wait for `release`, if this is the hold and it has not been reached before."""
         if (place, round) == self._hold and not self.is_held.is_set():
             self.is_held.set()
-            self._is_released.wait()
+            self._is_held_or_released.set()
+            self.has_run_out = not self._is_released.wait(self._patience)
+            self.release()
 
     def round_for(self, prompt: Sequence[PromptMessage]) -> int | None:
         """The round that a request asks for, or None if it is no step of this turn.

@@ -21,7 +21,18 @@ from ..targets.target import Target
 
 # Each history goes with or without each of these. Leaving some out lets the rest go deeper, and
 # past a shallow bug. A feature's operations can be left out in the same way.
-VARIETIES = ("text", "replies", "roles", "data", "sizes", "names", "owners", "clock", "second")
+VARIETIES = (
+    "text",
+    "replies",
+    "roles",
+    "data",
+    "sizes",
+    "names",
+    "owners",
+    "clock",
+    "second",
+    "errors",
+)
 MAX_RESTARTS = 2  # In one history. Each costs as much as many steps.
 
 

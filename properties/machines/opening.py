@@ -23,6 +23,7 @@ from sessionspec.model.transcript import Append
 
 from ..targets.target import Target
 from .aimed import Aimed, Ops, Scenario, gives_something
+from .scenarios import turns
 from .scenarios.faults import FAULTS, Striker
 from .scenarios.races import WAYS, Way, any_race
 
@@ -51,6 +52,7 @@ def opening_pass(target: Target) -> list[Scenario]:
         if target.can(way)
     ]
     histories += [each for each in target.scenarios if each.source == "opening"]
+    histories += [_history(title, play) for title, play in turns.opening(target)]
     if target.old:
         histories.append(Scenario(the_old_build_hands_over, "opening upgrade", title="an upgrade"))
     histories += _faults(target)

@@ -34,9 +34,13 @@ def init(
     known: Annotated[str, typer.Option(metavar="DIR", help="For known violations.")] = KNOWN,
     jobs: Annotated[int, typer.Option(min=1, max=255, help="Searches each night.")] = 2,
     minutes: Annotated[int, typer.Option(min=1, max=320, help="How long each one runs.")] = 20,
+    turns: Annotated[
+        bool, typer.Option("--turns", help="Write the adapter with `send`, to check whole turns.")
+    ] = False,
 ) -> None:
     """Write a pytest file, folders for seeds and a nightly workflow. Overwrites nothing."""
-    for line in scaffold.carry_out(scaffold.plan(target, source, seeds, known, jobs, minutes)):
+    plan = scaffold.plan(target, source, seeds, known, jobs, minutes, turns)
+    for line in scaffold.carry_out(plan):
         print(printable(line))
 
 

@@ -32,7 +32,13 @@ class Plan:
 
 
 def plan(
-    target: str, source: str | None, seed_folder: str, known_folder: str, jobs: int, minutes: int
+    target: str,
+    source: str | None,
+    seed_folder: str,
+    known_folder: str,
+    jobs: int,
+    minutes: int,
+    turns: bool = False,
 ) -> Plan:
     """All input is checked here, before anything is written."""
     repository.require_top()
@@ -50,7 +56,8 @@ def plan(
         WORKFLOW: templates.workflow(searches, source, minutes, python, setup),
     }
     if adapter:
-        files = {adapter: templates.render("adapter.py", name=target.partition(":")[2])} | files
+        template = "runtime.py" if turns else "adapter.py"
+        files = {adapter: templates.render(template, name=target.partition(":")[2])} | files
     for folder in sorted({parent for path in files for parent in path.parents}):
         if os.path.lexists(folder) and not folder.is_dir():
             raise CannotRun(f"{folder} is in the way: it is not a folder")
@@ -116,7 +123,7 @@ def carry_out(plan: Plan) -> Iterator[str]:
 
 def _next_steps(plan: Plan, kept: list[Path]) -> Iterator[str]:
     if plan.adapter:
-        yield f"Fill in {plan.adapter}, so that it calls your store."
+        yield f"Fill in {plan.adapter}, so that it calls your store or runtime."
     if plan.target in SHIPPED:
         yield f"Install the store: {shlex.join(['pip', 'install', *SHIPPED[plan.target].requires])}"
     yield f"Try it: {shlex.join(['sessionspec', 'check', plan.target])}"

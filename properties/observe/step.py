@@ -8,6 +8,7 @@ from attrs import field, frozen
 
 from sessionspec.model.answers import Error, Refusal, allows, nearest
 from sessionspec.model.faults import Fault
+from sessionspec.model.features.held_turns import Hold
 from sessionspec.model.lifecycle import Recreate
 from sessionspec.model.operations import Birth, Op, Outcome
 from sessionspec.model.policy import Policy
@@ -170,6 +171,12 @@ class Step:
         """The dead chat whose handle this step used."""
         used = [] if isinstance(self.op, Recreate) else self.op.chats_named()[-1:]
         return next((name for name in used if name in self.before.dead), None)
+
+    @property
+    def is_late(self) -> bool:
+        """Whether it used a dead chat's handle, or went on with a turn whose chat had died."""
+        is_held = isinstance(self.op, Hold) and self.op.turn.chat in self.after.dead
+        return bool(self.dead_handle or is_held or (self.race and self.outcome.waiver))
 
     @property
     def has_failed(self) -> bool:

@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 from attrs import frozen
 
+from sessionspec.model.features.held_turns import Hold
 from sessionspec.model.operations import Birth, Op, parts
 from sessionspec.model.races import Race
 
@@ -63,6 +64,8 @@ def _chat(op: Op) -> str:
 
 def _race(race: Race) -> str:
     clauses = [f"race by {race.by}"]
+    if isinstance(race, Hold):
+        clauses.append(f"the turn held within the {race.within} of round {race.round}")
     if race.turns:
         clauses.append(f"in turns of {', '.join(map(str, race.turns))} statements")
     if race.kill_after is not None:

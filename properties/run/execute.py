@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sessionspec.model.faults import Fault
+from sessionspec.model.features.turns import sends_in
 from sessionspec.model.lifecycle import Recreate, Restart, Upgrade
 from sessionspec.model.operations import Op, parts
 from sessionspec.model.races import Race
@@ -10,7 +11,7 @@ from sessionspec.model.state import State
 from sessionspec.model.step import opened, why_not
 
 from ..targets.target import Target, in_words
-from . import faults, races
+from . import faults, races, turns
 from .driver import Driver
 from .execution import Execution, after, unchanged
 
@@ -21,6 +22,12 @@ def execute(driver: Driver, op: Op, states: Sequence[State]) -> Execution:
         states = [opened(state) for state in states]
         if error := driver.open():
             return Execution(error, unchanged(states))
+    if sends_in(op):
+        return turns.play(driver, op, states, lambda: _execute(driver, op, states, must_open))
+    return _execute(driver, op, states, must_open)
+
+
+def _execute(driver: Driver, op: Op, states: Sequence[State], must_open: bool) -> Execution:
     if isinstance(op, Fault):
         return faults.strike(driver, op, states)
     if isinstance(op, Race):
@@ -62,7 +69,7 @@ def _why_not_ask_for_an_id(target: Target, op: Op, state: State) -> str | None:
     recreates = [part for part in parts(op) if isinstance(part, Recreate)]
     if not recreates or target.can("caller"):
         return None
-    if isinstance(op, Race):
+    if type(op) is Race:
         return "only where callers pick ids can a race ask for one"
     if recreates[0].owner_in(state) is not None and not target.can("recreate_for"):
         return "recreate(id) cannot name an owner"

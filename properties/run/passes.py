@@ -7,6 +7,7 @@ import attrs
 from attrs import evolve
 
 from sessionspec.model.faults import Fault
+from sessionspec.model.features.turns import sends_in
 from sessionspec.model.lifecycle import Create, Delete, Recreate, Reopen, Restart, SetClock
 from sessionspec.model.operations import Birth, OnChat, Op, nth_name, parts
 from sessionspec.model.races import Race
@@ -203,10 +204,17 @@ def name_chats_in_order(s: Shrinker) -> None:
     s.attempt(edits.renamed(s.trace, names))
 
 
+def number_turns_in_order(s: Shrinker) -> None:
+    sends = (send for op in s.trace for send in sends_in(op))
+    texts = {send.text: f"turn {number}" for number, send in enumerate(sends, 1)}
+    s.attempt(edits.with_field(s.trace, "text", lambda text: texts.get(text, text)))
+
+
 # These only leave operations out, and so settle which kinds of operation a failure needs.
 CUTS = keep_what_it_touches, remove_looks, remove_runs
 SIMPLIFICATIONS = (
     name_chats_in_order,
+    number_turns_in_order,
     use_the_first_config,
     replace_operations,
     remove_pairs,

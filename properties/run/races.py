@@ -3,7 +3,7 @@
 import select
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import evolve
 
@@ -16,6 +16,7 @@ from sessionspec.model.step import opened, step
 
 from ..faults import network
 from ..features.feature import NOTHING
+from ..host import session
 from ..host.lanes import Lane, Timed
 from ..invariants.identity import MINTING, earlier_ids, highest_number
 from ..observe.step import FaultRecord, RaceRecord
@@ -27,9 +28,16 @@ from .faults import find_unannounced, refresh_handles
 LEAST_PATIENCE = 0.02  # Seconds for which a held lane lets its rival run.
 
 
+class Signals(NamedTuple):
+    """Calls that pace the lanes: one before the second starts, and one as each ends."""
+
+    wait: session.Call
+    end: session.Call
+
+
 def race(driver: Driver, op: Race, states: Sequence[State]) -> Execution:
     state = states[0]
-    calls, points = _run_lanes(driver, op, state)
+    calls, points = run_lanes(driver, op, state)
     kill = None if op.kill_after is None else FaultRecord(has_struck=True)
     record = RaceRecord(tuple(map(tuple, calls)), points)
     unordered = Execution(None, unchanged(states), fault=kill, race=record)
@@ -65,10 +73,15 @@ def _may_mint(state: State, call: Call) -> bool:
     return state.policy.ids != "monotone" or number > highest_number(prefix, earlier_ids(state))
 
 
-def _run_lanes(driver: Driver, op: Race, state: State) -> tuple[list[list[Call]], int]:
+def run_lanes(
+    driver: Driver, op: Race, state: State, signals: Signals | None = None
+) -> tuple[list[list[Call]], int]:
     """Each lane's calls, and how many points the first had at which it could be held."""
     planned = [_planned(op, number, state) for number in range(len(op.lanes))]
     lanes = [[driver.calls_for(each, alone) for each, alone in lane] for lane in planned]
+    if signals:
+        lanes[1].insert(int(op.by == "processes"), [signals.wait])  # A process opens first.
+        lanes = [[*lane, [signals.end]] for lane in lanes]
     patience = LEAST_PATIENCE + 20 * driver.target.seconds_per_append
     if op.by == "processes":
         answer = _Processes(driver, op, state, lanes, patience).run()
@@ -80,6 +93,9 @@ def _run_lanes(driver: Driver, op: Race, state: State) -> tuple[list[list[Call]]
     if isinstance(answer, Error):
         return [[Call(op.lanes[0][0], 0, 0, answer)]], 0
     timed, points = answer
+    if signals:
+        at = int(op.by == "processes")
+        del timed[1][at : at + 1]
     calls: list[list[Call]] = [[] for _ in planned]
     for lane, replies, done in zip(planned, timed, calls, strict=True):
         for (each, alone), (reply, start, end) in zip(lane, replies, strict=False):

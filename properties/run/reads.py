@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Iterator
 
 from attrs import frozen
 
-from sessionspec.model.answers import Allowed, Error
+from sessionspec.model.answers import Anything
 from sessionspec.model.state import State
-from sessionspec.model.step import answer
+from sessionspec.model.step import answer, answer_by_a_rule
 
 from ..features.feature import Reading
 from ..features.return_types import ANY, with_lists
@@ -16,21 +16,13 @@ from ..targets.target import Target
 MANY_CHATS = 12  # Of any more, only the transcripts are read.
 
 
-class Anything(Allowed):
-    """For a read that was made to tell other states apart, and means nothing in this one."""
-
-    def allows(self, seen: object) -> bool:
-        return not (isinstance(seen, Error) and seen.is_fatal)
-
-    def nearest(self, seen: object) -> object:
-        return None
-
-
 def expected(target: Target, state: State, read: Read) -> object:
     reading = target.readings[read.method]
     if read.chat is not None and read.chat not in state.chats:
         if not (read.chat in state.dead and _is_claimed_of_the_dead(state, read.chat, reading)):
             return Anything()
+    if (allowed := answer_by_a_rule(state, read.method, read.chat)) is not None:
+        return allowed
     allowed = answer(state, reading.answer, read.chat, *read.args)
     return with_lists(allowed) if reading.returns is ANY else allowed
 
@@ -60,8 +52,12 @@ def plan(
         if scope is not None:
             living = _with_namesakes_and_runs(state, scope.chats)
             dead = [name for name in dead if name in scope.chats]
-        reads += _reads(state, wanted, living, dead)
+        reads += (read for read in _reads(state, wanted, living, dead) if _is_claimed(state, read))
     return list(dict.fromkeys(reads))
+
+
+def _is_claimed(state: State, read: Read) -> bool:
+    return not isinstance(answer_by_a_rule(state, read.method, read.chat), Anything)
 
 
 def _with_namesakes_and_runs(state: State, chats: Collection[str]) -> list[str]:

@@ -18,7 +18,7 @@ from ..history.signature import Signature
 from ..history.violation import Violation
 from ..observe.step import Failure, Observation, Step
 from ..targets.supervisor import Supervisor
-from . import reads
+from . import reads, restarts
 from .check import failures_of, violation_of
 from .driver import Driver
 from .execute import execute, is_upgrade, why_not_execute
@@ -50,8 +50,10 @@ class Run:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
         self.driver.end()
+        if error is None and not self.is_over:
+            self._compare_without_restarts()
 
     @property
     def state(self) -> State:
@@ -101,6 +103,19 @@ class Run:
         if self._latest and not self.is_over and _can_be_read(self._latest[0]):
             self._check(self._observer.at_the_end(self._latest), self.steps[:-1])
         self._latest = []
+
+    def _compare_without_restarts(self) -> None:
+        """It needs a second store, and so waits until this one has ended."""
+        if not (steps := restarts.to_compare(self.steps)):
+            return
+        with Run(self.driver.supervisor, self.driver.options) as other:
+            other.play(restarts.left_out(steps))
+        for number, step in restarts.with_counterparts(steps, other.steps):
+            self.steps[number] = step
+            for signature, failure in failures_of(step, self.target).items():
+                if not any(_shows_again(signature, each.signature) for each in self.violations):
+                    so_far = self.steps[: number + 1]
+                    self.violations.append(violation_of(signature, failure, so_far, self.target))
 
     def _leave_old_build(self) -> None:
         """Only what the old build has kept whole can be asked of the new."""

@@ -19,11 +19,11 @@ from ..faults import network, syscalls
 from ..features.feature import NOTHING, handle
 from ..host.inspection import ATTRIBUTES
 from ..host.session import Call
+from . import turns
 from .process import Host, HostLost
 from .supervisor import Supervisor
 from .target import Target, in_words
 
-REQUIRED = ("create", "append", "read")
 SCOPES = ("chat", "owner", "app")
 # Names by which stores commonly know our methods.
 SYNONYMS = {
@@ -39,20 +39,33 @@ PROBE = handle("probe")
 
 
 def inspect_adapter(target: Target) -> Target:
-    """Fill in a target of which only the name, the source and the features are known."""
-    with Supervisor(target) as supervisor:
-        with _opened(target, supervisor, None) as (described, host, folder):
-            _, names = host.ask(("until_failure", [(0, "@configs", (), None)]), target.call_timeout)
-            probed = _probe(described, host, folder)
-        policies = {names[0]: described.policy}
-        for name in names[1:]:
-            with _opened(target, supervisor, name) as (other, _, _):
-                policies[name] = other.policy
-            if different := other.capabilities ^ described.capabilities:
-                raise CannotRun(
-                    f"{target.name}: its configs {names[0]!r} and {name!r} must offer the same,"
-                    f" and only one has {in_words([min(different)])}"
-                )
+    """Fill in a target of which only the name, the source and the features are known.
+
+    Whether it needs the scripted LLM is a guess at first. If that was wrong, and may have mattered,
+    it is inspected again: a store with no `send` may call a provider of its own, for embeddings.
+    """
+    with Supervisor(evolve(target, needs_llm=turns.might_send(target))) as supervisor:
+        inspected, llm = _inspected(target, supervisor), supervisor.llm
+    may_have_mattered = llm is None or bool(llm.requests or llm.problems)
+    if inspected.needs_llm == (llm is not None) or not may_have_mattered:
+        return inspected
+    with Supervisor(evolve(target, needs_llm=inspected.needs_llm)) as supervisor:
+        return _inspected(target, supervisor)
+
+
+def _inspected(target: Target, supervisor: Supervisor) -> Target:
+    with _opened(target, supervisor, None) as (described, host, folder):
+        _, names = host.ask(("until_failure", [(0, "@configs", (), None)]), target.call_timeout)
+        probed = _probe(described, supervisor, host, folder)
+    policies = {names[0]: described.policy}
+    for name in names[1:]:
+        with _opened(target, supervisor, name) as (other, _, _):
+            policies[name] = other.policy
+        if different := other.capabilities ^ described.capabilities:
+            raise CannotRun(
+                f"{target.name}: its configs {names[0]!r} and {name!r} must offer the same,"
+                f" and only one has {in_words([min(different)])}"
+            )
     return with_faults(evolve(probed, policies=policies))
 
 
@@ -129,8 +142,13 @@ def describe(target: Target, facts: dict[str, Any]) -> Target:
     methods = _methods(target, facts["fits"], has_fields=bool(scopes))
     if not facts["is_reopened"]:
         methods -= {"close"}
+    tool = attributes.get("tool") if "send" in methods else None
+    if not isinstance(tool, str | None):
+        raise CannotRun(f"{name}: `tool` must be the name of a tool, not {tool!r}")
     described = evolve(
         target,
+        needs_llm="send" in methods,
+        tool=tool,
         methods=frozenset(methods),
         policy=policy,
         field_scopes=scopes,
@@ -167,6 +185,9 @@ def _implied(target: Target) -> Iterator[str]:
         "orphans": policy.runs_on_delete == "kept",
         "database": target.database is not None,
         "storage": target.database is not None or "dump_storage" in target.methods,
+        "spend": "record_usage" in target.methods or target.methods >= {"send", "usage"},
+        "tool": target.tool is not None,
+        "cancel-turns": "send" in target.async_methods,
         "races": bool(sharing & {"tasks", "threads", "processes"}),
     }
     yield from sharing
@@ -181,7 +202,8 @@ def _methods(target: Target, fits: Mapping[str, bool], has_fields: bool) -> set[
     extensions = [feature for feature in target.features if feature.is_extension]
     wanted = [each.name for feature in extensions for each in feature.operations]
     wanted += [each.method for feature in extensions for each in feature.readings]
-    for method in (*REQUIRED, *wanted):
+    required = ["create"] if "send" in methods else ["create", "append", "read"]
+    for method in (*required, *wanted):
         if method not in methods and method in target.parameters:
             raise CannotRun(f"{target.name}: the adapter has no method {signature(method)}")
     for method in sorted(methods):
@@ -198,6 +220,7 @@ def _methods(target: Target, fits: Mapping[str, bool], has_fields: bool) -> set[
 
 def _partners(target: Target) -> dict[str, str]:
     partners = {
+        "append": "read",
         "create_private": "is_private",
         "chats_of": "create_for",
         "delete_owner": "create_for",
@@ -256,23 +279,30 @@ def _names(name: str, attributes: dict[str, Any], attribute: str) -> Any:
     return value
 
 
-def _probe(target: Target, host: Host, folder: Path) -> Target:
+def _probe(target: Target, supervisor: Supervisor, host: Host, folder: Path) -> Target:
     """What only using the store can show. If that goes wrong, the search will say how."""
 
     def ask(*calls: Call) -> Any:
         return host.ask(("until_failure", list(calls)), target.call_timeout)
 
-    chat_id = "chat_1" if target.can("caller") else None
+    chat_id, llm = "chat_1" if target.can("caller") else None, supervisor.llm
     with suppress(HostLost):
         born = ask((0, "create", (chat_id,), PROBE))
         if born[0] != "ok":
             return target
-        target = evolve(target, seconds_per_append=_seconds_per_message(ask))
+        if llm and target.can("send"):
+            target = turns.probe_turns(target, llm, ask)
+        seconds = _seconds_per_message(ask) if target.can("append") else target.seconds_per_turn / 2
+        target = evolve(target, seconds_per_append=seconds)
         can_travel = isinstance(ask((0, "@pack", (), None))[1], dict)
         reopen: list[Call] = [(0, "@close", (), NOTHING), (0, "@open", (), NOTHING)]
-        reread = ask(*reopen, (0, "read", (PROBE,), None))
+        if llm and not target.can("append"):
+            remembers = ask(*reopen)[0] == "ok" and turns.remembers(llm, ask)
+        else:
+            reread = ask(*reopen, (0, "read", (PROBE,), None))
+            remembers = reread[0] == "ok" and bool(reread[1])
         has_files = any(path.is_file() for path in folder.rglob("*"))
-        has_persisted = target.source[0] != "exec" and reread[0] == "ok" and reread[1]
+        has_persisted = target.source[0] != "exec" and remembers
         is_kept = target.can("close") or has_persisted
         holds = {
             "bare-handles": born[1]["is_bare"] and (chat_id is None or born[1]["id"] == chat_id),
@@ -312,6 +342,10 @@ def with_faults(target: Target) -> Target:
         words.add("disconnect")
     if target.async_methods - {"open", "close"}:
         words.add("cancel")
+    if target.can("send", "travel") and (target.can("files") or is_on_a_server):
+        words.add("kill-turns")
+    if target.can("send") and not target.can("races"):
+        notes.append(f"nothing was done while a turn was held, which needs {in_words(['races'])}")
     if words - {"pauses"}:
         words.add("faults")
     if target.can("processes") and not target.can("travel"):

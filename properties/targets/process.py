@@ -57,7 +57,12 @@ class Host:
     """With `traced`, its changes to files wait for us, and so can be struck by a fault."""
 
     def __init__(
-        self, target: Target, stack_file: Path, traced: bool = False, is_lane: bool = False
+        self,
+        target: Target,
+        stack_file: Path,
+        traced: bool = False,
+        is_lane: bool = False,
+        environment: dict[str, str] | None = None,
     ) -> None:
         self._is_lane = is_lane  # Of a race: it can be held at a lock too.
         self.is_alive = True
@@ -83,6 +88,7 @@ class Host:
         with ours, theirs:
             if (pid := os.fork()) == 0:
                 ours.close()
+                os.environ.update(environment or {})
                 self._become_host(target, theirs, traced)
             self._pid = pid
             with suppress(OSError):  # It does so too, and may have been first.

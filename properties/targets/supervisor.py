@@ -9,11 +9,14 @@ from collections import Counter
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from .. import scratch
 from .process import Host, HostLost
 from .target import Target
+
+if TYPE_CHECKING:
+    from ..llm import ScriptedLLM
 
 # The store's folder lies deeper than the `..` of any id and owner together can reach.
 NESTING = "out/of/any/reach"
@@ -41,6 +44,11 @@ class Supervisor:
         self._histories: Counter[Host] = Counter()
         self._at_first: dict[Host, tuple[int, int]] = {}
         self._numbers = count(1)
+        self.llm: ScriptedLLM | None = None
+        if target.needs_llm:
+            from .. import llm  # Only now, so that a target with no turns pays nothing for it.
+
+            self.llm = llm.ScriptedLLM(target.tool)
 
     def __enter__(self) -> Self:
         return self
@@ -50,6 +58,8 @@ class Supervisor:
             self.retire_hosts()
         finally:
             self._scratch.cleanup()
+            if self.llm:
+                self.llm.close()
 
     @property
     def short_timeout(self) -> float:
@@ -62,12 +72,16 @@ class Supervisor:
         if key not in self._hosts or not self._hosts[key].is_alive:
             target = self.target.old if role == "old" else self.target
             assert target
-            self._hosts[key] = Host(target, self.root / f"{key}.stack", traced, "lane" in role)
+            stack_file = self.root / f"{key}.stack"
+            environment = self.llm.environment if self.llm else None
+            self._hosts[key] = Host(target, stack_file, traced, "lane" in role, environment)
             if self.measuring and role != "old":
                 self._hosts[key].ask(("measure", *self.measuring), COVERAGE_TIMEOUT)
         return self._hosts[key]
 
     def new_folder(self) -> Path:
+        if self.llm:
+            self.llm.forget()
         folder = self.root / "stores" / NESTING / f"store-{next(self._numbers)}"
         folder.mkdir(parents=True)
         return folder

@@ -54,6 +54,10 @@ UNLOCKED_BY = {
     "pauses": "Linux with seccomp",
     "cancel": "async methods",
     "disconnect": "a server, on Linux with seccomp",
+    "spend": "record_usage(), or send() with usage()",
+    "tool": "a `tool` attribute",
+    "cancel-turns": "an async send()",
+    "kill-turns": "chats that outlive its process, and handles that can be pickled",
     "upgrade": "--from or --from-python",
     "from": "--from or --from-python",
     **dict.fromkeys(("built-in", "create_under", *TRAITS), "the built-in store"),
@@ -97,6 +101,11 @@ class Target:
     examples: int = 200  # How many histories a check tries, unless it is told.
     seconds_per_append: float = 0.0
     seconds_to_open: float = 0.0
+    # Whether its hosts get a scripted LLM. Until it is inspected, whether it might have `send`.
+    needs_llm: bool = False
+    tool: str | None = None  # The name of its tool that fetches a URL.
+    seconds_per_turn: float = 0.0
+    seconds_to_first_turn: float = 0.0
     scenarios: tuple[Any, ...] = ()  # Its own, beside the general ones.
     old: "Target | None" = None  # The build that plays a history up to its `upgrade`.
     warnings: tuple[str, ...] = ()

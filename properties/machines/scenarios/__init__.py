@@ -1,9 +1,13 @@
 """The scenarios that suit any store. `aimed.py` says what a scenario is."""
 
-from . import bulk, content, faults, lifecycle, limits, processes, races
+from attrs import evolve
+
+from . import bulk, content, faults, lifecycle, limits, processes, races, turns
+
+OF_APPENDS = limits, races, bulk, processes  # They would try little on a target with only turns.
 
 SCENARIOS = [
-    each
-    for module in (lifecycle, content, limits, faults, races, bulk, processes)
+    evolve(each, needs=(*each.needs, "append")) if module in OF_APPENDS else each
+    for module in (lifecycle, content, limits, faults, races, bulk, processes, turns)
     for each in module.SCENARIOS
 ]

@@ -32,13 +32,13 @@ FAULTS: tuple[tuple[str, Striker], ...] = (
 POINTS_PER_COMMIT = 16  # Roughly, in SQLite.
 
 
-def _strikers(s: Aimed) -> list[Striker]:
+def strikers_of(s: Aimed) -> list[Striker]:
     return [striker for need, striker in FAULTS if s.can(need)]
 
 
 def strike(s: Aimed, op: Op) -> Op:
     """The operation under any fault, at any point."""
-    if not (strikers := _strikers(s)):
+    if not (strikers := strikers_of(s)):
         return op
     if s.can("crash") and s.chance(0.15):
         return Crash(op, "power-loss" if s.can("power-loss") else "kill", AFTERWARDS)
@@ -78,7 +78,7 @@ def one_fault_at_every_point(s: Aimed) -> Ops:
 
     The kinds of fault take turns, and so do the operations, the commonest first.
     """
-    strikers = _strikers(s)
+    strikers = strikers_of(s)
     others = s.operations(lambda each: uses_a_handle(each) or each.kind.may_purge)
     lap, place = divmod(s.turn, len(strikers))
     name = ["append", "delete", "rewrite"][lap] if lap < 3 else s.pick([*others, "create"])
