@@ -125,7 +125,7 @@ def cancel_when_held(
 
 
 async def _settle(executor: Executor, earlier: set["asyncio.Task[Any]"]) -> None:
-    """Wait for what the cancelled call has left running, so that it cannot land after a look."""
+    """Wait for what the cancelled call has left running, so that it cannot land after a read."""
     deadline, mine = time.monotonic() + MAX_SETTLING, {asyncio.current_task()}
     while True:
         has_work = bool(executor.unfinished or asyncio.all_tasks() - earlier - mine)
