@@ -18,7 +18,9 @@ from attrs import evolve
 
 from sessionspec.model.answers import Error
 from sessionspec.model.faults import Fault, unacknowledged
+from sessionspec.model.features.turns import Send, with_records
 from sessionspec.model.lifecycle import PREVIOUS_RELEASE, Create, Upgrade
+from sessionspec.model.llm import Record
 from sessionspec.model.operations import Birth, Op, Outcome, plain_id
 from sessionspec.model.policy import Policy
 from sessionspec.model.races import Call, Race, serial_outcomes
@@ -108,6 +110,11 @@ def ran(*calls):
     return Fact("step", "calls", calls)
 
 
+def asks(*exchanges):
+    """The requests of a turn, and what the LLM made of each."""
+    return Fact("step", "exchanges", exchanges)
+
+
 # Rows.
 
 
@@ -191,6 +198,9 @@ def _under_each_outcome(state, op, facts, previous):
     else:
         is_struck = fields.get("fault", FaultRecord()).has_struck
         allowed = (unacknowledged if is_struck else step)(state, act, minted)
+    if isinstance(op, Send):
+        record = Record(fields.pop("exchanges", ()), has_returned=fields["result"] is None)
+        allowed = [evolve(o, state=with_records(o.state, {op.text: record})) for o in allowed]
     return [
         Step(
             op,
