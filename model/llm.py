@@ -3,12 +3,13 @@
 Both are plain data, and the same whichever provider's format a runtime speaks.
 """
 
+import re
 from itertools import takewhile
 from typing import Literal
 
 from attrs import frozen
 
-from .text import planted_in, planted_word
+from .text import PLANTED, planted_in, planted_word
 
 Wire = Literal["chat-completions", "responses", "messages"]
 
@@ -81,6 +82,12 @@ class Exchange:
     def words(self) -> set[str]:
         """The planted words of the request."""
         return planted_in(message.text for message in self.prompt)
+
+    @property
+    def said_in_prompt(self) -> list[str]:
+        """The same in order, less those in the ids and URLs of calls."""
+        text = " ".join(message.text for message in self.prompt)
+        return PLANTED.findall(re.sub("(/|call_)[a-z]{24}", "", text))
 
     @property
     def paired(self) -> list[PromptMessage]:

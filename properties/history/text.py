@@ -82,9 +82,12 @@ def _argument(op: Op, field: "attrs.Attribute[Any]") -> str:
 
 
 def _round(round: Round) -> str:
-    values = ((each, getattr(round, each.name)) for each in attrs.fields(Round))
-    unusual = [f"{each.name}={show(value)}" for each, value in values if value != each.default]
-    return f"round({', '.join(unusual)})"
+    arguments = (f"{name}={show(value)}" for name, value in unusual_fields(round).items())
+    return f"round({', '.join(arguments)})"
+
+
+def unusual_fields(round: Round) -> dict[str, object]:
+    return attrs.asdict(round, recurse=False, filter=lambda field, value: value != field.default)
 
 
 def _message(message: Message) -> str:

@@ -1,6 +1,5 @@
 """One turn's script in play: which round a request gets, and the record of each exchange."""
 
-import re
 import threading
 from collections.abc import Sequence
 from typing import Literal
@@ -18,7 +17,6 @@ from sessionspec.model.llm import (
     llms_word,
     users_word,
 )
-from sessionspec.model.text import PLANTED
 
 Place = Literal["reply", "tool"]
 Hold = tuple[Place, int]  # The reply of that round, or its first tool call.
@@ -49,15 +47,6 @@ class Turn:
     def wait_until_held(self, seconds: float) -> None:
         """Or until it is released, as when it has ended without reaching its hold."""
         self._is_held_or_released.wait(seconds)
-
-    def words_sent(self, request: int) -> list[str]:
-        """The planted words of a request, counted from 1, but for those in the URLs of calls."""
-        texts = [
-            each.text
-            for exchange in self.exchanges[request - 1 : request]
-            for each in exchange.prompt
-        ]
-        return PLANTED.findall(re.sub(r"(/|call_)[a-z]{24}", "", " ".join(texts)))
 
     @property
     def is_waiting(self) -> bool:

@@ -1,11 +1,13 @@
 """A failing history as a Python test that calls only the adapter, to debug or to send upstream."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from itertools import product
 from textwrap import indent
 
 from sessionspec.model.answers import Refusal
+from sessionspec.model.features.held_turns import Interrupt
+from sessionspec.model.features.turns import Send, has_turns, sends_in
 from sessionspec.model.lifecycle import Restart, Upgrade
 from sessionspec.model.operations import Birth, Op
 from sessionspec.model.state import START, State
@@ -20,6 +22,7 @@ from ..host.session import Call, Key
 from ..observe.step import Read
 from ..run.driver import call_for
 from ..targets.target import Target
+from . import plain_turns
 
 MAX_CHARACTERS = 200_000
 # How an answer is put in the form in which the model gives it.
@@ -95,6 +98,9 @@ class _Writer:
             destroy = self._call(0, "destroy_storage")
             opening, rest = body.split("\n", 1)
             body = f"{opening}\ntry:\n{_indented(rest)}finally:\n    {destroy}\n"
+        if self.target.needs_llm:  # Its constructor may want the LLM's address, turns or no turns.
+            body = plain_turns.with_the_llm(body, self.target.tool)
+            self.imports |= {"os", "unittest.mock"}
         name = "test_" + re.sub(r"\W", "_", violation.invariant)
         functions = [f"def {name}(tmp_path):\n{_indented(body)}"]
         if self.target.async_methods:
@@ -107,6 +113,7 @@ class _Writer:
             _comment(f"{violation.invariant}: {self.target.invariants[violation.invariant].claim}"),
             _comment(f"It fails at {violation.message}"),
             *(f"import {module}" for module in sorted(self.imports)),
+            *[plain_turns.import_line(violation)] * self.target.needs_llm,
             f"from {self.module} import {self.attribute.partition('.')[0]}",
             "",
         ]
@@ -118,11 +125,15 @@ class _Writer:
         for via in self.vias:  # Both at once, as a store may read its files only when it opens.
             yield from self._open(via)
         for position, (op, note) in enumerate(zip(violation.trace, violation.notes, strict=True)):
+            if isinstance(op, Interrupt) and op.by == "cancel":
+                state = yield from self._cancelled_turn(op, state)
+                continue
             if op.wrapped() or isinstance(op, Restart | Upgrade):
                 raise Inexpressible
             is_last, is_refused = position + 1 == len(violation.trace), note == "refused"
             for call in self.target.operations[op.name].calls(op, state, self.target.methods):
-                yield from self._statement(call, op, is_refused, is_last and self._fails_at_a_call)
+                lines = self._statement(call, op, is_refused, is_last and self._fails_at_a_call)
+                yield from self._turn(op, [*lines]) if isinstance(op, Send) else lines
             minted = ids.get(op.chat) if isinstance(op, Birth) else None
             if isinstance(op, Birth) and minted and op.id_in(state) is None:
                 self.minted.setdefault(minted, op.chat)
@@ -130,12 +141,29 @@ class _Writer:
                 vias = self.vias if op.name == "reopen" else (op.via,)
                 yield from self._reads(violation.alive[position], vias)
             state = _after(state, op, minted, is_refused)
-        if violation.read:
+        if violation.subject in plain_turns.SUBJECTS and sends_in(violation.trace[-1]):
+            yield from plain_turns.assertion(violation)
+        elif violation.read:
+            method, chat, *_ = violation.read
+            if method == "read" and has_turns(state, str(chat)):  # Only its words are known.
+                raise Inexpressible
             yield from self._assert_read(*violation.read)
         elif violation.found:
             yield self._assert_no_trace()
         elif not self._fails_at_a_call:
             raise Inexpressible
+
+    def _turn(self, send: Send, statements: list[str]) -> Iterator[str]:
+        if send.has_trouble:
+            self.imports.add("contextlib")
+        return plain_turns.played(send, statements)
+
+    def _cancelled_turn(self, op: Interrupt, state: State) -> Generator[str, None, State]:
+        [send] = sends_in(op)
+        [call] = self.target.operations[send.name].calls(send, state, self.target.methods)
+        *setup, expression = self._expression(call)
+        yield from (*setup, *plain_turns.cancelled(op, send, expression))
+        return _after(state, send, None, is_refused=False)
 
     @property
     def _fails_at_a_call(self) -> bool:
