@@ -52,6 +52,7 @@ class Calling:
     offered_with: str | None = None
     is_drawn_for_a_chat: bool = False  # Though it has no field `chat`.
     is_drawn: bool = True  # If not, only a scenario makes one.
+    excludes_others: bool = False  # A chat that has had one takes no other kind of write.
     # Other features whose reads it can change, and which are read from then on.
     touches: Callable[[Any], Iterable[str]] | None = None
     copies_to: str | None = None  # A pattern for the files that it makes beside the store's folder.

@@ -76,6 +76,7 @@ turns.operation(
         needs=lambda op: ["tool"] if any(round.tools for round in op.script) else [],
         touches=lambda _: ["usage"],
         tiny=_tiny,
+        excludes_others=True,
     ),
     text=texts,
     script=scripts(),

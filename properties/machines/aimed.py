@@ -124,15 +124,16 @@ class Aimed(Generator):
         return self._mix[name]
 
     def operations(self, fits: Callable[[Operation], object] = lambda _: True) -> list[str]:
-        """Those of the target's that fit, and that this history uses. Or else `append`."""
+        """Those of the target's that fit, and that this history uses. Or else a plain write."""
         has_room = len(self.state.chats) <= MANY_CHATS
         return [
             each.name
             for each in self.target.offered
             if fits(each)
+            and not (each.calling.excludes_others and self.can("append"))  # It has scenarios.
             and self.in_mix(each.name)
             and (has_room or not issubclass(each.kind, Birth))
-        ] or ["append"]
+        ] or ["append" if self.can("append") else "send"]
 
     def living(self) -> list[str]:
         return list(self.state.chats)
