@@ -13,6 +13,7 @@ Targets on a server need SESSIONSPEC_POSTGRES_URL or SESSIONSPEC_REDIS_URL: see 
 
 import argparse
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -118,16 +119,20 @@ def _as_finding(seed: dict[str, Any]) -> Finding:
 def likeness(finding: Finding, seed: dict[str, Any]) -> float:
     """Zero, unless it breaks the seed's invariant by the same read. Then the share of operations
     that the two histories have in common."""
-    read = seed["subject"].partition(" after ")[0]
     return max(
         (
             _overlap(each["trace"], seed["operations"])
             for each in (finding, *finding["consequences"])
-            if each["invariant"] == seed["invariant"]
-            and each["subject"].partition(" after ")[0] == read
+            if each["invariant"] == seed["invariant"] and _subject(each) == _subject(seed)
         ),
         default=0.0,
     )
+
+
+def _subject(failure: dict[str, Any]) -> str:
+    """A seed of format 1 has no signature, and a subject such as "read after append"."""
+    subject = failure.get("signature", failure)["subject"]
+    return re.split(" after | raises ", subject)[0]
 
 
 def _overlap(one: list[Any], other: list[Any]) -> float:

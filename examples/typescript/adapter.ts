@@ -2,23 +2,13 @@
 //
 //     npm install && sessionspec check "exec:node --import tsx adapter.ts"
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { mock } from "node:test";
 import type { UIMessage } from "ai";
+import { serve } from "./serve.js";
+import { type Chat, DATABASE, DEFAULT_OWNER, isRefusal, Store } from "./voltagent.js";
 
-// In any other mode, importing VoltAgent downloads a list of models.
-process.env.NODE_ENV = "production";
-const { ConversationAlreadyExistsError, ConversationNotFoundError, Memory } = await import(
-  "@voltagent/core"
-);
-const { LibSQLMemoryAdapter } = await import("@voltagent/libsql");
-
-const DATABASE = "memory.db";
-const DEFAULT_OWNER = "default user";
 const SCOPES = { notes: "conversation", profile: "user" } as const;
 
-type Chat = { id: string; owner: string };
 type Message = { role: UIMessage["role"]; text: string; data?: unknown };
 type Params = {
   chat: Chat;
@@ -33,31 +23,8 @@ type Params = {
   size: number;
   value: string;
 };
-type Request = { id: number; connection: number; method: string; params: Params };
 
-class Storage extends LibSQLMemoryAdapter {
-  // The library's own close() leaves the file open, and a search opens hundreds.
-  override async close() {
-    await super.close();
-    this.client.close();
-  }
-}
-
-class Connection {
-  readonly storage: Storage;
-  readonly memory: InstanceType<typeof Memory>;
-
-  constructor(folder: string) {
-    this.storage = new Storage({ url: `file:${join(folder, DATABASE)}` });
-    this.memory = new Memory({ storage: this.storage });
-  }
-
-  async create(owner: string, id: string): Promise<Chat> {
-    const conversation = { id, userId: owner, resourceId: "agent", title: "", metadata: {} };
-    await this.memory.createConversation(conversation);
-    return { id, owner };
-  }
-
+class Connection extends Store {
   async read(chat: Chat, limit?: number): Promise<Message[]> {
     return (await this.memory.getMessages(chat.owner, chat.id, { limit })).map(fromVoltAgent);
   }
@@ -101,37 +68,12 @@ const methods: Record<string, (to: Connection, params: Params) => unknown> = {
   close: (to) => to.storage.close(),
 };
 
-const hello = {
-  protocol: 1,
-  methods: Object.keys(methods),
+const declares = {
   // addMessages is one batch, which LibSQL runs as a transaction.
   policy: { batch: "atomic", message_data: "kept", sharing: "connections" },
   field_scopes: { notes: "chat", profile: "owner" },
   database: DATABASE,
 };
 
-const connections = new Map<number, Connection>();
-
-async function perform({ connection, method, params }: Request) {
-  if (method === "hello") return hello;
-  if (method === "open") return void connections.set(connection, new Connection(params.folder));
-  const to = connections.get(connection)!;
-  if (method === "close") connections.delete(connection);
-  return methods[method](to, params);
-}
-
-async function reply(request: Request) {
-  try {
-    return { result: (await perform(request)) ?? null };
-  } catch (error) {
-    const refused =
-      error instanceof ConversationNotFoundError || error instanceof ConversationAlreadyExistsError;
-    return refused ? { refused: String(error) } : { error: String(error) };
-  }
-}
-
 mock.timers.enable({ apis: ["Date"], now: Date.now() });
-for await (const line of createInterface({ input: process.stdin })) {
-  const request: Request = JSON.parse(line);
-  console.log(JSON.stringify({ id: request.id, ...(await reply(request)) }));
-}
+await serve({ declares, open: ({ folder }: Params) => new Connection(folder), methods, isRefusal });

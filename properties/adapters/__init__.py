@@ -10,7 +10,10 @@ class Shipped(NamedTuple):
 
 
 OPENAI = ("openai-agents>=0.18.2", "greenlet")
-LANGGRAPH = ("langgraph-checkpoint-sqlite>=2.0.11", "langgraph>=0.4")
+ADK = ("google-adk>=1.19", "greenlet", "anthropic>=0.43")
+AGENT = ("langgraph>=1.0", "langchain>=1.1", "langchain-openai>=1.1")
+# Before 3.0.3, the async saver cannot run on aiosqlite 0.22.
+LANGGRAPH = ("langgraph-checkpoint-sqlite>=3.0.3", *AGENT)
 SHIPPED = {
     "openai-agents": Shipped("openai_agents", "Basic", OPENAI),
     "openai-agents-advanced": Shipped("openai_agents", "Advanced", OPENAI),
@@ -19,15 +22,14 @@ SHIPPED = {
         "openai_agents", "SqlAlchemy", (*OPENAI, "sqlalchemy>=2", "aiosqlite")
     ),
     "openai-agents-redis": Shipped("openai_agents", "Redis", (*OPENAI, "redis>=7")),
-    "adk-sqlite": Shipped("adk", "Sqlite", ("google-adk>=1.19", "aiosqlite", "greenlet")),
-    "adk-database": Shipped(
-        "adk", "Database", ("google-adk>=1.13", "sqlalchemy>=2", "aiosqlite", "greenlet")
+    "adk-sqlite": Shipped("adk", "Sqlite", (*ADK, "aiosqlite")),
+    "adk-database": Shipped("adk", "Database", (*ADK, "sqlalchemy>=2", "aiosqlite")),
+    "adk-postgres": Shipped("adk", "Postgres", (*ADK, "sqlalchemy>=2", "psycopg[binary]>=3.1")),
+    "agno": Shipped("agno", "Sqlite", ("agno>=2.5", "sqlalchemy>=2", "greenlet", "openai>=2")),
+    "strands": Shipped("strands", "Files", ("strands-agents>=1.14", "openai>=1.68")),
+    "agent-framework": Shipped(
+        "agent_framework", "Files", ("agent-framework-core>=1.7", "agent-framework-openai>=1.7")
     ),
-    "adk-postgres": Shipped(
-        "adk", "Postgres", ("google-adk>=1.19", "sqlalchemy>=2", "psycopg[binary]>=3.1", "greenlet")
-    ),
-    "agno": Shipped("agno", "Sqlite", ("agno>=2.5", "sqlalchemy>=2", "greenlet")),
-    "strands": Shipped("strands", "Files", ("strands-agents>=1.4",)),
     "claude-agent-sdk": Shipped("claude_sdk", "InMemory", ("claude-agent-sdk>=0.1.66",)),
     "langgraph": Shipped("langgraph_savers", "Sqlite", LANGGRAPH),
     "langgraph-async": Shipped(  # Earlier releases of the saver fail on aiosqlite 0.22.
@@ -36,7 +38,7 @@ SHIPPED = {
     "langgraph-postgres": Shipped(
         "langgraph_savers",
         "Postgres",
-        ("langgraph-checkpoint-postgres>=2.0.25", "langgraph>=0.4", "psycopg[binary]>=3.2"),
+        ("langgraph-checkpoint-postgres>=3.0", *AGENT, "psycopg[binary]>=3.2"),
     ),
     "langchain-file": Shipped("langchain", "File", ("langchain-community>=0.3",)),
     "langchain-sql": Shipped("langchain", "Sql", ("langchain-community>=0.3", "greenlet")),

@@ -1,10 +1,12 @@
 """Google ADK's session services. A Session object is a handle, and a user is an owner.
 
-To check a service of your own, subclass `SessionService` and set `self.service`.
+A turn is a Runner's run. To check a service of your own, subclass `SessionService` and
+set `self.service`.
 """
 
 import time
 import zlib
+from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,8 +17,12 @@ from google.adk.sessions.base_session_service import GetSessionConfig
 from google.genai.types import Content, Part
 
 from .servers import PostgresSchema
+from .turns import Data, Runtime
 
-Data = dict[str, Any]
+HAS_RUNNER = bool(find_spec("anthropic") and find_spec("google.adk.apps"))
+if HAS_RUNNER:
+    from .adk_runner import CONFIGS, Runner
+
 OWNER = {"app_name": "app", "user_id": "user"}
 # The key, in a session's first state, of a value that tells it from others that have had its id.
 INCARNATION = "incarnation"
@@ -25,7 +31,7 @@ THIRTY_YEARS = 30 * 365 * 24 * 3600
 HAS_CLOCK = bool(find_spec("google.adk.platform") and find_spec("google.adk.platform.time"))
 
 
-class SessionService:
+class SessionService(Runtime):
     """Any BaseSessionService that persists."""
 
     service: Any
@@ -103,6 +109,29 @@ class SessionService:
                 content=Content(parts=[Part(text=message["text"])]),
                 custom_metadata={"data": message["data"]} if "data" in message else None,
             )
+
+    if HAS_RUNNER:
+        configs = CONFIGS
+        tool = "fetch"
+
+        async def send(self, chat: Any, text: str) -> None:
+            """A Runner takes an id and no Session, so it cannot be given a superseded one."""
+            self._install_clock()
+            if await self.get(chat) and not await self._reloaded(chat):
+                raise ValueError(f"the id {chat.id!r} has passed to another session")
+            await self._runner.run(chat.user_id, chat.id, text)
+
+        async def usage(self, chat: Any) -> Data:
+            """ADK keeps no totals. The event of each response has that response's usage."""
+            session = await self.get(chat)
+            bills = (
+                [e.usage_metadata for e in session.events if e.usage_metadata] if session else []
+            )
+            return {"output": sum(bill.candidates_token_count or 0 for bill in bills)}
+
+        @cached_property
+        def _runner(self) -> Runner:
+            return Runner(OWNER["app_name"], self.service, self.turn_config)
 
     async def read(self, chat: Any) -> list[Data]:
         session = await self.get(chat)
@@ -247,7 +276,13 @@ def _event_id(position: int) -> str:
 
 def _messages(events: list[Any]) -> list[Data]:
     return [
-        {"role": event.author, "text": event.content.parts[0].text, **(event.custom_metadata or {})}
+        {"role": event.author, "text": _text(event.content), **(event.custom_metadata or {})}
         for event in events
         if event.content
     ]
+
+
+def _text(content: Any) -> str:
+    results = [part.function_response for part in content.parts if part.function_response]
+    texts = [part.text for part in content.parts if part.text]
+    return "".join([*texts, *(str(result.response) for result in results)])

@@ -1,12 +1,14 @@
 """Agno's databases, called in the order in which an Agent calls them. A user is an owner.
 
-To check a BaseDb of your own, subclass `Db` and set `self.db`.
+A turn is a real Agent's run. To check a BaseDb of your own, subclass `Db` and set `self.db`.
 """
 
 import inspect
 import time
 import zlib
 from contextlib import suppress
+from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 from uuid import uuid4
@@ -17,7 +19,12 @@ from agno.run.agent import RunOutput
 from agno.run.base import RunStatus
 from agno.session import AgentSession
 
-Data = dict[str, Any]
+from .turns import Data, Runtime
+
+HAS_OPENAI = bool(find_spec("openai"))
+if HAS_OPENAI:
+    from . import agno_agent
+
 AGENT = "agent"
 DEFAULT_USER = "user"
 
@@ -31,7 +38,7 @@ class Refused(Exception):
     """The database refused a write by returning nothing."""
 
 
-class Db:
+class Db(Runtime):
     """Any synchronous BaseDb that persists."""
 
     db: Any
@@ -85,10 +92,28 @@ class Db:
             with suppress(NotImplementedError):
                 self.db.upsert_run(run, chat.id, chat.user, run_index=len(session.runs) - 1)
 
+    if HAS_OPENAI:
+        configs = agno_agent.CONFIGS
+        tool = "fetch"
+
+        def send(self, chat: Chat, text: str) -> None:
+            agno_agent.run(self._agent, text, chat.id, chat.user, self.turn_config.streamed)
+
+        def usage(self, chat: Chat) -> Data:
+            """From the session's metrics, which the Agent adds to at the end of each run."""
+            totals = self._session_data(chat).get("session_metrics") or {}
+            return {count: totals.get(f"{count}_tokens", 0) for count in ("input", "output")}
+
+        @cached_property
+        def _agent(self) -> Any:
+            """One for all sessions, as AgentOS has."""
+            return agno_agent.agent(AGENT, self.db, self.turn_config.history)
+
     def read(self, chat: Chat) -> list[Data]:
         session = self._stored(chat)
         runs = session.runs if session and session.runs else []
-        return [_from_agno(message) for run in runs for message in run.messages or []]
+        messages = [message for run in runs for message in run.messages or []]
+        return [_from_agno(message) for message in messages if not message.from_history]
 
     def delete(self, chat: Chat) -> None:
         self.db.delete_session(chat.id, **_as_user(self.db.delete_session, chat))
@@ -192,4 +217,6 @@ def _to_agno(message: Data) -> Any:
 
 
 def _from_agno(message: Any) -> Data:
-    return {"role": message.role, "text": message.content, **(message.provider_data or {})}
+    data = {key: value for key, value in (message.provider_data or {}).items() if key == "data"}
+    text = "" if message.content is None and message.tool_calls else message.content
+    return {"role": message.role, "text": text, **data}

@@ -16,9 +16,14 @@ def to_langchain(messages: Iterable[Data]) -> list[Any]:
 
 def from_langchain(messages: Iterable[Any]) -> list[Data]:
     return [
-        {"role": ROLES.get(each.type, each.type), "text": each.content, **each.additional_kwargs}
+        {"role": ROLES.get(each.type, each.type), "text": each.content, **_data(each)}
         for each in messages
     ]
+
+
+def _data(message: Any) -> Data:
+    """The other keys are a provider's, on a reply that a turn stored."""
+    return {key: value for key, value in message.additional_kwargs.items() if key == "data"}
 
 
 def _message(message: Data) -> Any:

@@ -2,7 +2,7 @@
 
 An append is one run of the graph: its input is the batch, but for a final assistant message, which
 the node gives as its reply. The selection is set by a subgraph, whose checkpoints have a namespace
-of their own. To check your own saver:
+of their own. A turn is a run of LangChain's agent, on the same saver. To check your own saver:
 
     class Mine(Graph):
         def connect(self, folder):
@@ -12,6 +12,8 @@ of their own. To check your own saver:
 import inspect
 import os
 from contextlib import AsyncExitStack, ExitStack
+from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypedDict
 
@@ -22,6 +24,13 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.message import add_messages
 
 from .langchain_messages import Data, from_langchain, to_langchain
+from .turns import Runtime, configs
+
+HAS_AGENT = bool(find_spec("langchain_openai") and find_spec("langchain")) and bool(
+    find_spec("langchain.agents.middleware")
+)
+if HAS_AGENT:
+    from .langgraph_agent import agent
 
 
 class Conversation(TypedDict, total=False):
@@ -33,7 +42,7 @@ class Settings(TypedDict, total=False):
     selection: str
 
 
-class _Graphs:
+class _Graphs(Runtime):
     compound = ("rewind", "fork", "branch", "redo", "revise")
     policy: ClassVar[Data] = {
         # There is no create: a thread is whatever has been run under its id.
@@ -44,6 +53,17 @@ class _Graphs:
 
     saver: Any
     graph: Any
+    # A turn that stops in a tool leaves a call with no result, on any saver. LangGraph's manual
+    # leaves it to the application to supply one. With that done, what is found is the saver's.
+    answers_open_calls = True
+
+    if HAS_AGENT:
+        configs = configs("window", "compacted")
+        tool = "fetch"
+
+        @cached_property
+        def _agent(self) -> Any:
+            return agent(self.saver, self.state_schema(), self.turn_config, self.answers_open_calls)
 
     @staticmethod
     def extensions() -> list[Any]:
@@ -102,6 +122,16 @@ class Graph(_Graphs):
 
     def append(self, chat: str, messages: list[Data]) -> None:
         self.graph.invoke(*_turn(chat, messages))
+
+    if HAS_AGENT:
+
+        def send(self, chat: str, text: str) -> None:
+            run = {"messages": _said(text)}, _thread(chat)
+            if self.turn_config.streamed:
+                for _ in self._agent.stream(*run, stream_mode="messages"):
+                    pass
+            else:
+                self._agent.invoke(*run)
 
     def read(self, chat: str) -> list[Data]:
         return from_langchain(_messages(self._state(chat)))
@@ -180,6 +210,16 @@ class AsyncGraph(_Graphs):
 
     async def append(self, chat: str, messages: list[Data]) -> None:
         await self.graph.ainvoke(*_turn(chat, messages))
+
+    if HAS_AGENT:
+
+        async def send(self, chat: str, text: str) -> None:
+            run = {"messages": _said(text)}, _thread(chat)
+            if self.turn_config.streamed:
+                async for _ in self._agent.astream(*run, stream_mode="messages"):
+                    pass
+            else:
+                await self._agent.ainvoke(*run)
 
     async def read(self, chat: str) -> list[Data]:
         return from_langchain(_messages(await self._state(chat)))

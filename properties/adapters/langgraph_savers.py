@@ -32,6 +32,7 @@ class _Clock:
 
 
 class Sqlite(_Clock, Graph):
+    answers_open_calls = False
     database = "checkpoints.db"
     sources = ("langgraph.checkpoint.sqlite",)
     # SqliteSaver's docstring: "the implementation uses a lock to ensure thread safety".
@@ -45,6 +46,7 @@ class Sqlite(_Clock, Graph):
 
 
 class AsyncSqlite(_Clock, AsyncGraph):
+    answers_open_calls = False
     database = "checkpoints.db"
     sources = ("langgraph.checkpoint.sqlite.aio",)
     # AsyncSqliteSaver's docstring: it is for "asynchronous environments".

@@ -1,12 +1,13 @@
-"""The OpenAI Agents SDK's sessions. A session object is a handle.
+"""The OpenAI Agents SDK's sessions. A session object is a handle, and a turn is a Runner's run.
 
 To check a Session of your own, subclass `Sessions` and define `session`.
 """
 
 import inspect
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, ClassVar
@@ -14,7 +15,9 @@ from typing import Any, ClassVar
 from agents import SQLiteSession, set_tracing_disabled
 from agents.usage import Usage
 
+from .openai_agents_runner import CONFIGS, Runner
 from .servers import RedisPrefix
+from .turns import Runtime
 
 Data = dict[str, Any]
 
@@ -24,10 +27,12 @@ ATOMIC: Data = {"batch": "atomic"}
 set_tracing_disabled(True)
 
 
-class _SessionProtocol(ABC):
+class _SessionProtocol(Runtime):
     """The four calls of the Session protocol, which says nothing of closing."""
 
     compound: tuple[str, ...] = ("rewind",)
+    configs = CONFIGS
+    tool = "fetch"
     policy: ClassVar[Data] = {
         # The protocol has no create: a session is its id, and add_items starts it.
         "late_write": "afresh",
@@ -56,11 +61,14 @@ class _SessionProtocol(ABC):
     async def append(self, chat: Any, messages: list[Data]) -> None:
         await chat.add_items([_renamed(message, "text", "content") for message in messages])
 
+    async def send(self, chat: Any, text: str) -> None:
+        await self._runner.run(chat, text)
+
     async def read(self, chat: Any) -> list[Data]:
         return await self.tail(chat, None)
 
     async def tail(self, chat: Any, count: int | None) -> list[Data]:
-        return [_renamed(item, "content", "text") for item in await chat.get_items(count)]
+        return [_message(item) for item in await chat.get_items(count)]
 
     async def rewind(self, chat: Any, count: int) -> None:
         for _ in range(count):
@@ -68,6 +76,10 @@ class _SessionProtocol(ABC):
 
     async def delete(self, chat: Any) -> None:
         await chat.clear_session()
+
+    @cached_property
+    def _runner(self) -> Runner:
+        return Runner(self.turn_config)
 
 
 class Sessions(_SessionProtocol):
@@ -122,6 +134,10 @@ class Advanced(Basic):
         from agents.extensions.memory.advanced_sqlite_session import AdvancedSQLiteSession
 
         return AdvancedSQLiteSession(session_id=chat_id, db_path=self.path, create_tables=True)
+
+    async def send(self, chat: Any, text: str) -> None:
+        """The manual stores a run's usage from its result."""
+        await chat.store_run_usage(await self._runner.run(chat, text))
 
     async def search(self, chat: Any, query: str) -> list[Data]:
         turns = await chat.find_turns_by_content(query)
@@ -233,6 +249,17 @@ class Redis(Sessions):
 
     async def close(self) -> None:
         await self.client.aclose()
+
+
+def _message(item: Data) -> Data:
+    """A turn also stores replies in parts, tool calls, their outputs, and compactions."""
+    if "role" in item and isinstance(item.get("content"), str):
+        return _renamed(item, "content", "text")
+    parts = item.get("content") or [
+        {"text": item.get("output") or item.get("encrypted_content", "")}
+    ]
+    role = item.get("role", "tool" if "output" in item else "assistant")
+    return {"role": role, "text": "".join(part.get("text", "") for part in parts)}
 
 
 def _renamed(item: Data, old: str, new: str) -> Data:

@@ -4,19 +4,29 @@ An Agent lives from one turn to the next, and every read restores a new one from
 a SessionManager of your own, subclass `Managers` and define `manager`.
 """
 
-import asyncio
 import inspect
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
-from strands import Agent
-from strands.agent.conversation_manager import NullConversationManager
+from strands import Agent, tool
+from strands.agent import conversation_manager
 from strands.models import Model
 
-Data = dict[str, Any]
+from .turns import INSTRUCTIONS, WINDOW, Data, History, Runtime, configs, fetch
+
+HAS_OPENAI = bool(find_spec("openai"))
+if HAS_OPENAI:
+    from .strands_model import model
+
+FETCH = tool(fetch)
+_OPTIONS = inspect.signature(conversation_manager.SummarizingConversationManager).parameters
+# Without proactive compression, a summary is made only when the provider refuses a long request.
+COMPACTED: list[History] = ["compacted"] if "proactive_compression" in _OPTIONS else []
+PINNED: list[History] = ["pinned"] if "pin_first" in _OPTIONS else []
 
 
 class NoModel(Model):  # type: ignore[misc]
@@ -36,7 +46,7 @@ class Conversation(NamedTuple):
     agent: Any
 
 
-class Managers(ABC):
+class Managers(Runtime):
     """Any SessionManager that persists. Keep its files in `self.folder`.
 
     No sharing is declared: a manager takes no lock, and expects to be its session's only writer.
@@ -53,6 +63,7 @@ class Managers(ABC):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.conversations: dict[str, Conversation] = {}
+        self.deleted: set[str] = set()  # Their Agents remember them, so take no further turn.
 
     @abstractmethod
     def manager(self, chat_id: str) -> Any:
@@ -60,6 +71,7 @@ class Managers(ABC):
 
     def create(self, chat_id: str) -> str:
         self.conversations[chat_id] = self._restore(chat_id)
+        self.deleted.discard(chat_id)
         return chat_id
 
     def append(self, chat: str, messages: list[Data]) -> None:
@@ -70,9 +82,26 @@ class Managers(ABC):
                 )
                 manager.append_message(agent.messages[-1], agent)
 
+    async def send(self, chat: str, text: str) -> None:
+        if chat in self.deleted or chat not in self.conversations:
+            self.create(chat)
+        agent = self.conversations[chat].agent
+        agent.model = model(self.turn_config.streamed)
+        if self.turn_config.streamed:
+            async for _ in agent.stream_async(text):
+                pass
+        else:
+            await agent.invoke_async(text)
+
+    if HAS_OPENAI:
+        configs = configs("window", *COMPACTED)
+        tool = "fetch"
+    else:
+        send = None  # type: ignore[assignment]
+
     def read(self, chat: str) -> list[Data]:
         messages = self._restore(chat).agent.messages
-        return [{"role": m["role"], "text": m["content"][0]["text"]} for m in messages]
+        return [{"role": m["role"], "text": _text(m["content"])} for m in messages]
 
     def set_field(self, chat: str, name: str, value: Any) -> None:
         with self._turn(chat) as (_, agent):
@@ -81,12 +110,13 @@ class Managers(ABC):
     def get_field(self, chat: str, name: str) -> Any:
         return self._restore(chat).agent.state.get(name)
 
-    def delete(self, chat: str) -> None:
+    async def delete(self, chat: str) -> None:
         """By a manager of its own, so the chat's Agent is left as it is during a turn."""
+        self.deleted.add(chat)
         manager = self.manager(chat)
         store = getattr(manager, "session_repository", manager)
         if inspect.iscoroutinefunction(store.delete_session):
-            asyncio.run(store.delete_session())
+            await store.delete_session()
         else:
             store.delete_session(chat)
 
@@ -98,7 +128,9 @@ class Managers(ABC):
         agent = Agent(
             model=NoModel(),
             session_manager=manager,
-            conversation_manager=NullConversationManager(),  # The default drops old messages.
+            conversation_manager=_conversation_manager(self.turn_config.history),
+            system_prompt=INSTRUCTIONS,
+            tools=[FETCH],
             callback_handler=None,
         )
         return Conversation(manager, agent)
@@ -114,6 +146,8 @@ class Managers(ABC):
 
 class Files(Managers):
     sources = ("strands.session.file_session_manager", "strands.session.repository_session_manager")
+    if HAS_OPENAI:
+        configs = configs("window", *PINNED, *COMPACTED)
 
     def manager(self, chat_id: str) -> Any:
         from strands.session.file_session_manager import FileSessionManager
@@ -123,9 +157,36 @@ class Files(Managers):
 
 class Snapshots(Managers):
     sources = ("strands.session.snapshot_session_manager", "strands.storage.local_file_storage")
+    if HAS_OPENAI:
+        configs = Files.configs
 
     def manager(self, chat_id: str) -> Any:
         from strands.session.snapshot_session_manager import SnapshotSessionManager
         from strands.storage import LocalFileStorage
 
         return SnapshotSessionManager(chat_id, storage=LocalFileStorage(str(self.folder)))
+
+
+def _conversation_manager(history: History) -> Any:
+    match history:
+        case "whole":
+            return conversation_manager.NullConversationManager()
+        case "window":
+            return conversation_manager.SlidingWindowConversationManager(WINDOW)
+        case "pinned":
+            return conversation_manager.SlidingWindowConversationManager(WINDOW, pin_first=2)
+        case "compacted":
+            return conversation_manager.SummarizingConversationManager(
+                summary_ratio=0.8,
+                preserve_recent_messages=WINDOW,
+                # Any request is over this share of the context window.
+                proactive_compression={"compression_threshold": 1e-9},
+            )
+
+
+def _text(blocks: list[Data]) -> str:
+    """A tool's result has blocks of its own."""
+    return "".join(
+        _text(block["toolResult"]["content"]) if "toolResult" in block else block.get("text", "")
+        for block in blocks
+    )

@@ -12,8 +12,8 @@ from sessionspec.properties.adapters import SHIPPED
 from sessionspec.properties.errors import CannotRun
 from sessionspec.properties.search.loading import load_target
 
-PEERS = """agents agno claude_agent_sdk google hermes_state langchain_community langchain_core
-    langgraph llama_index strands""".split()  # noqa: SIM905
+PEERS = """agent_framework agents agno anthropic claude_agent_sdk google hermes_state
+    langchain_community langchain_core langgraph llama_index openai strands""".split()  # noqa: SIM905
 OUR_EXTRAS = {"test", "bench", "lint"}
 
 

@@ -1,0 +1,86 @@
+"""Microsoft Agent Framework's history providers, under a real Agent. A session's id is a handle.
+
+To check a HistoryProvider of your own, subclass `Histories` and set `self.provider`.
+"""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+from uuid import uuid4
+
+import agent_framework as framework
+from agent_framework.openai import OpenAIChatCompletionClient
+from openai import AsyncOpenAI, DefaultAsyncHttpxClient
+
+from .turns import INSTRUCTIONS, MODEL, WINDOW, Data, Runtime, client_options, configs, fetch_async
+
+FETCH = framework.tool(fetch_async, name="fetch")
+
+
+class Histories(Runtime):
+    """Any HistoryProvider that keeps its messages outside the session's state, and persists.
+
+    The interface has no delete. If yours has one, add `delete(chat)`.
+    """
+
+    provider: Any
+    configs = configs("window", "compacted")
+    tool = "fetch"
+    # There is no create: a history is whatever has been saved under its id.
+    policy: ClassVar[Data] = {"late_write": "afresh"}
+
+    def create(self, chat_id: str) -> str:
+        return chat_id
+
+    async def append(self, chat: str, messages: list[Data]) -> None:
+        """Each has an id, since a provider takes equal messages with none for a repeated save."""
+        batch = [
+            framework.Message(m["role"], [m["text"]], message_id=uuid4().hex) for m in messages
+        ]
+        await self.provider.save_messages(chat, batch)
+
+    async def read(self, chat: str) -> list[Data]:
+        messages = await self.provider.get_messages(chat)
+        return [{"role": message.role, "text": _text(message)} for message in messages]
+
+    async def send(self, chat: str, text: str) -> None:
+        session = self._agent.create_session(session_id=chat)
+        if self.turn_config.streamed:
+            async for _ in self._agent.run(text, session=session, stream=True):
+                pass
+        else:
+            await self._agent.run(text, session=session)
+
+    def close(self) -> None:
+        """The interface has no close."""
+
+    @cached_property
+    def _agent(self) -> Any:
+        client = OpenAIChatCompletionClient(
+            model=MODEL, async_client=AsyncOpenAI(**client_options(DefaultAsyncHttpxClient))
+        )
+        strategy = {
+            "window": framework.SlidingWindowStrategy(keep_last_groups=WINDOW),
+            "compacted": framework.SummarizationStrategy(
+                client=client, target_count=2, threshold=1
+            ),
+        }.get(self.turn_config.history)
+        compaction = [framework.CompactionProvider(before_strategy=strategy)] if strategy else []
+        return framework.Agent(
+            client=client,
+            instructions=INSTRUCTIONS,
+            tools=[FETCH],
+            context_providers=[self.provider, *compaction],
+        )
+
+
+class Files(Histories):
+    sources = ("agent_framework._sessions",)
+
+    def __init__(self, folder: Path) -> None:
+        self.provider = framework.FileHistoryProvider(folder / "history")
+
+
+def _text(message: Any) -> str:
+    results = [str(each.result) for each in message.contents if each.type == "function_result"]
+    return "".join([message.text, *results])
