@@ -1,5 +1,7 @@
 """A write that comes from an unusual place. It must have the effect that it has from any other."""
 
+from typing import ClassVar
+
 from attrs import frozen
 
 from ..features.checkpoints import Checkpoint
@@ -7,10 +9,10 @@ from ..features.fields import SetField
 from ..features.grants import Grant
 from ..features.selection import Select
 from ..features.usage import RecordUsage
-from ..operations import Effect, Op
+from ..operations import Effect, Op, Outcome
 from ..state import State
 from ..step import step, why_not
-from ..transcript import Append
+from ..transcript import Append, Rewind
 from .sweep import settle
 
 WRITES = Append, Checkpoint, Grant, RecordUsage, Select, SetField
@@ -19,6 +21,8 @@ WRITES = Append, Checkpoint, Grant, RecordUsage, Select, SetField
 @frozen
 class FromElsewhere(Op):
     inner: Op
+
+    takes: ClassVar[tuple[type[Op], ...]] = WRITES
 
     @property
     def opens_or_closes(self) -> bool:
@@ -34,7 +38,7 @@ class FromElsewhere(Op):
         return step(settle(state) if self.opens_or_closes else state, self.inner)[0].state
 
     def why_malformed(self) -> str | None:
-        if not isinstance(self.inner, WRITES):
+        if not isinstance(self.inner, self.takes):
             return f"{self.name} takes a write to one chat, and not {self.inner.name}"
         return self.inner.why_malformed()
 
@@ -74,3 +78,21 @@ class InAsciiLocale(FromElsewhere):
 @frozen
 class OnDeepStack(FromElsewhere):
     """The caller is close to Python's limit on recursion."""
+
+
+@frozen
+class WhilePurgeIsBlocked(FromElsewhere):
+    """A new connection writes, and then closes while another program is reading.
+
+    No purge can run. The result is whether the close raised, which it must do if this connection
+    deleted text, and must not do for text that another deleted.
+    """
+
+    takes: ClassVar = Append, Checkpoint, Grant, RecordUsage, Rewind
+    is_query: ClassVar = True
+
+    def apply(self, state: State) -> Effect:
+        after = step(settle(state), self.inner)[0].state
+        [chat] = self.chats_named()
+        has_deleted = len(after.chats[chat].messages) < len(state.chats[chat].messages)
+        return Outcome(after, has_deleted)

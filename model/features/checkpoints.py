@@ -8,7 +8,7 @@ from ..state import Slot, State
 
 Files = tuple[tuple[str, str], ...]  # Name and content.
 
-CHECKPOINTS = Slot[tuple[Files | None, ...]]("checkpoints", ())  # None if its files are gone.
+CHECKPOINTS = Slot[tuple[Files, ...]]("checkpoints", ())
 
 
 @frozen
@@ -31,5 +31,5 @@ class Checkpoint(OnChat):
         return None
 
 
-def checkpoints(state: State, chat: str) -> list[dict[str, str] | None]:
-    return [None if files is None else dict(files) for files in CHECKPOINTS.of(state, chat)]
+def checkpoints(state: State, chat: str) -> list[dict[str, str]]:
+    return [dict(files) for files in CHECKPOINTS.of(state, chat)]

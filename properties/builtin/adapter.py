@@ -42,6 +42,12 @@ def logged_errors() -> Iterator[list[Exception]]:
         log.removeFilter(is_anothers)
 
 
+def _hits(search: Callable[..., list[s.Hit]], query: str) -> list[Data]:
+    if len(hits := search(query)) == PAGE:
+        hits = search(query, limit=ALL)
+    return [{"id": hit.chat.id, "text": hit.message.text} for hit in hits]
+
+
 class StoreAdapter:
     database = DATABASE
     kept_tables = ("audit",)
@@ -167,23 +173,14 @@ class StoreAdapter:
         self.store.rewrite(chat, snapshot, *(s.Message(**message) for message in messages))
 
     def search(self, chat: s.Handle | None, query: str) -> list[Data]:
-        search = partial(self.store.search, chat) if chat else self.store.search_all
-        if len(hits := search(query)) == PAGE:
-            hits = search(query, limit=ALL)
-        return [{"id": hit.chat.id, "text": hit.message.text} for hit in hits]
+        return _hits(partial(self.store.search, chat) if chat else self.store.search_all, query)
 
     def checkpoint(self, chat: s.Handle, files: dict[str, str]) -> None:
         self.store.checkpoint(chat, {name: text.encode() for name, text in files.items()})
 
-    def checkpoints(self, chat: s.Handle) -> list[dict[str, str] | None]:
-        return [self._files(chat, key) for key in self.store.checkpoints(chat)]
-
-    def _files(self, chat: s.Handle, key: str) -> dict[str, str] | None:
-        try:
-            files = self.store.read_checkpoint(chat, key)
-        except s.CheckpointMissing:
-            return None
-        return {name: content.decode() for name, content in files.items()}
+    def checkpoints(self, chat: s.Handle) -> list[dict[str, str]]:
+        saved = (self.store.read_checkpoint(chat, key) for key in self.store.checkpoints(chat))
+        return [{name: content.decode() for name, content in files.items()} for files in saved]
 
     def record_usage(self, chat: s.Handle, request: Data) -> None:
         tokens = s.Tokens(**{count: request[count] for count in COUNTS if request[count]})
@@ -217,6 +214,12 @@ class StoreAdapter:
     # For the environment alone.
 
     listing = chats  # Compared in order.
+
+    def unowned_chats(self) -> list[str]:
+        return [chat.id for chat in self.store.chats_of(None)]
+
+    def search_of(self, owner: str | None, query: str) -> list[Data]:
+        return _hits(partial(self.store.search_all, owner=owner), query)
 
     def abandon(self) -> None:
         self.is_open = False

@@ -13,16 +13,18 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from sessionspec.model.builtin.limits import MAX_FIELD_BYTES
-from sessionspec.store import Handle, StorageError, Store, StoreError
+from sessionspec.store import Handle, PurgeBlocked, StorageError, Store, StoreError
 
 from ..faults.images import photograph
 from . import callers, damage, schema_2
-from .adapter import StoreAdapter
+from .adapter import StoreAdapter, logged_errors
 from .older_build import OlderBuild
 from .steering import Baton
 
 PATIENT, IMPATIENT = 15.0, 0.005  # Seconds. Outside a race, nobody is going to release a lock.
 BOTTOMLESS = 20_000  # Levels of nesting: more than Python recurses through.
+BACKUP = "backup.db"  # Beside the store's folder.
+USUAL_UMASK = 0o022
 
 
 class Rigged(Store):
@@ -48,9 +50,10 @@ class Environment:
     store: ClassVar[type[Rigged]] = Rigged
 
     def __init__(self, folder: Path, wal: bool = False) -> None:
+        os.umask(USUAL_UMASK)  # A stricter one would hide that the store leaves its files to it.
         self.folder, self.wal = folder, wal
         self.database = folder / StoreAdapter.database
-        self.backup = folder.with_name("backup.db")
+        self.backup = folder.with_name(BACKUP)
         self.baton: Baton | None = None
         self.timeout = IMPATIENT
         self._adapters: list[StoreAdapter] = []
@@ -86,6 +89,19 @@ class Environment:
 
     def on_deep_stack(self, method: str, *arguments: object) -> None:
         callers.on_deep_stack(partial(getattr(self._adapter, method), *arguments))
+
+    def while_purge_is_blocked(self, method: str, *arguments: object) -> bool:
+        """Whether the close raised."""
+        visitor = StoreAdapter(partial(self.store, self))
+        visitor.set_clock(self._adapter.seconds)
+        getattr(visitor, method)(*arguments)
+        with closing(sqlite3.connect(self.database)) as reader, logged_errors():
+            reader.executescript("BEGIN; SELECT * FROM chats")
+            try:
+                visitor.store.close()
+            except PurgeBlocked:
+                return True
+        return False
 
     def write_non_json(self, chat: Handle, kind: str, into: str) -> None:
         if into == "field":

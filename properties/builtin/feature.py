@@ -1,5 +1,6 @@
 """What is played against the built-in store alone, and what only it promises."""
 
+import stat
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -8,15 +9,16 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from sessionspec.model.answers import allows
-from sessionspec.model.builtin import backups, callers, damage, limits, older_build, sweep
+from sessionspec.model.answers import allows, nearest
+from sessionspec.model.builtin import backups, callers, damage, limits, older_build, searches, sweep
 from sessionspec.model.builtin.limits import APPLICATION_ID, SCHEMA, SCHEMA_1_TABLES
 from sessionspec.model.faults import LOCKS, IoError
 from sessionspec.model.features.checkpoints import CHECKPOINTS, Checkpoint
 from sessionspec.model.features.grants import GRANTS
+from sessionspec.model.features.search import Search
 from sessionspec.model.features.selection import SELECTION
 from sessionspec.model.features.usage import BOOKINGS
-from sessionspec.model.lifecycle import Purge, Reopen, Reset, split_id
+from sessionspec.model.lifecycle import Purge, Reopen, Reset, owners, split_id
 from sessionspec.model.operations import Op
 from sessionspec.model.state import START, Chat, Message, State
 from sessionspec.model.step import step as outcomes_of
@@ -27,12 +29,16 @@ from sessionspec.store import Store
 from ..features import FEATURES, return_types, strategies
 from ..features.faults import struck
 from ..features.feature import NOTHING, Calling, Feature, Offers, as_argument, handle
-from ..features.search import out_of_rank
+from ..features.search import HITS, out_of_rank
+from ..history.text import call
 from ..host.session import Call
 from ..invariants.identity import MINTING, below
 from ..observe.step import Failure, Step
 from ..observe.storage import Storage, connect
 from .adapter import StoreAdapter
+from .environment import BACKUP
+
+FEW_MESSAGES = 50  # Searching more of them after every step costs more than it finds.
 
 builtin = Feature("built-in")
 builtin.methods |= {
@@ -94,6 +100,16 @@ def _in_fork(op: callers.InFork, state: State, offers: Offers) -> list[Call]:
 
 def _from_elsewhere(op: callers.FromElsewhere, state: State, offers: Offers) -> list[Call]:
     return [_of_the_environment(op.name, *_write_of(op, state, offers))]
+
+
+def _while_purge_is_blocked(op: callers.FromElsewhere, state: State, offers: Offers) -> list[Call]:
+    return [(None, op.name, _write_of(op, state, offers), None)]
+
+
+def _owners_to_search(state: State, _: None) -> list[tuple[str | None, str]]:
+    if not owners(state) or sum(len(chat.messages) for chat in state.chats.values()) > FEW_MESSAGES:
+        return []
+    return [(owner, COMMON_WORD) for owner in (None, *owners(state))]
 
 
 def _open_foreign(op: limits.OpenForeign, *_: object) -> list[Call]:
@@ -173,6 +189,7 @@ def _for_scenarios(kind: type[Op], calls: Callable[[Any, State, Offers], list[Ca
 _for_scenarios(callers.InFork, _in_fork)
 _for_scenarios(callers.InAsciiLocale, _from_elsewhere)
 _for_scenarios(callers.OnDeepStack, _from_elsewhere)
+_for_scenarios(callers.WhilePurgeIsBlocked, _while_purge_is_blocked)
 _for_scenarios(damage.OpenDamaged, lambda op, *_: [_of_the_environment(op.name, op.junk)])
 _for_scenarios(limits.OpenLocked, lambda op, *_: [_of_the_environment(op.name)])
 _for_scenarios(
@@ -187,6 +204,8 @@ _for_scenarios(
 )
 
 builtin.read(sweep.listing, returns=return_types.IDS, derived_from="chats")
+builtin.read(searches.unowned_chats, returns=return_types.IDS, derived_from="chats")
+builtin.read(searches.search_of, arguments=_owners_to_search, returns=HITS, derived_from="read")
 builtin.limit(limits.past_a_limit)
 builtin.after(sweep.marks_and_sweeps_follow)
 builtin.precondition(limits.why_not_outside_the_calendar)
@@ -234,6 +253,66 @@ def an_id_is_the_day_and_the_next_number(step: Step) -> Iterator[Failure]:
 def common_words_rank_by_bm25_too(step: Step) -> Iterator[Failure]:
     """Hits are ranked by BM25 even for a word that most messages have."""
     return out_of_rank(step, are_common_words_ranked=True)
+
+
+@builtin.clause("matches-model")
+def unspaced_words_are_found(step: Step) -> Iterator[Failure]:
+    """In a script without spaces, such as Chinese or Thai, a search finds exactly the messages
+    that have the query's characters in a row."""
+    op = step.op
+    if not (isinstance(op, Search) and searches.UNSPACED_WORD.fullmatch(op.query)):
+        return
+    expected = searches.search_unspaced(step.after, op.chat, op.query)
+    if isinstance(step.result, list) and not allows(expected, step.result):
+        right = nearest(expected, step.result)
+        yield Failure("unspaced words", call(op), right, step.result, is_harmless=True)
+
+
+@builtin.clause("owners-kept-apart")
+def no_owner_is_not_everyone(step: Step) -> Iterator[Failure]:
+    """A search or a listing for one owner shows no other's chat. `None` is the owner of the chats
+    that have no other, and never stands for everyone."""
+    owner_of = {chat.id: chat.owner for chat in step.after.chats.values()}
+    for read, seen in step.answers("search_of", "unowned_chats"):
+        is_search = read.method == "search_of"
+        owner = read.args[0] if is_search else None
+        shown = [chat_id for chat_id, _ in seen] if is_search else seen
+        if any(owner_of.get(chat_id, owner) != owner for chat_id in shown):
+            yield step.wrong_answer(read)
+
+
+@builtin.observer
+def open_to_everyone(step: Step, storage: Storage) -> list[str]:
+    """The older build's own checkpoints are left out: the store did not write them."""
+    folder = storage.folder
+    paths = [*folder.glob(f"{StoreAdapter.database}*"), *folder.glob("chats/**/*")]
+    paths += filter(Path.exists, [folder / "chats", folder.with_name(BACKUP)])
+    return sorted(path.name for path in paths if path.stat().st_mode & stat.S_IRWXO)
+
+
+@builtin.clause("matches-model")
+def files_are_private(step: Step) -> Iterator[Failure]:
+    """Whatever the umask, the machine's other users have no access to the store's files or to a
+    backup."""
+    if names := step.evidence.get("open_to_everyone"):
+        name = next((each for each in (StoreAdapter.database, BACKUP) if each in names), "chats")
+        question = f"who can read {name}"
+        yield Failure(f"permissions of {name}", question, "its user", "anyone", is_harmless=True)
+
+
+@builtin.observer
+def left_by_a_reset(step: Step, storage: Storage) -> list[str]:
+    if not isinstance(step.op, Reset):
+        return []
+    return sorted(path.name for path in storage.folder.glob("chats/*/*"))
+
+
+@builtin.clause("text-is-erased")
+def a_reset_leaves_no_chats_files(step: Step) -> Iterator[Failure]:
+    """A reset removes the files of every chat, even of one that a restored or a new database does
+    not know."""
+    if left := step.evidence.get("left_by_a_reset"):
+        yield Failure("files", "how many files a reset left", 0, len(left), is_harmless=True)
 
 
 @builtin.observer
@@ -392,9 +471,10 @@ def _day_came_back(step: Step) -> bool:
     return _born_id(step)[0] in days and _born_id(step)[0] < max(days)
 
 
-@builtin.situation("a restored checkpoint had lost its files")
-def _checkpoint_lost_its_files(step: Step) -> bool:
-    return any(None in saved for _, saved in step.answers("checkpoints"))
+@builtin.situation("a restore brought back a deleted chat's files")
+def _files_came_back(step: Step) -> bool:
+    revived = (chat for name, chat in step.after.chats.items() if name in step.before.dead)
+    return any(CHECKPOINTS in chat.slots or SELECTION in chat.slots for chat in revived)
 
 
 @builtin.situation("an upgrade met a reused id")

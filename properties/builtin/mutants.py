@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -16,6 +17,7 @@ from sqlite_fts4 import rank_bm25
 from sessionspec.store import (
     ChatGone,
     Handle,
+    Hit,
     InvalidInput,
     Message,
     PurgeBlocked,
@@ -26,7 +28,10 @@ from sessionspec.store import (
     forking,
 )
 from sessionspec.store.fields import ONE_FIELD, Scope
+from sessionspec.store.recall import Owners
+from sessionspec.store.store import DATABASE
 from sessionspec.store.transcript import EVERY, Encoded, encode
+from sessionspec.store.words import RUN
 
 from .environment import Rigged
 from .turn_mutants import LOOPS
@@ -311,6 +316,16 @@ class FieldsSurviveOwner(Faulty):
     swaps: ClassVar = {r"^DELETE FROM fields WHERE scope = 'owner' AND holder = \?": NEVER}
 
 
+@mutant("owners-kept-apart")
+class NoOwnerIsEveryone(Faulty):
+    """A search for the chats that have no owner covers every owner's."""
+
+    def search_all(
+        self, query: str, limit: int = 20, *, owner: str | Owners | None = Owners.ALL
+    ) -> list[Hit]:
+        return super().search_all(query, limit, owner=Owners.ALL if owner is None else owner)
+
+
 # Runs, grants and tiers.
 
 
@@ -406,6 +421,28 @@ class EmojiJoinsWords(Faulty):
         super()._expression(query)
         words = self._run("SELECT token FROM words WHERE input = ?", query.replace("\0", " "))
         return " ".join(f'"{word}"' for (word,) in dict.fromkeys(words))
+
+
+@mutant("matches-model")
+class UnspacedRunIsOneWord(Faulty):
+    """A sentence of Chinese, Japanese or Thai is found whole, and no word within it is."""
+
+    def _hits(self, ids: list[int]) -> list[Hit]:
+        hits = super()._hits(ids)
+        return [hit for hit in hits if self._runs <= set(RUN.findall(hit.message.text))]
+
+    def _expression(self, query: str) -> str:
+        self._runs = set(RUN.findall(query))
+        return super()._expression(query)
+
+
+@mutant("matches-model")
+class UnspacedInAnyOrder(Faulty):
+    """A word in a script without spaces matches its characters wherever they stand."""
+
+    def _expression(self, query: str) -> str:
+        tokens = super()._expression(query).replace('"', " ").split()
+        return " ".join(f'"{token}"' for token in tokens)
 
 
 @mutant("matches-model")
@@ -523,6 +560,59 @@ class BlockedPurgeIsSilent(Faulty):
     def purge(self) -> None:
         with suppress(PurgeBlocked):
             super().purge()
+
+
+@mutant("matches-model")
+class BlockedPurgeFailsEveryClose(Faulty):
+    """A purge that cannot run fails the close of a connection that has deleted nothing."""
+
+    def _purge_if_possible(self) -> None:
+        self.purge()
+
+
+@mutant("matches-model")
+class BlockedPurgeFailsNoClose(Faulty):
+    """A close only warns that it has not erased the text that its own caller deleted."""
+
+    def _note_deletion(self) -> None:
+        self._note_purge()
+
+
+# Backups and permissions.
+
+
+@mutant("matches-model")
+class BackupLacksFiles(Faulty):
+    """A backup holds only the database, so a restore lacks checkpoints and selections."""
+
+    def _pack(self, backup: sqlite3.Connection) -> None:
+        super()._pack(backup)
+        backup.execute("DELETE FROM packed_files")
+
+
+@mutant("text-is-erased")
+class ResetSparesLostFiles(Faulty):
+    """A reset leaves the files of chats that a restored or a new database does not know."""
+
+    def _trash_every_home(self) -> None:
+        pass
+
+
+@mutant("matches-model")
+class DatabaseLeftToUmask(Faulty):
+    """Every user of the machine can read the database, and so the chats' files."""
+
+    def _make_private(self) -> None:
+        (self._folder / DATABASE).chmod(0o644)
+
+
+@mutant("matches-model")
+class BackupLeftToUmask(Faulty):
+    """Every user of the machine can read the backup of a private store."""
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        super().backup(path)
+        Path(path).chmod(0o644)
 
 
 # Paths, processes and damage.

@@ -1,13 +1,20 @@
 """Scenarios for the built-in store alone: older files, backups, locks, forks and limits."""
 
 import json
+from collections.abc import Sequence
 from typing import Final
 
 from attrs import evolve
 from hypothesis import strategies as st
 
 from sessionspec.model.builtin.backups import Backup, LoseDatabase, Restore
-from sessionspec.model.builtin.callers import WRITES, InAsciiLocale, InFork, OnDeepStack
+from sessionspec.model.builtin.callers import (
+    WRITES,
+    InAsciiLocale,
+    InFork,
+    OnDeepStack,
+    WhilePurgeIsBlocked,
+)
 from sessionspec.model.builtin.damage import OpenDamaged
 from sessionspec.model.builtin.limits import (
     CALENDAR,
@@ -18,6 +25,7 @@ from sessionspec.model.builtin.limits import (
     WriteNonJson,
 )
 from sessionspec.model.builtin.older_build import BackToSchema2, OldCreate, OldDelete, OldWrite
+from sessionspec.model.builtin.searches import SYLLABLES
 from sessionspec.model.faults import Crash, IoError
 from sessionspec.model.features.checkpoints import Checkpoint
 from sessionspec.model.features.compaction import Snapshot
@@ -25,7 +33,7 @@ from sessionspec.model.features.fields import SetField
 from sessionspec.model.features.search import Search
 from sessionspec.model.features.selection import Select
 from sessionspec.model.features.usage import RecordUsage
-from sessionspec.model.lifecycle import Create, Delete, Purge, Reopen, SetClock
+from sessionspec.model.lifecycle import Create, Delete, Purge, Reopen, Reset, SetClock
 from sessionspec.model.operations import Op, name_of
 from sessionspec.model.races import Race
 from sessionspec.model.state import Message
@@ -153,13 +161,32 @@ def an_older_index_is_searched(s: Aimed) -> Ops:
         yield LoseDatabase()
     chat = s.new_name()
     yield OldCreate(chat) if way == "schema 1" else Create(chat)
-    texts = s.value(st.tuples(*strategies.FRAGMENT_KINDS))
+    sentence = _unspaced(s, s.pick([*SYLLABLES.values()]), 6)
+    texts = (*s.value(st.tuples(*strategies.FRAGMENT_KINDS)), "".join(sentence))
     for batch in (texts, texts[::-1]):
         write = Append(chat, tuple(map(Message, batch)))
         yield write if way == "schema 2" else OldWrite(write)
     yield from [BackToSchema2(), Reopen()] if way == "schema 2" else [Reopen()]
     yield from (Search(word) for text in texts for word in strategies.ascii_parts(text)[:1])
-    yield Delete(chat)
+    yield from (Search("".join(sentence[2:4])), Delete(chat))
+
+
+@scenario(SCENARIOS, "scenarios")
+def scripts_without_spaces_are_searched(s: Aimed) -> Ops:
+    """The sentences share a few syllables, so that a word is in some and nearly in the others."""
+    yield (birth := Create(s.new_name()))
+    for syllables in s.shuffled([*SYLLABLES.values()])[:3]:
+        sentences = [_unspaced(s, [*syllables, s.pick(["。", " ", "x"])], 8) for _ in range(5)]
+        yield Append(birth.chat, tuple(Message("".join(each)) for each in sentences))
+        for sentence in sentences:
+            start = s.random.randrange(6)
+            word = [each for each in sentence[start:] if each in syllables][: s.pick([1, 2, 2, 3])]
+            yield Search("".join(word), s.pick([birth.chat, None]))
+    yield Delete(birth.chat)
+
+
+def _unspaced(s: Aimed, syllables: Sequence[str], length: int) -> list[str]:
+    return s.random.choices(syllables, k=length)
 
 
 @scenario(SCENARIOS, "scenarios", weight=2)
@@ -215,6 +242,8 @@ def the_database_is_turned_back(s: Aimed) -> Ops:
         yield Backup(over=True)
     yield s.pick([Restore(look=True), Restore(look=True), LoseDatabase()])
     yield from bring_back(s, birth.chat)
+    if s.chance(0.3):
+        yield Reset(look=True)
 
 
 @scenario(SCENARIOS, "scenarios")
@@ -239,7 +268,8 @@ def another_program_holds_a_lock(s: Aimed) -> Ops:
     """Text is due to be erased meanwhile, and after it has let go."""
     yield from some_chat(s)
     yield _plain_append(s, chat := s.living_chat())
-    yield Rewind(chat)
+    yield from (_plain_append(s, chat), Rewind(chat))
+    yield from map(WhilePurgeIsBlocked, s.shuffled([_plain_append(s, chat), Rewind(chat)]))
     for op in s.shuffled([Purge(), Purge(), Reopen(), s.op("append", chat), s.op("reset")])[:2]:
         yield IoError(op, s.pick(["read-lock", "read-lock", "write-lock", "brief-lock"]))
     yield Purge()
