@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import attrs
@@ -14,6 +15,7 @@ from attrs import evolve, frozen
 from sessionspec.model.operations import Birth, Op, parts
 
 from ..errors import CannotRun
+from .differences import kind_of_difference
 from .notation import Kinds, converter, from_json, to_json
 from .signature import Signature, without_generated_names
 from .text import printable
@@ -46,7 +48,10 @@ class Seed:
         # Format 1 named one invariant for each wrong answer, and not always today's.
         is_same_question = bool(self.recorded) and found.question == self.question
         is_same_claim = found.invariant == self.invariant or is_same_question
-        return is_same_claim and found.signature.has(self.recorded or {})
+        # Of an exception, it kept only the type.
+        difference = re.sub(r"^(raises [^\s:]+).*", r"\1", found.signature.difference)
+        signature = evolve(found.signature, difference=difference)
+        return is_same_claim and signature.has(self.recorded or {})
 
     @property
     def has_failed(self) -> bool:
@@ -149,19 +154,31 @@ def _from_format_1(data: dict[str, object]) -> dict[str, object]:
         raise ValueError(f'"journal" is one of default, rollback, wal, not {journal!r}')
     if not (isinstance(subject, str) and isinstance(difference, str)):
         raise ValueError('"subject" and "difference" must be text')
+    difference = difference or _of_two_lists(data.get("expected"), data.get("seen"))
     recorded = _recorded(str(data.get("invariant")), subject, difference) if subject else None
     return {"config": None if journal == "default" else journal, **data, "recorded": recorded}
+
+
+def _of_two_lists(expected: object, seen: object) -> str:
+    """The earliest seeds have no `difference`, but show short answers whole, as JSON."""
+    with suppress(ValueError):
+        answers = json.loads(str(expected)), json.loads(str(seen))
+        if all(isinstance(each, list) for each in answers):
+            return kind_of_difference(*answers)
+    return ""
 
 
 def _recorded(invariant: str, subject: str, difference: str) -> dict[str, str]:
     """`subject` was such as "read after append", "append raises KeyError" or "table grants"."""
     if invariant in ("all-or-nothing", "linearizable"):  # At another point, it shows another way.
         return {}
-    what = subject.partition(" after ")[0].partition(" raises ")[0]
+    what, _, exception = subject.partition(" after ")[0].partition(" raises ")
     if what.endswith((" hung", " died")):
         return {"difference": what.split()[-1]}
     parts = {"subject": without_generated_names(what)}
-    if difference in ("missing", "extra", "order", "not refused"):
+    if exception:
+        parts["difference"] = f"raises {exception}"
+    elif difference in ("missing", "extra", "order", "reordered", "not refused"):
         parts["difference"] = "reordered" if difference == "order" else difference
     return parts
 

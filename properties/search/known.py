@@ -10,6 +10,7 @@ a seed for `create; append(role="system")`, after which the read has lost a mess
 Each of these conditions can only turn a known failure into a new one, and never the other way.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -69,18 +70,23 @@ def _before_a_last_fault(violation: Violation) -> Trace:
 
 
 def _fields_set(trace: Trace) -> set[str]:
-    """The names of those that do not have their defaults, in operations and in messages."""
+    """The names of those that do not have their defaults, in operations and in messages. A text
+    has no default, and counts if it is more than plain words."""
     ops = (to_json(part) for op in trace for part in unwrapped(op))
     return {name for op in ops for name in _keys(op)} - {"look"}
 
 
 def _keys(value: object) -> Iterator[str]:
     if isinstance(value, dict):
-        yield from value
+        yield from (name for name in value if name != "text" or not _is_plain(value[name]))
         value = list(value.values())
     if isinstance(value, list | tuple):
         for item in value:
             yield from _keys(item)
+
+
+def _is_plain(text: object) -> bool:
+    return bool(re.fullmatch("[a-z]+( [a-z]+)*", str(text)))
 
 
 def load_known(path: Path, supervisor: Supervisor) -> Known | None:

@@ -193,7 +193,7 @@ def test_the_page_on_commands_has_every_option_and_json_key(checked, in_process)
     assert [option for option in options if not re.search(f"`{option}[ `]", page)] == []
 
 
-def test_the_json_has_every_key_of_the_first_release(checked):
+def test_the_json_has_the_keys_that_programs_rely_on(checked):
     run = checked(variant(read=forgets_role), "--json").json
     keys = """target seed examples steps seconds invariants operations exercised situations
         violations fixed problems undecided kills crowded"""

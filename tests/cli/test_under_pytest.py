@@ -23,7 +23,7 @@ def test_verify_saves_a_seed_that_serves_as_regression_or_as_known(tmp_path, cap
     regressions(tmp_path, InMemory)(seed)
 
     verify(broken, examples=10, save=None, known=tmp_path)
-    assert "known: matches-model: read after append" in capsys.readouterr().out
+    assert "known: matches-model: read: role changed" in capsys.readouterr().out
     with pytest.warns(UserWarning, match="is fixed"):
         verify(InMemory, examples=1, save=None, known=tmp_path)
 

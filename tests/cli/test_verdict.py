@@ -90,7 +90,7 @@ def test_a_seed_whose_own_bug_is_fixed_fails_in_another_way(named, in_process):
         assert (done.code, done.json["replays"][0]["verdict"]) == (1, verdict)
 
 
-def test_a_seed_is_fixed_by_refusing_its_odd_id(named, in_process):
+def test_a_seed_passes_once_its_odd_id_is_refused(named, in_process):
     class CutsAtSlash(InMemory):
         def read(self, chat):
             return self.held[chat.partition("/")[0]]
@@ -108,7 +108,7 @@ def test_a_seed_is_fixed_by_refusing_its_odd_id(named, in_process):
     ]
     seed = {"format": 1, "target": "mine:Chats", "invariant": "matches-model"}
     Path("seed.json").write_text(json.dumps(seed | {"operations": operations}))
-    for adapter, verdict in {CutsAtSlash: "still there", RefusesSlash: "fixed"}.items():
+    for adapter, verdict in {CutsAtSlash: "still there", RefusesSlash: "passes"}.items():
         done = in_process("replay", "seed.json", "--target", named(adapter), "--json")
         assert done.json["replays"][0]["verdict"] == verdict
 

@@ -17,14 +17,15 @@ from sessionspec.properties import verify
 from sessionspec.properties.errors import CannotRun
 from sessionspec.properties.extend import Feature, OnChat, Outcome, Slot
 from sessionspec.properties.history.seeds import Seed
-from sessionspec.properties.run.replay import play, replay
+from sessionspec.properties.machines.sources import SOURCES
+from sessionspec.properties.run.replay import replay
 from sessionspec.properties.run.runner import Run
 from sessionspec.properties.run.tally import Tally
-from sessionspec.properties.search.batch import Batch, run_batch
+from sessionspec.properties.search.batch import Batch, Terms, run_batch
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.targets.supervisor import Supervisor
-from tests.toys import ROOT, InMemory, variant
+from tests.toys import ROOT, InMemory, play, variant
 
 EXAMPLES = ROOT / "examples" / "extensions"
 sys.path.append(str(EXAMPLES))
@@ -56,10 +57,12 @@ def test_a_fault_is_found_shrunk_saved_and_replayed(example, tmp_path, in_proces
     invariant, operations = FAULTS[example]
     with pytest.raises(AssertionError, match=invariant):
         verify(import_module(example).Faulty, examples=SMALL, save=tmp_path / "seeds")
-    [path] = (tmp_path / "seeds").glob("*.json")
-    assert sorted(op["op"] for op in json.loads(path.read_text())["operations"]) == operations
-    assert in_process("replay", path, "--target", f"{example}:Faulty").code == 1
-    assert in_process("replay", path, "--target", f"{example}:Sound").code == 0
+    saved = [json.loads(path.read_text()) for path in (tmp_path / "seeds").glob("*.json")]
+    histories = [sorted(op["op"] for op in seed["operations"]) for seed in saved]
+    assert min(histories, key=len) == operations
+    for store, verdict in (("Faulty", "still there"), ("Sound", "fixed")):
+        done = in_process("replay", "seeds", "--target", f"{example}:{store}", "--json")
+        assert {each["verdict"] for each in done.json["replays"]} == {verdict}
 
 
 def test_a_seed_imports_nothing_by_itself(tmp_path, in_process):
@@ -75,8 +78,7 @@ def test_a_seed_imports_nothing_by_itself(tmp_path, in_process):
 
 
 def broken(adapter, history):
-    with Supervisor(load_target(adapter)) as supervisor:
-        return [violation.invariant for violation in play(supervisor, history, "default")]
+    return [violation.invariant for violation in play(adapter, history)]
 
 
 def verdict(adapter, invariant, *history):
@@ -118,7 +120,7 @@ DENY = approvals.Answer("a", KEY, "denied")
 def test_its_operations_are_raced():
     race = Race(((DENY,), (DENY,)), "threads", at=0)
     assert verdict(ChecksThenAnswers, "linearizable", *ASKED, race) == "still there"
-    assert verdict(approvals.Sound, "linearizable", *ASKED, race) == "fixed"
+    assert verdict(approvals.Sound, "linearizable", *ASKED, race) == "passes"
 
 
 def test_its_operations_are_crashed():
@@ -126,7 +128,7 @@ def test_its_operations_are_crashed():
         pytest.skip("system calls cannot be traced here")
     crash = Crash(DENY, "kill", 0)
     assert verdict(AnswersInTwoSteps, "all-or-nothing", *ASKED, crash) == "still there"
-    assert verdict(approvals.Sound, "all-or-nothing", *ASKED, crash) == "fixed"
+    assert verdict(approvals.Sound, "all-or-nothing", *ASKED, crash) == "passes"
 
 
 @pytest.mark.parametrize("source", ["races", "faults"])
@@ -139,8 +141,8 @@ def test_the_search_puts_its_operations_in_races_and_under_faults(source, monkey
 
     monkeypatch.setattr(Run, "apply", watch)
     with Supervisor(load_target(approvals.Sound)) as supervisor:
-        report = run_batch(supervisor, Batch(source, "0", SMALL))
-    assert report.violations == []
+        report = run_batch(supervisor, Terms(float("inf"), ()), Batch(SOURCES[source], "0", SMALL))
+    assert report.failures == []
     assert wrapped & {"ask", "answer"}
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from sessionspec.model.policy import Policy
+from sessionspec.properties.errors import CannotRun
 from sessionspec.properties.features import FEATURES
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.targets.target import parameters_of
@@ -40,7 +41,9 @@ def test_the_example_is_short_and_is_the_one_in_the_docs():
 def test_the_docs_name_every_method_and_policy():
     page = (ROOT / "docs" / "adapters.md").read_text()
     names = [f"`{name}({', '.join(each)})`" for name, each in parameters_of(FEATURES).items()]
-    names += [f"| `{name}` |" for name in Policy.__annotations__]
+    keys = [key.name for feature in FEATURES for key in feature.policy_keys]
+    keys += Policy.__annotations__.keys() - {"of_features"}
+    names += [f"| `{key}` |" for key in keys]
     assert [name for name in names if name not in page] == []
 
 
@@ -134,7 +137,8 @@ def test_an_unexpected_exception_is_a_violation_with_its_history(checked, error)
 def test_a_close_that_raises_is_a_violation():
     result = search(variant(Chats, close=lambda self: self.db.close() or 1 / 0), examples=5)
     [found] = [finding.violation for finding in result.findings]
-    assert found.key[:2] == ("reopen-changes-nothing", "reopen raises ZeroDivisionError")
+    assert (found.invariant, found.subject) == ("reopen-changes-nothing", "reopen")
+    assert found.signature.difference.startswith("raises ZeroDivisionError")
 
 
 def test_only_a_listed_exception_is_a_refusal():
@@ -159,7 +163,7 @@ def test_a_table_may_be_kept_by_design():
 
     logs = variant(Chats, delete=delete)
     [found] = [finding.violation for finding in search(logs, examples=5).findings]
-    assert found.key[:2] == ("nothing-left-behind", "table deletions")
+    assert (found.invariant, found.subject) == ("nothing-left-behind", "table deletions")
     assert search(variant(logs, kept_tables=["deletions"]), examples=5).exit_code == 0
 
 
@@ -213,11 +217,9 @@ def test_a_misspelt_member_is_warned_of_with_the_nearest_name(checked, members, 
         ("extensions", ["fts5"]),
     ],
 )
-def test_a_misfit_under_a_newer_name_is_only_warned_of(name, member):
-    result = search(variant(**{name: member}), examples=3)
-    [warning] = result.warnings
-    assert (result.exit_code, name in warning, "is ignored" in warning) == (0, True, True)
-    assert not result.target.can(name)
+def test_a_member_that_does_not_fit_its_name_is_an_error(name, member):
+    with pytest.raises(CannotRun, match=name):
+        search(variant(**{name: member}), examples=3)
 
 
 def test_the_minimal_adapter_draws_no_warning():
