@@ -42,7 +42,7 @@ def _control(kind: str, otherwise: str, needs: Sequence[str], *matters_with: str
 PERSISTENT = "files", "close", "dump_storage", "destroy_storage"
 NOT_IN_FILES = "none changed a write: have the store write to files in its folder, within the call"
 EACH_KIND_STRIKES = [
-    _control("crash", NOT_IN_FILES, ["crash", "travel"], *PERSISTENT),
+    _control("crash", NOT_IN_FILES, ["crash", "travel", "disk-errors"], *PERSISTENT),
     _control("power loss", NOT_IN_FILES, ["disk-errors", "travel"], "power-loss"),
     _control("disk error", NOT_IN_FILES, ["disk-errors"], *PERSISTENT),
     _control("lock", "its `database` could not be locked during a write", [], "database"),

@@ -17,10 +17,11 @@ from sessionspec.model.faults import (
 )
 from sessionspec.model.lifecycle import Reopen, Upgrade
 from sessionspec.model.operations import Birth, Op, Outcome
+from sessionspec.model.races import Race
 from sessionspec.model.state import State
 from sessionspec.model.step import step
 
-from ..faults import disk, locks, network
+from ..faults import disk, locks, network, syscalls
 from ..features.feature import NOTHING
 from ..features.lifecycle import fresh_handles
 from ..observe.step import FaultRecord, Read
@@ -38,6 +39,17 @@ def needs_tracing(op: Op, target: Target) -> bool:
     if isinstance(op, Crash):
         return target.can("disk-errors")
     return isinstance(op, Disconnect) or (isinstance(op, IoError) and op.kind not in LOCKS)
+
+
+def lacks_seccomp_for(trace: Sequence[Op]) -> bool:
+    """Whether this history aims at a system call, on a machine where none can be seen."""
+    return any(map(_aims_at_a_system_call, trace)) and bool(syscalls.unavailable())
+
+
+def _aims_at_a_system_call(op: Op) -> bool:
+    if isinstance(op, Race):
+        return op.by == "processes" and op.at is not None
+    return isinstance(op, Crash | Disconnect) or (isinstance(op, IoError) and op.kind not in LOCKS)
 
 
 def why_not_strike(op: Fault, target: Target, state: State) -> str | None:

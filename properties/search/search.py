@@ -17,12 +17,14 @@ from ..errors import CannotRun
 from ..history import seeds
 from ..history.signature import Signature
 from ..history.violation import Violation
+from ..run.faults import lacks_seccomp_for
 from ..targets.supervisor import Supervisor
 from ..targets.target import Target
 from . import branches
 from .batch import Report, Terms
 from .findings import Counterexample
 from .known import Known, load_known
+from .loading import load_seed
 from .results import Result
 from .saving import SeedFolder
 from .triage import MAX_SIGNATURES, as_known, shrink
@@ -83,7 +85,15 @@ class Search:
     def _take_known_seeds(self) -> None:
         with Supervisor(self.target) as supervisor:
             for path in seeds.find(self.options.known):
-                if known := load_known(path, supervisor):
+                try:
+                    known = load_known(path, supervisor)
+                except CannotRun as error:
+                    if not lacks_seccomp_for(load_seed(path, self.target).operations):
+                        raise
+                    # One folder of known seeds must serve both a Mac and the Linux of its CI.
+                    self.result.warnings.append(str(error))
+                    continue
+                if known:
                     self._known.append(known)
                     self.result.counterexamples.append(as_known(known.violation, known))
                 else:

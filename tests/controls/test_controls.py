@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from sessionspec.properties.faults import syscalls
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
 
@@ -23,6 +24,9 @@ NODE = pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not insta
 def test_a_control_raises_no_alarm(control, claims, monkeypatch):
     monkeypatch.chdir(Path(__file__).parent)
     monkeypatch.syspath_prepend(Path(__file__).parent)
-    result = check(load_target(control), seed=0, examples=60)
+    examples = 60
+    if syscalls.unavailable():  # No disk error is tried, and each crash costs a process.
+        examples, claims = 5, set(claims) - {"all-or-nothing"}
+    result = check(load_target(control), seed=0, examples=examples)
     assert [finding.violation.message for finding in result.findings] == []
     assert {result.invariants[claim] for claim in claims} == {"held"}

@@ -45,6 +45,14 @@ def test_a_seed_is_fixed_only_if_its_fault_was_injected(fault, verdict, seed, na
     assert outcome.json["replays"][0]["verdict"] == verdict
 
 
+def test_a_known_seed_that_cannot_be_run_is_warned_of_and_kept(seed, checked):
+    path = seed({"op": "io_error", "kind": "full-disk", "at": 1})
+    outcome = checked(logs.Log, "--known", path, "--json", examples=1)
+    assert (outcome.code, outcome.json["fixed"]) == (0, [])
+    assert [each for each in outcome.json["warnings"] if f"{path} cannot be run" in each]
+    assert outcome.json["verdicts"]["all-or-nothing"] == "unchecked"
+
+
 class AsksForProxies(toys.InMemory):
     def __init__(self, folder):
         assert os.environ["no_proxy"] == "*"
