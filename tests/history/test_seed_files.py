@@ -26,7 +26,10 @@ from sessionspec.model.features import (
     usage,
 )
 from sessionspec.model.features.fields import SetField
+from sessionspec.model.features.held_turns import Hold, Interrupt
+from sessionspec.model.features.turns import Send
 from sessionspec.model.lifecycle import Create, Delete
+from sessionspec.model.llm import Round
 from sessionspec.model.races import Race
 from sessionspec.model.state import Message
 from sessionspec.properties.history import seeds
@@ -50,6 +53,10 @@ EVERY_OPERATION = (
     Create("o", id="../x", owner="alice"),
     lifecycle.Recreate("p", "o", "bruno"),
     lifecycle.DeleteOwner("alice"),
+    lifecycle.Restart(),
+    Send("a", "turn 1", (Round(("works", "fails"), True, "once", 1, 2, 3), Round())),
+    Interrupt(Send("a", "turn 2", (Round(("works",)),)), "kill", "tool"),
+    Hold(((Send("a", "turn 3"),), (Delete("a"),)), "threads"),
     lifecycle.Upgrade(),
     transcript.ClearChat("a"),
     transcript.Read("a"),

@@ -40,6 +40,7 @@ policies = st.builds(
 )
 # These read the storage, or judge a race or an upgrade. The model has none to show.
 NEED_A_STORE = {"nothing-left-behind", "text-is-erased", "linearizable", "upgrade-keeps-everything"}
+NEED_A_STORE |= {"prompt-matches-history", "tool-calls-are-paired"}  # Nor does it ask an LLM.
 
 
 def target_with(policy):
@@ -47,6 +48,7 @@ def target_with(policy):
     methods = {each.method for feature in FEATURES for each in feature.readings}
     operations = {each.name for feature in FEATURES for each in feature.operations}
     capabilities = (STORE.capabilities - {"monotone", "built-in"}) | operations | {policy.ids}
+    capabilities -= {"send"}
     return evolve(
         STORE,
         features=FEATURES,
