@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 
 from .policy import Policy
 
@@ -17,6 +18,12 @@ CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufdd0-\ufdef\ufffe\ufff
 def is_odd_name(name: str | None) -> bool:
     """Of ids and owners, only the suite's own plain ones have to be accepted."""
     return name is not None and not PLAIN_NAME.fullmatch(name)
+
+
+def normalised(chat_id: str) -> str:
+    """Equal for ids that differ only in case, in white space at their ends, or in Unicode form."""
+    without_case = unicodedata.normalize("NFKD", chat_id).casefold().upper()
+    return unicodedata.normalize("NFKD", without_case).strip()
 
 
 def could_leave_folder(name: str) -> bool:

@@ -136,8 +136,13 @@ class Reopen(Op):
     reopens: ClassVar = True
 
     def apply(self, state: State) -> Effect:
+        if self.closes_every_connection(state.policy):
+            state = state.after_a("close")
         lingering = state.lingering - state.half_deleted
         return evolve(state, is_open=True, lingering=lingering, half_deleted=frozenset())
+
+    def closes_every_connection(self, policy: Policy) -> bool:
+        return policy.sharing <= {"tasks"}
 
 
 @frozen
@@ -147,6 +152,9 @@ class Restart(Reopen):
     def why_not(self, state: State) -> str | None:
         is_ours = state.is_open and state.older_writer is None
         return None if is_ours else "only a store that this build has open is restarted"
+
+    def closes_every_connection(self, policy: Policy) -> bool:
+        return True
 
 
 @frozen
@@ -185,6 +193,15 @@ class Purge(Op):
     """Erases deleted text from the store's files. No read changes."""
 
     may_purge: ClassVar = True
+
+    def apply(self, state: State) -> Effect:
+        return state.after_a("purge")
+
+
+def finishing_deletes(policy: Policy) -> list[Op]:
+    """The operations after which nothing may be left of the chats that were deleted before."""
+    close = Reopen() if Reopen().closes_every_connection(policy) else Restart()
+    return [Purge() if each == "purge" else close for each in policy.deletes_await]
 
 
 def chats(state: State) -> object:

@@ -61,6 +61,8 @@ class Race(Op):
         return None
 
     def why_not(self, state: State) -> str | None:
+        if self.kill_after is not None and state.policy.durability == "close":
+            return "nothing is claimed of the work that a killed process had yet to save"
         born = [op.chat for op in self.wrapped() if isinstance(op, Birth)]
         if len(set(born)) < len(born):
             return "two chats of a race have one name"

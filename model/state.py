@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from attrs import evolve, field, frozen
 
 from .answers import Refusal, same
-from .policy import Policy
+from .policy import Awaited, Policy
 
 if TYPE_CHECKING:
     from .operations import Op
@@ -65,6 +65,7 @@ class State:
     aliases: Mapping[str, str] = field(factory=dict)  # From a create that got a living chat.
     lingering: frozenset[str] = frozenset()  # Chats that may leave traces in the storage.
     half_deleted: frozenset[str] = frozenset()  # Those of them that may only until the next open.
+    deletes_await: tuple[Awaited, ...] = ()  # Until this is empty, any dead chat may leave traces.
     shared: Mapping["Shared[Any]", Any] = field(factory=dict)
     clock: int = 0  # Seconds since START.
     is_open: bool = False
@@ -113,11 +114,16 @@ class State:
 
     def without(self, *names: str) -> "State":
         """The state once these chats are deleted, with all that follows from that."""
-        state = self
+        state = evolve(self, deletes_await=self.policy.deletes_await)
         for name in names:
             if name in state.chats:
                 state = state._without(name)
         return state
+
+    def after_a(self, event: Awaited) -> "State":
+        """Deletes wait no longer for a purge or a close, if that was the next thing due."""
+        is_due = self.deletes_await[:1] == (event,)
+        return evolve(self, deletes_await=self.deletes_await[1:]) if is_due else self
 
     def _without(self, name: str) -> "State":
         chat = evolve(self.chats[name], died=self.clock)

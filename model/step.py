@@ -11,7 +11,7 @@ from typing import Any
 from attrs import evolve
 
 from .answers import BAD_INPUT, GONE, ID_TAKEN, ODD_INPUT, OneOf, Refusal
-from .inputs import is_odd_name
+from .inputs import is_odd_name, normalised
 from .lifecycle import Recreate, Reopen
 from .operations import Birth, Effect, OnChat, Op, Outcome
 from .state import Chat, State
@@ -135,11 +135,17 @@ def _birth(state: State, op: Birth, minted: str | None) -> list[Outcome]:
         same_chat = evolve(same_chat, aliases={**state.aliases, op.chat: holder})
         return [Outcome(state, ID_TAKEN), Outcome(same_chat)]
     outcomes = _apply(state, op, with_newborn(state, op, chat_id or ""))
-    if asked is not None and rivals:  # Another owner's. The new chat is refused, or is separate.
+    # Another owner has the id, or a tombstone does. The new chat is refused, or is separate.
+    if asked is not None and (rivals or _may_have_a_tombstone(state, asked)):
         outcomes.append(Outcome(state, ID_TAKEN))
     elif _reuses_an_odd_name(state, op):
         outcomes.append(Outcome(state, ODD_INPUT))
     return outcomes
+
+
+def _may_have_a_tombstone(state: State, chat_id: str | None) -> bool:
+    """A store that defers its deletes may keep a dead chat's id taken until the purge."""
+    return "purge" in state.deletes_await and any(c.id == chat_id for c in state.dead.values())
 
 
 def _reuses_an_odd_name(state: State, op: Birth) -> bool:
@@ -174,11 +180,15 @@ def _use_dead_handle(state: State, op: OnChat) -> list[Outcome]:
         acted = _apply(state, evolve(op, chat=successor))
         return [*(evolve(outcome, waiver=waiver) for outcome in acted), refused]
     ignored = Outcome(state, [] if op.is_query else None)
+    if op.when_late == "write" and policy.late_metadata == "afresh":
+        waiver = 'late_metadata="afresh": a late write started its chat again'
+        return [refused, ignored, *_afresh(state, op, waiver)]
     if op.when_late not in ("message", "usage"):
         return [refused, ignored]
     key = "late_usage" if op.when_late == "usage" else "late_write"
     declared = getattr(policy, key)
-    afresh = _afresh(state, op) if declared == "afresh" else []
+    waiver = 'late_write="afresh": a late message started its chat again'
+    afresh = _afresh(state, op, waiver) if declared == "afresh" else []
     if _has_rival(state, op.chat):  # Whatever it does, it must leave the other owner's chat alone.
         return [refused, ignored, *afresh]
     if declared == "ignored":
@@ -186,16 +196,19 @@ def _use_dead_handle(state: State, op: OnChat) -> list[Outcome]:
     return afresh or [refused]
 
 
-def _afresh(state: State, op: OnChat) -> list[Outcome]:
+def _afresh(state: State, op: OnChat, waiver: str) -> list[Outcome]:
+    return [evolve(outcome, waiver=waiver) for outcome in _apply(state, op, _revived(state, op))]
+
+
+def _revived(state: State, op: OnChat) -> State:
+    """With the dead chat started again, and empty."""
     old = state.dead[op.chat]
     new = Chat(old.id, old.owner, born=state.clock, edits=old.edits + 1)
-    revived = evolve(
+    return evolve(
         state.with_chat(op.chat, new),
         dead={name: chat for name, chat in state.dead.items() if name != op.chat},
         history=(*state.history, Recreate(op.chat, op.chat)),
     )
-    waiver = 'late_write="afresh": a late message started its chat again'
-    return [evolve(outcome, waiver=waiver) for outcome in _apply(state, op, revived)]
 
 
 def _may_be_refused_yet(state: State, name: str) -> bool:
@@ -236,8 +249,7 @@ def _why_not_late(state: State, op: Op) -> str | None:
     if all(state.aliases.get(name, name) in state.chats for name in used):
         return None
     when_late = op.when_late if isinstance(op, OnChat) else None
-    is_unsettled = op.is_query or state.policy.late_write == "afresh"
-    if when_late is None or (when_late == "write" and is_unsettled):
+    if when_late is None or (when_late == "write" and op.is_query):
         return f"the policy does not say what a late {op.name} does"
     return None
 
@@ -247,9 +259,14 @@ def _why_not_where_it_lands(state: State, op: Op) -> str | None:
     if not isinstance(op, OnChat) or op.chat in state.chats:
         return None
     reached = state.successor(op.chat)
-    if reached is None or (op.chat in state.dead and state.policy.handles == "incarnation"):
+    if op.chat in state.dead and state.policy.handles == "incarnation":
         return None
-    return evolve(op, chat=reached).why_not(state)
+    if reached is not None:
+        return evolve(op, chat=reached).why_not(state)
+    if op.when_late == "write" and state.policy.late_metadata == "afresh":
+        late = evolve(op, chat=state.aliases.get(op.chat, op.chat))
+        return late.why_not(_revived(state, late))
+    return None
 
 
 def _why_not_that_id(state: State, op: Op) -> str | None:
@@ -260,4 +277,10 @@ def _why_not_that_id(state: State, op: Op) -> str | None:
     for chat in (*state.chats.values(), *state.dead.values()):
         if chat.id == chat_id and (chat.owner is not None) != has_owner:
             return "a chat with an owner and one without are never given one id"
+        if state.policy.id_form == "normalised" and _are_spelled_apart(chat.id, chat_id):
+            return f"to this store, {chat_id!r} may be another way to write {chat.id!r}"
     return None
+
+
+def _are_spelled_apart(one: str, other: str) -> bool:
+    return one != other and normalised(one) == normalised(other)

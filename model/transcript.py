@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from attrs import evolve, frozen
 
+from .answers import Refusal
 from .inputs import (
     MAX_MESSAGE_BYTES,
     is_bad_count,
@@ -15,13 +16,17 @@ from .inputs import (
     is_odd_text,
 )
 from .operations import Effect, OnChat, Op, Outcome, subsets
-from .policy import Policy
-from .state import Message, State
+from .policy import REQUIRED_ROLES, ROLES, Policy
+from .state import Message, Shared, State
 from .text import FILLER_WORD, planted_word
 
 MAX_FILLER, MAX_PADDING = 100_000, 2**26
 LARGE_BATCH = 300  # Messages. A store may refuse more at once.
 MAX_CLEARED_SLOTS = 4  # Each may stay or go, so each doubles what a clear may leave.
+
+EMPTY_BATCH = Refusal("the batch is empty")
+# Whether the adapter says which errors are refusals. If not, none can be told from a bug.
+LISTS_REFUSALS = Shared[bool]("lists refusals", False, is_in_database=False)
 
 
 class Said(NamedTuple):
@@ -43,14 +48,16 @@ class Append(OnChat):
     when_late: ClassVar = "message"
 
     def apply(self, state: State) -> Effect:
-        return state.with_messages(self.chat, state.chats[self.chat].messages + batch(self))
+        appended = state.with_messages(self.chat, state.chats[self.chat].messages + batch(self))
+        may_be_refused = not self.messages and LISTS_REFUSALS.of(state)
+        return [appended, EMPTY_BATCH] if may_be_refused else appended
 
     def pieces(self) -> tuple[Op, ...]:
         return tuple(Append(self.chat, (message,)) for message in batch(self)) or (self,)
 
     def is_odd(self, policy: Policy) -> bool:
-        has_odd_size = not 0 < len(self.messages) + self.filler <= LARGE_BATCH
-        return has_odd_size or are_odd(batch(self)[: len(self.messages)], policy)
+        is_large = len(self.messages) + self.filler > LARGE_BATCH
+        return is_large or are_odd(batch(self)[: len(self.messages)], policy)
 
     def is_bad(self) -> bool:
         return are_bad(batch(self)[: len(self.messages)])
@@ -58,7 +65,7 @@ class Append(OnChat):
     def why_not(self, state: State) -> str | None:
         if not self.messages and self.chat not in state.chats:
             return "nothing is claimed of an empty batch for a dead chat"
-        return None
+        return why_not_those_roles(self.messages, state.policy)
 
     def why_malformed(self) -> str | None:
         if not (0 <= self.filler <= MAX_FILLER and 0 <= self.padding <= MAX_PADDING):
@@ -154,7 +161,7 @@ def batch(op: Append) -> tuple[Message, ...]:
 
 def are_odd(messages: tuple[Message, ...], policy: Policy) -> bool:
     return any(
-        message.role not in ("user", "assistant")
+        message.role not in REQUIRED_ROLES
         or is_odd_text(message.text, policy)
         or is_odd_json(message.data, policy)
         for message in messages
@@ -170,6 +177,13 @@ def are_bad(messages: tuple[Message, ...]) -> bool:
         if size > MAX_MESSAGE_BYTES:
             return True
     return False
+
+
+def why_not_those_roles(messages: tuple[Message, ...], policy: Policy) -> str | None:
+    for message in messages:
+        if message.role in ROLES and message.role not in policy.roles:
+            return f"the store has no role {message.role!r}"
+    return None
 
 
 def why_not_json(messages: tuple[Message, ...]) -> str | None:

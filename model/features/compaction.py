@@ -9,7 +9,7 @@ from ..answers import Refusal, same
 from ..operations import Effect, OnChat, Op, why_not_by_second_handle
 from ..policy import Policy, PolicyKey
 from ..state import Chat, Message, Shared, State
-from ..transcript import are_bad, are_odd, as_read, why_not_json
+from ..transcript import are_bad, are_odd, as_read, why_not_json, why_not_those_roles
 
 CHANGED = Refusal("the snapshot is stale")
 UNDONE_CHANGE = PolicyKey("undone_change", ("untried", "stale"))
@@ -84,7 +84,7 @@ class Rewrite(OnChat):
     def why_not(self, state: State) -> str | None:
         if self.source not in SNAPSHOTS.of(state):
             return f"no snapshot of {self.source} was taken"
-        return None
+        return why_not_those_roles(self.messages, state.policy)
 
 
 def why_not_a_snapshot_at_risk(state: State, op: Op) -> str | None:

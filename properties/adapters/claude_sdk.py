@@ -35,6 +35,7 @@ class _StoreProtocol:
     policy: ClassVar[Data] = {
         # The protocol has no create: append starts a transcript.
         "late_write": "afresh",
+        "late_metadata": "afresh",
         # load's docstring: entries "must be deep-equal to what was appended".
         "message_data": "kept",
         # list_session_summaries' docstring: "concurrency control is the store's responsibility".

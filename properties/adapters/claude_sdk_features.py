@@ -1,5 +1,7 @@
 """What the SessionStore protocol asks beyond one transcript: retries, and sub-agents' own."""
 
+from typing import ClassVar
+
 from attrs import frozen
 from hypothesis import strategies as st
 
@@ -16,6 +18,8 @@ subagents = Feature("subagents")
 class ResendLast(OnChat):
     """The SDK sends a batch again after an error. An entry's uuid is "an idempotency key"."""
 
+    when_late: ClassVar = None  # After a delete the batch is new to the store, and no repeat.
+
     def apply(self, state: State) -> State:
         return state
 
@@ -24,6 +28,8 @@ class ResendLast(OnChat):
 class AppendToSubagent(OnChat):
     subpath: str
     text: str
+
+    when_late: ClassVar = None  # It starts a transcript of its own, and no listing shows that.
 
     def apply(self, state: State) -> State:
         held = SUBAGENTS.of(state, self.chat)

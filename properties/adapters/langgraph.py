@@ -23,6 +23,7 @@ class Saver:
     policy: ClassVar = {
         # There is no create: a thread is whatever has been put under its id.
         "late_write": "afresh",
+        "late_metadata": "afresh",
         # A channel holds any value that the serializer takes.
         "message_data": "kept",
         # A saver keeps nothing in memory, and setup() turns on WAL.

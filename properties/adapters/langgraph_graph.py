@@ -47,6 +47,7 @@ class _Graphs(Runtime):
     policy: ClassVar[Data] = {
         # There is no create: a thread is whatever has been run under its id.
         "late_write": "afresh",
+        "late_metadata": "afresh",
         # A message's additional_kwargs are part of the state, which a saver must give back.
         "message_data": "kept",
     }

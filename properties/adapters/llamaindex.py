@@ -25,6 +25,7 @@ class _Stores:
     policy: ClassVar[Data] = {
         # Neither interface has a create: a key holds whatever has been added under it.
         "late_write": "afresh",
+        "late_metadata": "afresh",
         # A ChatMessage's additional_kwargs hold its tool calls, which a store must give back.
         "message_data": "kept",
     }

@@ -56,6 +56,7 @@ class Managers(Runtime):
     policy: ClassVar[Data] = {
         # A manager's docstring: a session "will be created if it does not exist".
         "late_write": "afresh",
+        "late_metadata": "afresh",
         # Agent.state takes any value that is JSON.
         "field_values": "json",
     }

@@ -12,6 +12,8 @@ from sessionspec.model.transcript import Said
 class ReturnType(NamedTuple):
     convert: Callable[[Any], object]  # It raises if the value has another shape.
     description: str
+    # A converted value, with a function applied to each chat id in it.
+    map_ids: Callable[[Callable[[str], str], Any], object] = lambda _, value: value
 
 
 def of(kind: Any, value: Any) -> Any:
@@ -53,5 +55,9 @@ def as_dict(message: Message) -> dict[str, object]:
 
 ANY = ReturnType(with_lists, "a JSON value")
 FLAG = ReturnType(lambda value: of(bool, value), "True or False")
-IDS = ReturnType(lambda ids: [*map(chat_id, items(ids))], "a list of ids")
+IDS = ReturnType(
+    lambda ids: [*map(chat_id, items(ids))],
+    "a list of ids",
+    map_ids=lambda change, ids: [*map(change, ids)],
+)
 MESSAGES = ReturnType(_messages, 'a list of {"role": str, "text": str}')

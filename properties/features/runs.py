@@ -11,7 +11,9 @@ runs.operation(model.Spawn, Calling("parent, id", shown_by="parent"))
 runs.read(
     model.parent,
     returns=return_types.ReturnType(
-        lambda id: id if id is None else return_types.chat_id(id), "an id or None"
+        lambda id: id if id is None else return_types.chat_id(id),
+        "an id or None",
+        map_ids=lambda change, id: id and change(id),
     ),
 )
 

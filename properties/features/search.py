@@ -24,6 +24,7 @@ HITS = return_types.ReturnType(
         for h in return_types.items(hits)
     ],
     'a list of {"id": the chat\'s id, "text": str}',
+    map_ids=lambda change, hits: [(change(id), text) for id, text in hits],
 )
 syntax = st.sampled_from(
     ["te*", "^tea", "NOT this", "a OR b", "body:tea", "(", "", "-tea", '"open', "minut"]

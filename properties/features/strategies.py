@@ -125,6 +125,8 @@ maybe_data = st.none() | json_texts
 def messages(draw: st.DrawFn) -> Message:
     drawing = draw(machine)
     role = draw(roles)
+    if role not in drawing.state.policy.roles:
+        role = "assistant"
     if role == "user" and drawing.uses("replies") and draw(st.booleans()):
         role = "assistant"
     has_data = drawing.state.policy.message_data == "kept" and drawing.uses("data")

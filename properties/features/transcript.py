@@ -73,7 +73,7 @@ def _batch_was_empty(step: Step) -> bool:
     return (op := _appended(step)) is not None and not op.messages
 
 
-@transcript.situation("a message was the system's or a tool's", "append")
+@transcript.situation("a message was the system's or a tool's", "append", "other-roles")
 def _had_another_role(step: Step) -> bool:
     op = _appended(step)
     return op is not None and any(message.role in ("system", "tool") for message in op.messages)

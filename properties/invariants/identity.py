@@ -134,7 +134,10 @@ def stale_handles_refused(step: Step) -> Iterator[Failure]:
 
 
 def _deletes_belongings(step: Step) -> bool:
-    dead = (step.after.dead[name] for name in step.died if name not in step.after.lingering)
+    if step.after.deletes_await:
+        return False
+    names = step.after.dead if step.finishes_deletes else step.died
+    dead = (step.after.dead[name] for name in names if name not in step.after.lingering)
     return "traces_of_dead_chats" in step.evidence and any(map(_owned_something, dead))
 
 
@@ -144,9 +147,13 @@ def _files_out_of_sight(step: Step) -> Iterator[str]:
         yield f"{without_generated_names(file)} was not searched, since {why}: add dump_storage()"
 
 
+def _ends_a_chat(step: Step) -> bool:
+    return bool(step.died) or step.finishes_deletes
+
+
 def _kept_by_design(step: Step) -> Iterator[str]:
+    whose = "traces of a dead chat" if _ends_a_chat(step) else "all that could be found of a chat"
     for trace in step.evidence.get("traces_in_kept_places", ()):
-        whose = "traces of a dead chat" if step.died else "all that could be found of a chat"
         yield f"kept_tables: {without_generated_names(trace.place)} had {whose}"
 
 
@@ -175,7 +182,8 @@ def nothing_left_behind(step: Step) -> Iterator[Failure]:
     Not claimed: anything about places kept by design, such as an audit ledger, or about bytes in
     free pages (see text-is-erased). What an older build deleted may stay until the next open, and
     text that a fork shared may stay while any chat that ever had it lives. Where the adapter
-    declares no `database` or `dump_storage`, only text is looked for.
+    declares no `database` or `dump_storage`, only text is looked for. A policy may let traces stay
+    until the next purge, or the next close.
 
     Broken by: a = create(); grant(a, "db", "clinic"); delete(a); the grants table names a.
     """
@@ -196,7 +204,7 @@ def traces_in_kept_places(step: Step, storage: Storage) -> list[Trace]:
     if not storage.kept:
         return []
     everywhere = evolve(storage, kept=frozenset())
-    if not step.died:
+    if not _ends_a_chat(step):
         return (
             [] if words_of_living_chats(step, storage) else words_of_living_chats(step, everywhere)
         )
@@ -209,7 +217,7 @@ def traces_of_dead_chats(step: Step, storage: Storage) -> Search:
     """Their planted words and their ids, but for any that something living could account for."""
     state = step.after
     gone = {name: chat for name, chat in state.dead.items() if name not in state.lingering}
-    if not gone:
+    if not gone or state.deletes_await:
         return Search()
     staying = [*state.chats.values(), *map(state.record, state.lingering)]
     words_in_use = _planted(staying) | planted_in([repr(_shared_values(state))])

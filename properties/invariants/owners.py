@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sessionspec.model.answers import nearest
 from sessionspec.model.inputs import is_odd_name
-from sessionspec.model.lifecycle import DeleteOwner, owners
+from sessionspec.model.lifecycle import DeleteOwner, Purge, Reopen, owners
 from sessionspec.model.operations import Birth, Op
 from sessionspec.model.state import State
 from sessionspec.model.text import planted_in
@@ -31,7 +31,8 @@ def owners_kept_apart(step: Step) -> Iterator[Failure]:
     query that forgets its owner, an id that two of them use, a fork, or a late write.
 
     Not claimed: that two owners can hold one id: a store may refuse the second. Fields of the
-    application are everybody's. No policy excuses anything here.
+    application are everybody's. No policy excuses anything here, though one may let a deleted
+    owner's traces stay until the next purge or close.
 
     Broken by: a = create(owner="alice"); append(a, "mine"); b = recreate(a, owner="bruno");
     b has "mine".
@@ -111,9 +112,12 @@ def _has_outlived_its_owner(step: Step, read: Read, owner: str) -> bool:
 
 
 def traces_of_a_deleted_owner(step: Step, storage: Storage) -> list[Trace]:
-    if not isinstance(step.op, DeleteOwner) or not storage.is_declared:
+    state, op = step.after, step.op
+    if step.finishes_deletes and isinstance(op, Purge | Reopen):
+        op = next(each for each in state.history[::-1] if not isinstance(each, Purge | Reopen))
+    if not isinstance(op, DeleteOwner) or state.deletes_await or not storage.is_declared:
         return []
-    state, owner = step.after, step.op.owner
+    owner = op.owner
     is_in_anothers_name = any(owner in other.lower() for other in owners(state) if other != owner)
     has_lingering_chats = any(state.record(name).owner == owner for name in state.lingering)
     if is_odd_name(owner) or is_in_anothers_name or has_lingering_chats:

@@ -17,6 +17,7 @@ from sessionspec.model.lifecycle import (
     Recreate,
     Reopen,
     Upgrade,
+    finishing_deletes,
 )
 from sessionspec.model.operations import OnChat, Op
 from sessionspec.model.transcript import Append
@@ -125,8 +126,13 @@ def each_in_turn(feature: str, s: Aimed) -> Ops:
     for order in (names, names[::-1]):
         yield from () if is_a_writer else [_write(s, chat)]
         yield from (_and_read(s.op(name, chat)) for name in order)
-    yield from (Reopen(look=True), Delete(chat, look=True), Purge())
+    yield from (Reopen(look=True), Delete(chat, look=True))
+    yield from _with_a_purge(finishing_deletes(s.state.policy))
     yield from (Create(s.new_name(), look=True), Recreate(s.new_name(), chat, look=True))
+
+
+def _with_a_purge(ops: list[Op]) -> list[Op]:
+    return ops if Purge() in ops else [Purge(), *ops]
 
 
 def each_in_a_new_chat(s: Aimed) -> Ops:
@@ -142,6 +148,7 @@ def two_owners_write(s: Aimed) -> Ops:
         yield from _a_chat_with_a_message(s, chat := s.new_name(), owner)
         yield from (_and_read(s.op(name, chat)) for name in s.operations(gives_something))
     yield DeleteOwner("alice", look=True)
+    yield from finishing_deletes(s.state.policy)
 
 
 def two_writes_race(way: Way, s: Aimed) -> Ops:
@@ -160,10 +167,12 @@ def a_write_is_struck(striker: Striker, s: Aimed) -> Ops:
     yield from _a_chat_with_a_message(s, chat := s.new_name())
     write = _write(s, chat)
     yield striker(evolve(write, padding=PAGE) if isinstance(write, Append) else write, 0)
-    yield _write(s, chat)
+    # The next write may land behind what the fault left, where only the next open meets it.
+    yield from (_and_read(_write(s, chat)), Reopen())
 
 
 def a_delete_is_struck(striker: Striker, s: Aimed) -> Ops:
     yield Create(chat := s.new_name())
     yield striker(_write(s, chat), AFTERWARDS)
     yield striker(Delete(chat), 0)
+    yield from finishing_deletes(s.state.policy)

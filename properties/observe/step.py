@@ -166,6 +166,11 @@ class Step:
     def died(self) -> list[str]:
         return [name for name in self.before.chats if name not in self.after.chats]
 
+    @property
+    def finishes_deletes(self) -> bool:
+        """Whether it is the purge or the close for which earlier deletes were waiting."""
+        return bool(self.before.deletes_await) and not self.after.deletes_await
+
     @cached_property
     def dead_handle(self) -> str | None:
         """The dead chat whose handle this step used."""

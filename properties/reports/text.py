@@ -106,6 +106,7 @@ def remarks(finding: Finding, target: Target) -> Iterator[str]:
         yield "The search ended before this history could be shrunk and replayed."
     if violation.is_hang:
         yield f"A call counts as hung after {target.call_timeout:g} s. --call-timeout changes that."
+    yield from (printable(hint.text) for hint in finding.lead.hints)
     yield from (_in_brief(each, violation) for each in finding.related)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from attrs import frozen
 
 from sessionspec.model.answers import Error
-from sessionspec.model.inputs import is_odd_name
+from sessionspec.model.inputs import is_odd_name, normalised
 from sessionspec.model.operations import Birth, Op
 from sessionspec.model.state import START, State
 
@@ -56,6 +56,7 @@ class Driver:
         self._log: list[str] = []
         self.incarnations: dict[str, str] = {}  # Of the chats whose handles have one.
         self.fresh_starts = 0  # New processes that were handed no planted word with the handles.
+        self._asked_ids: dict[str, str] = {}  # By their normal forms, if the store normalises.
         self.timeout = supervisor.short_timeout if options.expects_a_hang else supervisor.timeout
         if options.starts_on_old_build and self.target.old:
             self.target, self.host = self.target.old, supervisor.host("old")
@@ -164,6 +165,9 @@ class Driver:
         """Open whichever connections are closed."""
         return self._on_each_connection("open", handler)
 
+    def close(self, handler: Handler | None = None) -> Error | None:
+        return self._on_each_connection("close", handler)
+
     def _on_each_connection(self, method: str, handler: Handler | None = None) -> Error | None:
         calls: list[Call] = [(via, f"@{method}", (), NOTHING) for via in self.vias]
         error: Error | None = self.calls(calls, method, handler)
@@ -192,7 +196,7 @@ class Driver:
     def restart(self, clock: int) -> Error | None:
         """Close the store, and open it in a new process, or here if its handles cannot travel."""
         packed = self.pack()
-        if error := self._on_each_connection("close"):
+        if error := self.close():
             return error
         if packed is not None:
             self.supervisor.retire(self.host)
@@ -206,7 +210,7 @@ class Driver:
             raise CannotRun(
                 f"{self.target.name}: handles cannot be pickled, and there is no attach()"
             )
-        if error := self._on_each_connection("close"):
+        if error := self.close():
             return error
         with suppress(HostLost):
             self.host.ask(("end",), self.timeout)
@@ -216,6 +220,9 @@ class Driver:
         return None
 
     def calls_for(self, op: Op, state: State) -> list[Call]:
+        if isinstance(op, Birth) and state.policy.id_form == "normalised":
+            if asked := op.id_in(state):
+                self._asked_ids[normalised(asked)] = asked
         return self.target.operations[op.name].calls(op, state, self.target.methods)
 
     def perform(self, op: Op, state: State, handler: Handler | None = None) -> Done:
@@ -245,11 +252,12 @@ class Driver:
                 " its id, or an object with an `id`"
             )
         is_its_id = born["is_bare"] and (state.policy.ids, state.policy.handles) == ("caller", "id")
-        if asked is not None and is_its_id and not is_odd_name(asked) and asked not in born["id"]:
-            raise CannotRun(
-                f"{name}: {op.name} was given the id {asked!r} and returned {born['id']!r};"
-                ' a store that picks its own ids needs policy ids="store"'
-            )
+        if asked is not None and is_its_id and not is_odd_name(asked):
+            if normalised(asked) not in normalised(born["id"]):
+                raise CannotRun(
+                    f"{name}: {op.name} was given the id {asked!r} and returned {born['id']!r};"
+                    ' a store that picks its own ids needs policy ids="store"'
+                )
         return str(born["id"]) if asked is None else asked
 
     def observe(self, reads: Sequence[Read], via: int) -> Observation:
@@ -277,9 +285,15 @@ class Driver:
         places: dict[str, list[str]] = self._converted("dump_storage", DUMP, dumped)
         return places
 
+    def _as_asked(self, chat_id: str) -> str:
+        """A store that normalises ids may give one back in any form."""
+        if not self._asked_ids:
+            return chat_id
+        return self._asked_ids.get(normalised(chat_id), chat_id)
+
     def _converted(self, method: str, returns: ReturnType, value: object) -> Any:
         try:
-            return returns.convert(value)
+            return returns.map_ids(self._as_asked, returns.convert(value))
         except (AttributeError, KeyError, TypeError, ValueError):
             returned = f"{type(value).__name__} {show(value, 80)}"
             problem = f"{method} must return {returns.description}, not {returned}"

@@ -25,6 +25,7 @@ from ..faults import disk, locks, network, syscalls
 from ..features.feature import NOTHING
 from ..features.lifecycle import fresh_handles
 from ..observe.step import FaultRecord, Read
+from ..targets.process import Handler
 from ..targets.target import Target
 from .driver import Done, Driver
 from .execution import Allowed, Execution, after, reopened, unchanged
@@ -79,6 +80,9 @@ def _is_failed_sync(op: Op) -> bool:
 
 
 def strike(driver: Driver, op: Fault, states: Sequence[State]) -> Execution:
+    if _strikes_a_close_too(op, states[0]) and states[0].is_open:
+        if error := driver.close() or driver.open():  # Earlier work is saved, and so not at risk.
+            return Execution(error, unchanged(states))
     if isinstance(op, Crash):
         crash = _crash if driver.target.can("disk-errors") else _kill
         return crash(driver, op, states)
@@ -89,10 +93,14 @@ def strike(driver: Driver, op: Fault, states: Sequence[State]) -> Execution:
         done, record = _lock(driver, op, state)
     else:
         fault = network.Disconnect(op.at) if isinstance(op, Disconnect) else _disk_error(driver, op)
-        done = driver.perform(inner, state, fault.handle)
+        done = _perform(driver, inner, state, fault.handle)
         record = FaultRecord(fault.struck, fault.points)
         if isinstance(fault, disk.DiskError) and fault.struck_a_folder:
             driver.count_all_as_synced()  # Not every system can sync a folder, so stores go on.
+    is_reopened = _strikes_a_close_too(op, state) or _must_be_reopened(op, record, state)
+    is_reopened &= driver.host.is_alive
+    if is_reopened and (error := driver.abandon() or driver.open()):
+        return Execution(error, unchanged(states), fault=record)
     must_wait = getattr(op, "kind", None) == "brief-lock" and driver.target.can("waits-for-locks")
     may_give_up = record.has_struck and not must_wait
     if not (may_give_up and isinstance(done.result, Error) and not done.result.is_fatal):
@@ -104,7 +112,29 @@ def strike(driver: Driver, op: Fault, states: Sequence[State]) -> Execution:
         return evolve(
             execution, result=error, allowed=_restarted(execution.allowed, inner), has_opened=True
         )
+    if is_reopened:
+        execution = evolve(execution, allowed=reopened(execution.allowed), has_opened=True)
     return _with_next_writes(driver, execution)
+
+
+def _strikes_a_close_too(op: Fault, state: State) -> bool:
+    """A store that saves on close has acknowledged an operation only when it has closed. A cancel
+    is spared that, since it loses nothing that is in memory."""
+    return state.policy.durability == "close" and not isinstance(op, Cancel)
+
+
+def _must_be_reopened(op: Fault, record: FaultRecord, state: State) -> bool:
+    is_a_disk_error = isinstance(op, IoError) and op.kind not in LOCKS and record.has_struck
+    return is_a_disk_error and state.policy.after_disk_error == "reopen"
+
+
+def _perform(driver: Driver, op: Op, state: State, handler: Handler | None = None) -> Done:
+    """The operation, and the close that saves it if the store needs one."""
+    done = driver.perform(op, state, handler)
+    if state.policy.durability == "close" and not done.has_failed:
+        if error := driver.close(handler):
+            return Done(error, done.minted)
+    return done
 
 
 def _gave_up(driver: Driver, op: Fault, states: Sequence[State], record: FaultRecord) -> Execution:
@@ -178,13 +208,13 @@ def _lock(driver: Driver, op: IoError, state: State) -> tuple[Done, FaultRecord]
     target = driver.target
     database = driver.folder / str(target.database)
     if not (database.exists() or target.can("held-locks")):
-        return driver.perform(op.inner, state), FaultRecord()
+        return _perform(driver, op.inner, state), FaultRecord()
     seconds = BRIEF_LOCK
     if not target.can("waits-for-locks"):  # It is given the time to stop waiting.
         seconds = 5 * BRIEF_LOCK + 2 * target.seconds_per_append
     _set_patience(driver, op.kind == "brief-lock")
     with locks.held(database, op.kind, seconds) as is_held:
-        done = driver.perform(op.inner, state)
+        done = _perform(driver, op.inner, state)
     _set_patience(driver, False)
     driver.count_all_as_synced()  # Our connection may have moved the log into the database.
     return done, FaultRecord(is_held)
@@ -206,7 +236,7 @@ def _crash(driver: Driver, op: Crash, states: Sequence[State]) -> Execution:
     inner, state = op.inner, states[0]
     database = driver.folder / str(driver.target.database) if op.beside else None
     crash = disk.Crash(driver.folder, op.kind, op.at, database, driver.synced)
-    done = driver.perform(inner, state, crash.handle)
+    done = _perform(driver, inner, state, crash.handle)
     record = FaultRecord(crash.struck, crash.points)
     if not driver.host.is_alive:
         return Execution(done.result, after(states, inner, None), fault=record)
@@ -244,13 +274,16 @@ def _kill(driver: Driver, op: Crash, states: Sequence[State]) -> Execution:
     """Where system calls cannot be seen: a real SIGKILL, in the call or just after it."""
     inner, state = op.inner, states[0]
     is_acknowledged = op.at >= KILL_POINTS
-    done = driver.perform(inner, state) if is_acknowledged else Done()
+    done = _perform(driver, inner, state) if is_acknowledged else Done()
     if (packed := driver.pack()) is None:
         return Execution(
             done.result, after(states, inner, done.minted), is_undecided=driver.host.is_alive
         )
     if not is_acknowledged:
-        driver.host.send(("until_failure", driver.calls_for(inner, state)))
+        calls = driver.calls_for(inner, state)
+        if _strikes_a_close_too(op, state):
+            calls += [(via, "@close", (), NOTHING) for via in driver.vias]
+        driver.host.send(("until_failure", calls))
         time.sleep(op.at * KILL_SPACING)
     driver.host.kill()
     driver.move_to(driver.new_host(), packed, state.clock)

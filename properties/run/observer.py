@@ -59,6 +59,8 @@ class Observer:
             touched = evolve(self._touched, chats=self._touched.chats.union(step.died))
             steps = self._with_answers(steps, touched, by_both=False)
             steps = self._with_storage(steps) if is_eventful or step.died else steps
+        if step.finishes_deletes and "traces_of_dead_chats" not in steps[0].evidence:
+            steps = self._with_storage(steps)
         if self.target.can("purge") and _promises_erasure(step) and self.driver.host.is_alive:
             folder = self.driver.folder
             copies_to = self.target.operations[step.act.name].calling.copies_to
@@ -124,7 +126,17 @@ def _promises_erasure(step: Step) -> bool:
     """One that returns in spite of an error of the disk, or of a lock, must have done its job."""
     has_returned = isinstance(step.op, IoError) and step.fault and not step.fault.gave_up_with
     op = step.act if has_returned else step.op
+    if step.policy.durability == "close":
+        return _saves_an_erasure(step)
     if step.policy.erased_by == "purge":
         return isinstance(op, Purge) and not step.has_failed
     is_a_close = type(op) in (Reopen, Restart) and step.before.is_open
     return (op.may_purge or is_a_close) and not step.has_failed
+
+
+def _saves_an_erasure(step: Step) -> bool:
+    """A store that saves on close has erased nothing until then."""
+    op, policy = step.op, step.policy
+    is_a_close = isinstance(op, Reopen) and op.closes_every_connection(policy)
+    has_purged = isinstance(step.previous, Purge) or policy.erased_by == "purge-reset-close"
+    return is_a_close and has_purged and step.before.is_open and not step.has_failed

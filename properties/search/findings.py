@@ -10,6 +10,7 @@ from attrs import define, field
 
 from ..history.signature import NOTHING
 from ..history.violation import Violation
+from .hints import Hint
 
 
 @define(eq=False)
@@ -20,6 +21,7 @@ class Counterexample:
     path: Path | None = None  # Its regression seed, or the known one that excuses it.
     known: bool = False
     reason: str = ""  # Why it is known, as that seed says.
+    hints: tuple[Hint, ...] = ()  # The policies under which this history would pass.
 
     @property
     def is_flaky(self) -> bool:

@@ -145,6 +145,7 @@ def _counterexample(counterexample: Counterexample) -> dict[str, Any]:
         "config": violation.config,
         "known": counterexample.known,
         "reason": counterexample.reason,
+        "policies": [hint.to_json() for hint in counterexample.hints],
         "file": counterexample.path and str(counterexample.path),
         "diff": list(violation.diff),
         "stack": list(violation.stack),

@@ -16,6 +16,7 @@ from ..run.replay import blamed, play
 from ..run.shrinking import Replays, Shrinker
 from ..targets.supervisor import Supervisor
 from .findings import Counterexample
+from .hints import hints_for
 from .known import Known, excusing
 
 FIRST_REPLAYS, REPLAYS = 2, 10  # The second, once any has failed to recur.
@@ -83,7 +84,11 @@ def _shrunk(replays: Replays, found: Violation, known: Sequence[Known]) -> list[
     if len(recurred) < len(again):  # Then its history may well have more than it needs.
         if seed := next((each for each in known if each.may_excuse(best)), None):
             return [as_known(best, seed)]
-    return [Counterexample(recurred[0] if recurred else best, (len(recurred), len(again)), cost)]
+    shrunk = Counterexample(recurred[0] if recurred else best, (len(recurred), len(again)), cost)
+    if not shrunk.is_flaky:
+        with suppress(scratch.Interrupted):
+            shrunk.hints = hints_for(supervisor, shrunk.violation, replays.options)
+    return [shrunk]
 
 
 def _recurrence(supervisor: Supervisor, best: Violation, options: RunOptions) -> Violation | None:

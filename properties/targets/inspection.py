@@ -5,12 +5,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-import attrs
 from attrs import evolve
 
-from sessionspec.model.policy import Policy, Sharing
+from sessionspec.model.policy import REQUIRED_ROLES, Policy
 from sessionspec.model.state import START
 
 from .. import scratch
@@ -20,6 +19,7 @@ from ..features.feature import NOTHING, handle
 from ..host.inspection import ATTRIBUTES
 from ..host.session import Call
 from . import turns
+from .policies import declared_policy
 from .process import Host, HostLost
 from .supervisor import Supervisor
 from .target import Target, in_words
@@ -130,7 +130,7 @@ def _begin(target: Target, host: Host, folder: Path, config: str | None) -> None
 def describe(target: Target, facts: dict[str, Any]) -> Target:
     """What follows from the adapter's members alone."""
     name, attributes = target.name, facts["attributes"]
-    policy = _policy(target, attributes.get("policy", {}))
+    policy = declared_policy(target, attributes.get("policy", {}))
     database = attributes.get("database")
     if not isinstance(database, str | None):
         raise CannotRun(f"{name}: `database` must be the SQLite file's path, not {database!r}")
@@ -145,6 +145,8 @@ def describe(target: Target, facts: dict[str, Any]) -> Target:
     tool = attributes.get("tool") if "send" in methods else None
     if not isinstance(tool, str | None):
         raise CannotRun(f"{name}: `tool` must be the name of a tool, not {tool!r}")
+    if policy.durability == "close" and "close" not in methods:
+        raise CannotRun(f'{name}: policy durability="close" needs a method close()')
     described = evolve(
         target,
         needs_llm="send" in methods,
@@ -161,6 +163,14 @@ def describe(target: Target, facts: dict[str, Any]) -> Target:
         warnings=(*target.warnings, *_near_misses(target, facts["members"])),
     )
     return described.having(*methods, *_implied(described))
+
+
+def under_policy(target: Target, policy: Policy) -> Target:
+    """The target as it would be, had its adapter declared this policy for every config."""
+    other = evolve(target, policy=policy, policies=dict.fromkeys(target.policies, policy))
+    before, after = set(_implied(target)), set(_implied(other))
+    lost = before - after - target.methods
+    return evolve(other, capabilities=target.capabilities - lost | after - before)
 
 
 def _implied(target: Target) -> Iterator[str]:
@@ -182,6 +192,7 @@ def _implied(target: Target) -> Iterator[str]:
         "bad_input": policy.bad_input == "refused",
         "message_data": policy.message_data == "kept",
         "power-loss": policy.durability == "power-loss",
+        "other-roles": policy.roles != REQUIRED_ROLES,
         "orphans": policy.runs_on_delete == "kept",
         "database": target.database is not None,
         "storage": target.database is not None or "dump_storage" in target.methods,
@@ -243,28 +254,6 @@ def _near_misses(target: Target, members: list[str]) -> Iterator[str]:
         is_a_helper = member.startswith(meant) or meant.startswith(f"{member}_for")
         if not is_a_helper:
             yield f"the adapter's `{member}` is ignored: did you mean `{meant}`?"
-
-
-def _policy(target: Target, declared: object) -> Policy:
-    name = target.name
-    if not isinstance(declared, dict):
-        raise CannotRun(f"{name}: `policy` must be a dict, not {declared!r}")
-    choices = {field.name: get_args(field.type) for field in attrs.fields(Policy)}
-    del choices["of_features"]
-    choices["sharing"] = get_args(Sharing)
-    choices |= {key.name: key.choices for key in target.policy_keys.values()}
-    sharing = declared.get("sharing", [])
-    sharing = list(sharing) if isinstance(sharing, list | tuple | set | frozenset) else [sharing]
-    for key, value in declared.items():
-        if key not in choices:
-            raise CannotRun(f"{name}: no policy is called {key!r}; there are {', '.join(choices)}")
-        for each in sharing if key == "sharing" else [value]:
-            if each not in choices[key]:
-                raise CannotRun(f"{name}: policy {key} is one of {choices[key]}, not {each!r}")
-    of_features = {key: value for key, value in declared.items() if key in target.policy_keys}
-    general = {key: value for key, value in declared.items() if key not in of_features}
-    general["sharing"] = frozenset(sharing) - {"none"}
-    return Policy(**general, of_features=of_features)
 
 
 def _is_list_of_names(value: Any) -> bool:

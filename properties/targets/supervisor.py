@@ -4,6 +4,7 @@ The store never runs in the process that holds the history. So its death or its 
 another answer, and the search goes on with a new host.
 """
 
+import copy
 import shutil
 from collections import Counter
 from contextlib import suppress
@@ -65,6 +66,13 @@ class Supervisor:
     def short_timeout(self) -> float:
         """For a call that has hung before, or one of a history that did."""
         return min(self.target.call_timeout, SHORT_TIMEOUT + 300 * self.target.seconds_per_append)
+
+    def judging_as(self, target: Target) -> Self:
+        """The same processes, for the same store with other declarations. Only this supervisor
+        need be closed, and it hears of no warning or hang that the other meets."""
+        other = copy.copy(self)
+        other.target, other.warnings, other.hangs = target, {}, self.hangs.copy()
+        return other
 
     def host(self, role: str = "main", traced: bool = False) -> Host:
         """The role "old" is the old build's. Any other name is just another process."""

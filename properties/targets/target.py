@@ -12,9 +12,10 @@ from sessionspec.model.features.search import SEARCHED
 from sessionspec.model.features.usage import USAGE_ON_REWIND
 from sessionspec.model.lifecycle import Reopen
 from sessionspec.model.operations import Op, parts
-from sessionspec.model.policy import Policy, PolicyKey
+from sessionspec.model.policy import ROLES, Policy, PolicyKey
 from sessionspec.model.races import Race
 from sessionspec.model.state import State
+from sessionspec.model.transcript import LISTS_REFUSALS
 
 from ..features import return_types
 from ..features.feature import Feature, Operation, Reading, Situation
@@ -194,7 +195,8 @@ class Target:
     def empty_state(self, config: str | None = None) -> State:
         rules = tuple(rule for feature in self.features for rule in feature.rules)
         policy = self.policies.get(config or "", self.policy)
-        return SCOPES.set(State(policy, rules), self.field_scopes)
+        state = LISTS_REFUSALS.set(State(policy, rules), self.lists_refusals)
+        return SCOPES.set(state, self.field_scopes)
 
     def lacking(self, op: Op) -> str | None:
         """A capability that the target would need in order to perform `op`, if it lacks any."""
@@ -226,7 +228,25 @@ def waivers(target: Target) -> dict[str, list[str]]:
             waived["usage-is-conserved"].append('usage_on_rewind="refunded": a rewind drops spend')
         if SEARCHED.of(policy) != "everything" and target.can("search"):
             waived["matches-model"].append('searched="own-user-messages": no reply is searched')
+        for name, reason in _waived_by_design(target, policy):
+            waived[name].append(reason)
     return {name: list(dict.fromkeys(reasons)) for name, reasons in waived.items()}
+
+
+def _waived_by_design(target: Target, policy: Policy) -> Iterator[tuple[str, str]]:
+    if policy.deletion == "deferred" and not target.can("purge"):
+        reason = 'deletion="deferred": with no purge(), traces are never looked for'
+        yield "nothing-left-behind", reason
+        if target.can("delete_owner", "storage"):
+            yield "owners-kept-apart", reason
+    if policy.durability == "close":
+        yield "all-or-nothing", 'durability="close": work since the last close may be lost'
+    if policy.after_disk_error == "reopen" and target.can("disk-errors"):
+        yield "all-or-nothing", 'after_disk_error="reopen": it need not work until it is reopened'
+    if absent := [role for role in ROLES if role not in policy.roles]:
+        yield "matches-model", f"roles: no {' or '.join(absent)} message is sent"
+    if policy.id_form == "normalised" and policy.ids == "caller":
+        yield "matches-model", 'id_form="normalised": no id is written in two ways'
 
 
 def parameters_of(features: Iterable[Feature]) -> dict[str, list[str]]:

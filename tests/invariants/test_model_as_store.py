@@ -15,7 +15,7 @@ from sessionspec.model.answers import AnyOrder, Error, OneOf, Refusal, SomeKeys,
 from sessionspec.model.faults import Crash, unacknowledged
 from sessionspec.model.lifecycle import Create, Delete, Recreate, Reopen
 from sessionspec.model.operations import Birth
-from sessionspec.model.policy import Policy
+from sessionspec.model.policy import REQUIRED_ROLES, Policy
 from sessionspec.model.step import step, why_not
 from sessionspec.properties.features import FEATURES, strategies
 from sessionspec.properties.invariants import INVARIANTS
@@ -33,6 +33,7 @@ CHOICES = {
     },
     **{name: key.choices for name, key in STORE.policy_keys.items()},
     "sharing": [frozenset()],
+    "roles": [Policy().roles, REQUIRED_ROLES],
     "queries": ["plain", "words"],  # The model does not rank.
 }
 policies = st.builds(

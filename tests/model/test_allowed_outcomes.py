@@ -179,7 +179,6 @@ def test_an_upgrade_changes_no_chat():
 @pytest.mark.parametrize(
     "op",
     [
-        say("a"),
         say("a", "x\0"),
         say("a", "x", role="tool"),
         evolve(say("a", "x"), filler=300),

@@ -92,6 +92,10 @@ def test_no_history_has_it(malformed, sound):
     assert sound.why_malformed() is None
 
 
+NO_TOOLS = {"roles": frozenset(["user", "assistant", "system"])}
+TOOLS = say("a", "x", role="tool").messages
+NORMALISED, CAFE = {"id_form": "normalised"}, Create("b", id="café")
+
 # The history so far and the policy; then what is kept out, a part of why, and what is let in.
 PORTABLE = [
     ([], {}, Create("a"), "is taken", Create("b")),
@@ -102,7 +106,12 @@ PORTABLE = [
     ([], {"ids": "store"}, Recreate("b", "a"), "in use", Create("b")),
     ([DIE], {}, say("a"), "empty batch", X),
     ([DIE], {}, Fork("b", "a"), "a late fork", Recreate("b", "a")),
-    ([DIE], {"late_write": "afresh"}, Select("a", "x"), "a late select", X),
+    ([X, DIE], {"late_metadata": "afresh"}, Pin("a"), "no message", Select("a", "x")),
+    ([], NO_TOOLS, say("a", "x", role="tool"), "no role", say("a", "x", role="system")),
+    ([Snapshot("a")], NO_TOOLS, Rewrite("a", "a", TOOLS), "no role", rewrite("a")),
+    ([CAFE], NORMALISED, Create("c", id=" CAFE\u0301"), "another way", Create("c", id="cafe")),
+    ([CAFE, Delete("b")], NORMALISED, Create("c", id="Café"), "another way", Recreate("c", "b")),
+    ([], {"durability": "close"}, Race(((X,),), "processes", kill_after=1), "yet to save", X),
     ([DIE], {}, MEMORY, "outlives it", SUMMARY),
     ([DIE], {"handles": "incarnation"}, rewrite("a"), "no snapshot", MEMORY),
     ([X, DIE, Recreate("b", "a")], {}, Pin("a"), "no message", X),
@@ -137,7 +146,6 @@ PORTABLE = [
     ([], {}, race(Create("b"), Create("b")), "one name", race(Create("b"), Create("c"))),
     ([], {}, race(Create("b"), Read("b")), "never created", Race(((Create("b"), Read("b")), (X,)))),
     ([], {}, race(DIE, Fork("b", "a")), "in one order", race(X, Fork("b", "a"))),
-    ([], {"late_write": "afresh"}, race(DIE, Select("a", "x")), "in one order", race(DIE, X)),
     ([X], {}, race(Pin("a"), Rewind("a")), "no message", race(Pin("a"), X)),
     ([X], {}, Race(((Rewind("a"), Pin("a")),)), "no message", Race(((Reopen(), Pin("a")),))),
 ]

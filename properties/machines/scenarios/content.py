@@ -7,6 +7,7 @@ from sessionspec.model.features.compaction import Snapshot
 from sessionspec.model.features.fields import FIELD_VALUES, SetField
 from sessionspec.model.features.search import QUERIES, Search
 from sessionspec.model.lifecycle import Delete, Purge, Reopen
+from sessionspec.model.policy import ROLES
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append, Rewind
 
@@ -61,7 +62,7 @@ def odd_values_come_back(s: Aimed) -> Ops:
     chat, has_data = s.living_chat(), s.can("message_data")
     for _ in range(6):
         data = s.value(strategies.maybe_data) if has_data else None
-        role = s.pick(["user", "user", "assistant", "system", "tool"])
+        role = s.pick(["user", *(each for each in ROLES if each in s.state.policy.roles)])
         yield Append(chat, (Message(s.value(strategies.odd_texts()), role, data),))
     yield from maybe_reopen(s, 0.3)
 

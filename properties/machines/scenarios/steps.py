@@ -2,7 +2,14 @@
 
 from attrs import evolve
 
-from sessionspec.model.lifecycle import Create, Delete, ForgetIds, Recreate, Reopen
+from sessionspec.model.lifecycle import (
+    Create,
+    Delete,
+    ForgetIds,
+    Recreate,
+    Reopen,
+    finishing_deletes,
+)
 from sessionspec.model.operations import Birth, Op
 from sessionspec.model.step import step
 
@@ -26,10 +33,15 @@ def fill(s: Aimed, chat: str) -> Ops:
 
 def kill(s: Aimed, chat: str) -> Ops:
     """By a delete, or by any other operation after which the model has the chat dead."""
+    is_finished = bool(s.state.policy.deletes_await) and s.chance(0.6)
+    if is_finished and s.state.policy.durability == "close":
+        yield Reopen()  # Only what has been saved can be left behind.
     others = s.shuffled(s.operations(_could_kill)) if s.chance(0.5) or not s.can("delete") else []
     drawn = (s.op(name, chat) for name in others)
     op = next((op for op in drawn if _kills(s, op, chat)), Delete(chat))
     yield evolve(op, look=s.chance(0.25))
+    if is_finished:
+        yield from finishing_deletes(s.state.policy)
 
 
 def _could_kill(operation: Operation) -> bool:
