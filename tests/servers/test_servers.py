@@ -155,9 +155,9 @@ def test_the_url_keeps_its_own_options(psycopg, sql, tmp_path):
     url = os.environ[SETTINGS["postgres"]]
     url += "&" if "?" in url else "?"
     schema = PostgresSchema(tmp_path, url + "options=-c%20work_mem%3D7MB%20-csearch_path%3Dpublic")
-    found = sql(schema.url, "SELECT current_setting('work_mem'), current_schemas(false)::text[]")
+    found = sql(schema.url, "SELECT current_setting('work_mem'), current_schema()")
     schema.drop()
-    assert found == [("7MB", [schema.name])]
+    assert found == [("7MB", schema.name)]
 
 
 TRIGRAMS = """CREATE EXTENSION IF NOT EXISTS pg_trgm; CREATE TABLE said (text text);
