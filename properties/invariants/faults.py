@@ -39,7 +39,7 @@ def _control(kind: str, otherwise: str, needs: Sequence[str], *matters_with: str
     return Control(partial(_stopped_a_write, kind), otherwise, tuple(needs), kind, matters_with)
 
 
-PERSISTENT = "files", "close", "dump_storage", "destroy_storage"
+PERSISTENT = "files", "close", "server"
 NOT_IN_FILES = "none changed a write: have the store write to files in its folder, within the call"
 EACH_KIND_STRIKES = [
     _control("crash", NOT_IN_FILES, ["crash", "travel", "disk-errors"], *PERSISTENT),
@@ -51,8 +51,7 @@ EACH_KIND_STRIKES = [
         "broken connection",
         "no write used a connection that the suite could break",
         ["disconnect"],
-        "dump_storage",
-        "destroy_storage",
+        "server",
     ),
 ]
 

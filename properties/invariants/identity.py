@@ -159,7 +159,7 @@ def _kept_by_design(step: Step) -> Iterator[str]:
 
 SCAN_WORKS = Control(
     lambda step: step.evidence.get("words_of_living_chats"),
-    "the scan did not find a living chat's text, which may be encoded, or lie outside the folder:"
+    "the scan found no living chat's text among records that it could read in the folder:"
     " add dump_storage()",
 )
 

@@ -15,6 +15,7 @@ from sessionspec.model.state import START
 from .. import scratch
 from ..errors import CannotRun
 from ..faults import network, syscalls
+from ..faults.images import photograph
 from ..features.feature import NOTHING, handle
 from ..host.inspection import ATTRIBUTES
 from ..host.session import Call
@@ -279,10 +280,13 @@ def _probe(target: Target, supervisor: Supervisor, host: Host, folder: Path) -> 
         born = ask((0, "create", (chat_id,), PROBE))
         if born[0] != "ok":
             return target
+        before_writing = photograph(folder)
         if llm and target.can("send"):
             target = turns.probe_turns(target, llm, ask)
         seconds = _seconds_per_message(ask) if target.can("append") else target.seconds_per_turn / 2
         target = evolve(target, seconds_per_append=seconds)
+        # A store with a dump may be on a server, with a file or two that no write changes.
+        is_local = photograph(folder) != before_writing and not target.can("destroy_storage")
         can_travel = isinstance(ask((0, "@pack", (), None))[1], dict)
         reopen: list[Call] = [(0, "@close", (), NOTHING), (0, "@open", (), NOTHING)]
         if llm and not target.can("append"):
@@ -296,7 +300,7 @@ def _probe(target: Target, supervisor: Supervisor, host: Host, folder: Path) -> 
         holds = {
             "bare-handles": born[1]["is_bare"] and (chat_id is None or born[1]["id"] == chat_id),
             "travel": can_travel,
-            "files": has_files and is_kept and not target.can("dump_storage"),
+            "files": has_files and is_kept and (is_local or not target.can("dump_storage")),
             "storage": has_files,
             "fast": target.seconds_per_append < SLOWEST_FAST,
             "moderate": target.seconds_per_append < SLOWEST_MODERATE,
@@ -318,7 +322,9 @@ def _seconds_per_message(ask: Callable[[Call], object]) -> float:
 def with_faults(target: Target) -> Target:
     """Add the faults that this store, on this machine, can be given. Note those that it cannot."""
     notes, words = [], set()
-    is_on_a_server = target.can("dump_storage") or target.can("destroy_storage")
+    is_dumped_from_elsewhere = target.can("dump_storage") and not target.can("files")
+    if is_on_a_server := target.can("destroy_storage") or is_dumped_from_elsewhere:
+        target = target.having("server")
     no_tracing = syscalls.unavailable() if target.can("files") or target.can("processes") else ""
     if no_tracing is None:
         words |= {"pauses", "crash", "disk-errors"} if target.can("files") else {"pauses"}

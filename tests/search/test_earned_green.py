@@ -211,6 +211,19 @@ def test_a_scan_that_cannot_see_living_text_holds_nothing():
     assert "dump_storage()" in result.unchecked["nothing-left-behind"][0]
 
 
+@needs_seccomp
+def test_a_dump_makes_an_encoded_store_checkable_and_costs_it_no_fault():
+    def dump_storage(self):
+        return {"ledger": [json.dumps(self._load())]}
+
+    result = opening_alone(toys.variant(Encoded, dump_storage=dump_storage))
+    assert (result.verdicts["nothing-left-behind"], result.unchecked) == ("held", {})
+    assert (result.faults["crash"], result.faults["broken connection"]) == (
+        "held",
+        "not-applicable",
+    )
+
+
 def test_erasure_is_not_held_of_text_that_was_never_seen():
     purging = toys.variant(Encoded, purge=lambda self: None)
     assert opening_alone(purging).verdicts["text-is-erased"] == "unchecked"
