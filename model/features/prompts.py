@@ -97,8 +97,12 @@ class Words:
     def foreign(self, words: Iterable[str], turns: Collection[Turn]) -> list[str]:
         """Those that none of these turns said. A summary is as foreign as its sources."""
         texts = {turn.text for turn in turns}
+        # A turn that outlived its chat may have lost its calls, and so had its reply as an aside.
+        has_a_stray_turn = any(turn.place is None for turn in turns)
 
         def is_foreign(word: str) -> bool:
+            if has_a_stray_turn and self.known[word].turn in texts:
+                return False
             sources = self.with_sources([word]) if self.known[word].kind == "aside" else [word]
             said = (self.known[each] for each in sources if self.known[each].kind != "aside")
             return any(each.turn not in texts for each in said)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from sessionspec.model.features.held_turns import Hold, disturbs
 from sessionspec.model.features.prompts import Words
@@ -68,7 +68,11 @@ class Requests:
     def turns(self) -> list[Turn]:
         """Those whose words it may have: its chat's, and any that its id got while it was held."""
         contexts = (CONTEXTS.of(self.state).get(send.text) for send in sends_in(self.op))
-        rivals = [each.turns[-1] for each in contexts if each and self._reaches(each.chat)]
+        rivals = [
+            each.turns[-1] if each.chat == self.context.chat else evolve(each.turns[-1], place=None)
+            for each in contexts
+            if each and self._reaches(each.chat)
+        ]
         known = {turn.text for turn in self.context.turns}
         return [*self.context.turns, *(turn for turn in rivals if turn.text not in known)]
 
@@ -155,8 +159,8 @@ class Requests:
         words = self.words_in(exchange.prompt)
         foreign = self.words.foreign(words, [*self.turns, *self._remembered()])
         if foreign and exchange.round is None:
-            rivals = (CONTEXTS.of(self.state).get(send.text) for send in sends_in(self.op))
-            others = [each.turns for each in rivals if each]
+            rivals = (evolve(self, text=send.text, handle=send.chat) for send in sends_in(self.op))
+            others: list[Sequence[Turn]] = [each.turns for each in rivals]
             others += [TURNS.of(self.state, chat) for chat in self.state.chats]
             if any(not self.words.foreign(words, turns) for turns in others):
                 foreign = []

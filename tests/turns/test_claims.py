@@ -244,6 +244,19 @@ class TakesTurns(r.Threaded):
         self.lock.release()
 
 
+class Reloads(r.Threaded):
+    """Each request has whatever the id holds by then, and what the turn began with."""
+
+    def history(self, chat):
+        self.chat = chat
+        return super().history(chat)
+
+    def prompt(self, earlier, new):
+        return earlier + [m for m in self.chats[self.chat]["messages"] if m not in earlier] + new
+
+    save = appends_by_id
+
+
 def threaded(save, **policy):
     return variant(r.Threaded, save=save, policy=r.Threaded.policy | policy)
 
@@ -258,6 +271,7 @@ test_held_turns = table(
         "one overwrites the other": (threaded(writes_back), OVERLAP, [MISSING]),
         "the id is taken": (r.Threaded, TAKEN, []),
         "the turn follows its id": (threaded(appends_by_id), TAKEN, []),
+        "and reads its next holder": (Reloads, held(*TAKEN[2].meanwhile, turn("b", 3)), []),
         "and may not": (
             threaded(appends_by_id, handles="writes"),
             TAKEN,
