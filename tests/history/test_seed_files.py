@@ -63,6 +63,7 @@ EVERY_OPERATION = (
     callers.InFork(transcript.Append("a", MESSAGES), parent_closes=True),
     callers.InAsciiLocale(selection.Select("a", "é")),
     callers.OnDeepStack(selection.Select("a", "x")),
+    callers.WhilePurgeIsBlocked(transcript.Rewind("a")),
     damage.OpenDamaged("bytes"),
     limits.OpenLocked(),
     limits.SetLargeField("a", over=True),

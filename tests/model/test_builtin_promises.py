@@ -1,11 +1,13 @@
-"""What the model asks of the built-in store's search, and of a close whose purge is blocked."""
+"""What the model asks of the built-in store alone."""
 
 import pytest
 
-from sessionspec.model.builtin.callers import WhilePurgeIsBlocked
+from sessionspec.model.answers import BAD_INPUT, GONE
+from sessionspec.model.builtin.callers import OnDeepStack, WhilePurgeIsBlocked
+from sessionspec.model.builtin.limits import SetLargeField, WriteNonJson
 from sessionspec.model.builtin.searches import search_unspaced
 from sessionspec.model.features.selection import Select
-from sessionspec.model.lifecycle import Create
+from sessionspec.model.lifecycle import Create, Delete
 from sessionspec.model.transcript import Rewind
 from tests.model.story import Story, say
 
@@ -48,3 +50,15 @@ def test_a_blocked_close_raises_only_if_that_connection_deleted(s):
     assert s.results(WhilePurgeIsBlocked(say("a", "three"))) == [False]
     assert s.results(WhilePurgeIsBlocked(Rewind("a"))) == [True]
     assert s.why_not(WhilePurgeIsBlocked(Select("a", "dark")))
+
+
+def test_a_write_from_a_deep_stack_has_its_usual_effect(s):
+    assert s.do(OnDeepStack(say("a", "deep"))).texts("a") == ["deep"]
+
+
+def test_a_value_past_the_limits_is_refused_before_the_handle_is_checked(s):
+    assert s.refusal(WriteNonJson("a", "nan")) == BAD_INPUT
+    assert "only to a dead chat" in s.why_not(SetLargeField("a"))
+    s.do(Delete("a"))
+    assert s.refusal(SetLargeField("a", over=True)) == BAD_INPUT
+    assert s.refusal(SetLargeField("a")) == GONE
