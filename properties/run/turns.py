@@ -82,7 +82,8 @@ def _record(op: Op, text: str, turn: "Turn", execution: Execution) -> Record:
         results = [call.result for call in calls if getattr(call.op, "text", None) == text]
         return Record(exchanges, has_returned=results == [None])
     if not (isinstance(op, Fault) and execution.fault and execution.fault.has_struck):
-        return Record(exchanges, has_returned=execution.result is None)
+        has_returned = execution.result is None  # A crash follows even a turn that has failed.
+        return Record(exchanges, has_returned, isinstance(op, Crash) and not has_returned)
     is_cut_short = (
         isinstance(op, Interrupt) or _as_begun(execution.allowed, text) != execution.allowed
     )
@@ -118,6 +119,8 @@ def _interrupt(driver: Driver, op: Interrupt, states: Sequence[State], turn: "Tu
         if is_fatal or not turn.is_held.is_set():
             return Execution(result, allowed, fault=FaultRecord())
         return Execution(None, allowed, fault=FaultRecord(has_struck=True))
+    if states[0].policy.durability == "close" and (error := driver.close() or driver.open()):
+        return Execution(error, unchanged(states))  # Only the turn itself was to be at risk.
     if (packed := driver.pack()) is None:
         return Execution(None, unchanged(states), is_undecided=True)
     if (done := _until_held(driver, call, turn)) is not None:

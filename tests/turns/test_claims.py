@@ -210,6 +210,11 @@ test_restarts = table(
         "the same window": (with_prompt(last_reply), RESTARTED, []),
         "a smaller window": (r.ForgetsItsWindow, RESTARTED, ["reopen-changes-nothing: missing"]),
         "a crash after the turn": (Sound, CRASHED, []),
+        "saved on close, and killed": (
+            variant(flush=lambda _: None, close=Sound.flush, policy={"durability": "close"}),
+            [A, turn("a", 1), Interrupt(turn("a", 2), "kill"), turn("a", 3)],
+            [],
+        ),
         "a crash takes the turn back": (SavesLate, CRASHED, [MISSING]),
     }
 )
