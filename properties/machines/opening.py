@@ -19,7 +19,7 @@ from sessionspec.model.lifecycle import (
     Upgrade,
     finishing_deletes,
 )
-from sessionspec.model.operations import OnChat, Op
+from sessionspec.model.operations import Birth, OnChat, Op
 from sessionspec.model.transcript import Append
 
 from ..targets.target import Target
@@ -27,6 +27,7 @@ from .aimed import Aimed, Ops, Scenario, gives_something
 from .scenarios import turns
 from .scenarios.faults import FAULTS, Striker
 from .scenarios.races import WAYS, Way, any_race
+from .scenarios.steps import could_kill, kills
 
 PAGE = 5000  # Characters. A kill can tear only a write that spans two pages.
 
@@ -45,6 +46,7 @@ def opening_pass(target: Target) -> list[Scenario]:
     for feature in dict.fromkeys(each.feature for each in target.offered):
         play = each_in_a_new_chat if feature == "lifecycle" else partial(each_in_turn, feature)
         histories.append(_history(f"the operations of {feature}", play))
+    histories.append(_history("each way for a chat to end", each_way_to_end))
     if target.can("create_for"):
         histories.append(_history("two owners", two_owners_write))
     histories += [
@@ -141,6 +143,18 @@ def each_in_a_new_chat(s: Aimed) -> Ops:
         yield from _a_chat_with_a_message(s, chat := s.new_name())
         yield _and_read(s.op(name, chat))
         yield from map(Delete, s.living()[1:])
+
+
+def each_way_to_end(s: Aimed) -> Ops:
+    """Besides a delete, which `each_in_turn` has. A chat with one of everything ends in that way,
+    and has its id taken at once, before any restart could tidy up."""
+    gifts = [each for each in s.target.offered if gives_something(each)]
+    yield Create(chat := s.new_name())
+    for way in [each.name for each in s.target.offered if could_kill(each)]:
+        if kills(s, end := s.op(way, chat), chat):
+            yield from (s.op(each.name, chat) for each in gifts if not issubclass(each.kind, Birth))
+            yield from (end, Recreate(s.new_name(), chat, look=True))
+            yield Create(chat := s.new_name(), look=True)
 
 
 def two_owners_write(s: Aimed) -> Ops:

@@ -86,12 +86,10 @@ def _in_plainer_ways(violation: Violation, position: int) -> Iterator[Trace]:
     """An operation may matter only for the reads after it, an id, a death, or being a write."""
     trace, op = violation.trace, violation.trace[position]
     is_followed_by_reads = op.look or isinstance(op, Fault | Race)
-    if position and is_followed_by_reads and position + 1 < len(trace):
-        yield (
-            *trace[: position - 1],
-            evolve(trace[position - 1], look=True),
-            *trace[position + 1 :],
-        )
+    if is_followed_by_reads and position + 1 < len(trace):
+        rest = replaced(trace, position)
+        for at in range(max(position - 1, 0), min(position + 2, len(rest) - 1)):
+            yield replaced(rest, at, evolve(rest[at], look=True))  # A neighbour takes the reads.
     if op.wrapped():
         yield replaced(trace, position, *op.wrapped())
         yield replaced(trace, position, *op.wrapped(), Reopen())
@@ -150,7 +148,12 @@ def simplify_shared_values(s: Shrinker) -> None:
     odd = [owner for owner in owners if owner not in (None, *PLAIN_OWNERS)]
     plain = dict(zip(odd, (each for each in PLAIN_OWNERS if each not in owners), strict=False))
     s.attempt(edits.with_field(s.trace, "owner", lambda owner: plain.get(owner, owner)))
-    s.attempt(_plainest(op, s.target) for op in s.trace)
+    if not s.attempt(_plainest(op, s.target) for op in s.trace):
+        s.attempt(edits.with_field(s.trace, "messages", _with_plainest_texts))
+
+
+def _with_plainest_texts(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    return tuple(evolve(message, text=simpler.PLAINEST_TEXT) for message in messages)
 
 
 def _plainest(op: Op, target: Target) -> Op:

@@ -48,12 +48,14 @@ def fuzz(target: Target, seed: int, options: Options) -> Result:
     """Longer histories, real kills and many processes, until the time is up."""
     search = Search(target, seed, options)
     drawn = batches(search, (*ROUND, "processes"), None, LONG)
-    result = after_the_opening_pass(search, chain(_earlier_failures(search), drawn))
+    result = after_the_opening_pass(search, drawn, first=_earlier_failures(search))
     result.note_if_vacuous()
     return result
 
 
-def after_the_opening_pass(search: Search, jobs: Iterable[Job]) -> Result:
+def after_the_opening_pass(
+    search: Search, jobs: Iterable[Job], first: Iterable[Job] = ()
+) -> Result:
     """A run that had no time for all of that pass has not earned a green."""
     histories, turns = opening_pass(search.target), Counter[str]()
 
@@ -65,7 +67,7 @@ def after_the_opening_pass(search: Search, jobs: Iterable[Job]) -> Result:
             turns[history.source] += 1
             yield Job(run_batch, (search.terms, batch))
 
-    result = search.run(chain(opening(), jobs))
+    result = search.run(chain(first, opening(), jobs))
     unplayed = [each.title for each in histories if not result.tally.opening[each.title]]
     if unplayed and not result.new and time.monotonic() > search.deadline:
         untested = [name for name, status in result.invariants.items() if status == "unexercised"]

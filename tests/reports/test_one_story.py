@@ -84,7 +84,7 @@ def orphaned():
 def test_one_bug_is_one_finding_with_its_consequences(orphaned):
     [finding] = orphaned.findings
     assert [op.name for op in finding.violation.trace] == ["create", "append", "delete"]
-    assert untold(orphaned, ["It also breaks no-inheritance"]) == []
+    assert untold(orphaned, ["See also no-inheritance"]) == []
 
 
 def test_residue_is_named_by_table_column_and_row(orphaned):

@@ -38,6 +38,7 @@ passes.shrink = shrink
 class Store:
     def __init__(self, folder):
         print("noise from the store")
+        Path(f"worker.{os.getppid()}").touch()
         self.held = {}
 
     def create(self, id):
@@ -161,11 +162,12 @@ def test_a_signal_before_shrinking_loses_nothing(fuzz, number, send):
 
 
 def test_a_killed_worker_is_replaced_and_loses_nothing(fuzz, tmp_path):
-    night = fuzz("--seed", "1", "--report", "report.html")
+    night = fuzz("--seed", "1", "--report", "report.html", "--workers", "2")
     [mark] = night.wait_for("waiting.*")
     unshrunk = night.saved()[0]
+    with_a_store = night.wait_for("worker.*", 3)  # The command itself, and two workers.
     os.kill(int(mark.suffix[1:]), signal.SIGKILL)
-    night.wait_for("waiting.*", 2)
+    night.wait_for("worker.*", len(with_a_store) + 1)
     summary = night.stop()
     assert_nothing_lost(night, summary, unshrunk)
     assert summary["problems"] == ["a worker died, with exit code -9", "the search was interrupted"]

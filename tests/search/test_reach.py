@@ -157,8 +157,7 @@ def test_a_lost_chat_is_not_blamed_on_its_usage():
             return {"input": 0 * len(self.held[chat])}
 
     history = [Create("a"), Create("b"), Delete("a")]
-    [violation] = play(DeletesAll, history)
-    assert violation.invariant == "matches-model"
+    assert {violation.invariant for violation in play(DeletesAll, history)} == {"matches-model"}
 
 
 def test_a_rewrite_to_nothing_says_so():

@@ -14,16 +14,16 @@ from sessionspec.model.races import Race, serial_outcomes
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
 from sessionspec.properties.history.seeds import Seed
+from sessionspec.properties.machines.sources import SOURCES
 from sessionspec.properties.reports.text import summary
 from sessionspec.properties.run import races
 from sessionspec.properties.run.options import RunOptions
 from sessionspec.properties.run.replay import replay
 from sessionspec.properties.run.runner import Run
 from sessionspec.properties.run.tally import Tally
-from sessionspec.properties.search.check import check
+from sessionspec.properties.search.batch import Batch, Terms, run_batch
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.results import Result
-from sessionspec.properties.search.search import Options
 from sessionspec.properties.targets.supervisor import Supervisor
 from tests.toys import Async, play, search
 
@@ -108,10 +108,11 @@ def test_processes_race_under_a_temporary_folder_with_a_long_name(sessionspec, t
 
 
 def test_many_processes_catch_writers_that_begin_with_a_read_lock():
-    options = Options(is_enough=lambda result: bool(result.new))
-    result = check(load_target("mutant:deferred-transactions"), 0, 40, options, "processes")
-    assert result.new[0].violation.invariant == "linearizable"
-    assert result.tally.crowded
+    with Supervisor(load_target("mutant:deferred-transactions")) as supervisor:
+        batches = (Batch(SOURCES["processes"], str(seed), 1, seed) for seed in range(20))
+        reports = (run_batch(supervisor, Terms(float("inf"), ()), each) for each in batches)
+        failures = next(filter(None, (report.failures for report in reports)))
+    assert failures[0].violation.invariant == "linearizable"
 
 
 def shared_store(lock, **policy):

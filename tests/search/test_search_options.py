@@ -94,8 +94,10 @@ def test_without_seccomp_a_crash_is_a_real_kill_and_the_run_says_why(checked, mo
 
     monkeypatch.setenv("SESSIONSPEC_NO_SECCOMP", "1")
     sound = checked(Chats, "--json", examples=15)
-    assert (sound.code, sound.json["invariants"]["all-or-nothing"]) == (0, "held")
-    assert "io_error" not in sound.json["operations"]
+    assert (sound.code, sound.json["verdicts"]["all-or-nothing"]) == (0, "unchecked")
+    assert "seccomp" in str(sound.json["unchecked"]["all-or-nothing"])
+    assert sound.json["operations"]["crash"]
+    assert sound.json["faults"]["disk error"] == "unchecked"
     [note] = sound.json["untried"]
     assert note.endswith("crashes were only real kills: SESSIONSPEC_NO_SECCOMP is set")
     faulty = checked(CommitsOnClose, "--json", examples=15).json

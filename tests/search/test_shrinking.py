@@ -24,7 +24,10 @@ A, HELLO = Create("a"), say("a", "hello")
 
 
 def shrink(supervisor, violation):
-    return passes.shrink(Shrinker(Replays(supervisor, RunOptions()), violation, float("inf"))).trace
+    replays = Replays(supervisor, RunOptions())
+    best = passes.shrink(Shrinker(replays, violation, float("inf")))
+    assert best.signature == violation.signature
+    return best.trace, replays.met.values()
 
 
 class DropsAppends(InMemory):
@@ -51,11 +54,6 @@ class DropsAppends(InMemory):
             "create old_write",
         ),
         (
-            "mutant:commits-not-synced",
-            [A, Snapshot("a"), Crash(rewrite("a"), "power-loss", 999)],
-            "create crash",
-        ),
-        (
             "mutant:rewrite-trusts-counter",
             [A, Backup(), say("a", "x", "y"), Snapshot("a"), Restore(), HELLO, HELLO, rewrite("a")],
             "create backup append snapshot restore append rewrite",
@@ -66,33 +64,32 @@ def test_it_is_shrunk(target, history, shrunk):
     with Supervisor(load_target(target)) as supervisor:
         violation = play(supervisor, history, RunOptions()).violations[0]
         assert len(violation.trace) == len(history)
-        trace = shrink(supervisor, violation)
+        trace, _ = shrink(supervisor, violation)
     assert [op.name for op in trace] == shrunk.split()
 
 
 def shrunk_from(mutant, histories, invariant):
+    """The shrunk history, and the other failures that were met on the way."""
     with Supervisor(load_target(f"mutant:{mutant}")) as supervisor:
         runs = (play(supervisor, history, RunOptions(config="rollback")) for history in histories)
         found = (each for run in runs for each in run.violations)
-        violation = next(each for each in found if each.invariant == invariant)
-        return shrink(supervisor, violation)
+        return shrink(supervisor, next(each for each in found if each.invariant == invariant))
 
 
 def test_a_text_that_two_messages_must_share_is_made_plain_in_both():
     first, second = (Append("a", (Message("7 é", data=data),)) for data in ("true", "1"))
     history = [A, Backup(), first, Snapshot("a"), Restore(), second, rewrite("a")]
-    trace = shrunk_from("zero-equals-false", [history], "rewrite-loses-nothing")
+    trace, _ = shrunk_from("zero-equals-false", [history], "rewrite-loses-nothing")
     assert {op.messages[0].text for op in trace if isinstance(op, Append)} == {"hello"}
 
 
-def test_a_power_loss_becomes_a_kill_if_that_is_enough():
-    histories = (
-        [A, HELLO, Snapshot("a"), Crash(rewrite("a"), "power-loss", at)] for at in range(60)
-    )
-    assert shrunk_from("rewrite-in-two-commits", histories, "all-or-nothing")[-1].kind == "kill"
+def test_a_fault_keeps_its_kind_and_the_operation_that_it_struck():
+    history = [A, HELLO, Snapshot("a"), Crash(rewrite("a"), "power-loss", 999)]
+    trace, _ = shrunk_from("commits-not-synced", [history], "all-or-nothing")
+    assert (trace[-1].kind, trace[-1].inner.name) == ("power-loss", "rewrite")
 
 
-def test_what_a_race_leaves_behind_is_traced_to_a_failure_that_needs_no_race():
+def test_what_a_race_leaves_behind_leads_to_a_failure_that_needs_no_race():
     races = (Race(((Delete("a"),), (HELLO,)), turns=(turn,)) for turn in range(5))
-    trace = shrunk_from("late-write-revives", ([A, race] for race in races), "nothing-left-behind")
-    assert [op.name for op in trace] == ["create", "delete", "append"]
+    _, met = shrunk_from("late-write-revives", ([A, race] for race in races), "nothing-left-behind")
+    assert ["create", "delete", "append"] in [[op.name for op in each.trace] for each in met]

@@ -36,22 +36,22 @@ def kill(s: Aimed, chat: str) -> Ops:
     is_finished = bool(s.state.policy.deletes_await) and s.chance(0.6)
     if is_finished and s.state.policy.durability == "close":
         yield Reopen()  # Only what has been saved can be left behind.
-    others = s.shuffled(s.operations(_could_kill)) if s.chance(0.5) or not s.can("delete") else []
+    others = s.shuffled(s.operations(could_kill)) if s.chance(0.5) or not s.can("delete") else []
     drawn = (s.op(name, chat) for name in others)
-    op = next((op for op in drawn if _kills(s, op, chat)), Delete(chat))
+    op = next((op for op in drawn if kills(s, op, chat)), Delete(chat))
     yield evolve(op, look=s.chance(0.25))
     if is_finished:
         yield from finishing_deletes(s.state.policy)
 
 
-def _could_kill(operation: Operation) -> bool:
+def could_kill(operation: Operation) -> bool:
     is_harmless = (
         issubclass(operation.kind, Birth) or gives_something(operation) or operation.kind.is_query
     )
     return not (is_harmless or operation.wraps_a_write or operation.kind is Delete)
 
 
-def _kills(s: Aimed, op: Op, chat: str) -> bool:
+def kills(s: Aimed, op: Op, chat: str) -> bool:
     return (
         s.run.allows(op) and chat in s.state.chats and chat not in step(s.state, op)[0].state.chats
     )
