@@ -80,9 +80,8 @@ def _is_failed_sync(op: Op) -> bool:
 
 
 def strike(driver: Driver, op: Fault, states: Sequence[State]) -> Execution:
-    if _strikes_a_close_too(op, states[0]) and states[0].is_open:
-        if error := driver.close() or driver.open():  # Earlier work is saved, and so not at risk.
-            return Execution(error, unchanged(states))
+    if error := save_earlier_work(driver, op, states[0]):
+        return Execution(error, unchanged(states))
     if isinstance(op, Crash):
         crash = _crash if driver.target.can("disk-errors") else _kill
         return crash(driver, op, states)
@@ -120,7 +119,15 @@ def strike(driver: Driver, op: Fault, states: Sequence[State]) -> Execution:
 def _strikes_a_close_too(op: Fault, state: State) -> bool:
     """A store that saves on close has acknowledged an operation only when it has closed. A cancel
     is spared that, since it loses nothing that is in memory."""
-    return state.policy.durability == "close" and not isinstance(op, Cancel)
+    return state.policy.durability == "close" and op.category != "cancel"
+
+
+def save_earlier_work(driver: Driver, op: Fault, state: State) -> Error | None:
+    """A store that saves on close is reopened before a fault, which then risks only what it
+    strikes."""
+    if _strikes_a_close_too(op, state) and state.is_open:
+        return driver.close() or driver.open()
+    return None
 
 
 def _must_be_reopened(op: Fault, record: FaultRecord, state: State) -> bool:

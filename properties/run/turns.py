@@ -26,7 +26,7 @@ from ..targets.turns import require_understood
 from . import races
 from .driver import Done, Driver
 from .execution import Allowed, Execution, after, reopened, unchanged
-from .faults import refresh_handles
+from .faults import refresh_handles, save_earlier_work
 
 if TYPE_CHECKING:
     from ..llm.turn import Turn
@@ -119,8 +119,8 @@ def _interrupt(driver: Driver, op: Interrupt, states: Sequence[State], turn: "Tu
         if is_fatal or not turn.is_held.is_set():
             return Execution(result, allowed, fault=FaultRecord())
         return Execution(None, allowed, fault=FaultRecord(has_struck=True))
-    if states[0].policy.durability == "close" and (error := driver.close() or driver.open()):
-        return Execution(error, unchanged(states))  # Only the turn itself was to be at risk.
+    if error := save_earlier_work(driver, op, states[0]):
+        return Execution(error, unchanged(states))
     if (packed := driver.pack()) is None:
         return Execution(None, unchanged(states), is_undecided=True)
     if (done := _until_held(driver, call, turn)) is not None:

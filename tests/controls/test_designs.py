@@ -7,7 +7,9 @@ from contextlib import suppress
 import pytest
 
 from sessionspec.model.faults import Crash
+from sessionspec.model.features.held_turns import Interrupt
 from sessionspec.model.features.selection import Select
+from sessionspec.model.features.turns import Send
 from sessionspec.model.lifecycle import Create, Delete, Purge, Recreate, Reopen
 from sessionspec.model.state import Message
 from sessionspec.model.text import planted_word
@@ -16,6 +18,7 @@ from sessionspec.properties.errors import CannotRun
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.search import Options
+from tests.controls import turns_window
 from tests.controls.designs import (
     InADict,
     Log,
@@ -132,6 +135,12 @@ def test_what_a_close_has_saved_outlasts_a_crash():
     history = Create("a"), SECRET, Crash(Append("a", (Message("more"),)), "kill", 0)
     assert broken(SavedByClose, *history) == []
     assert "all-or-nothing" in broken(variant(SavedByClose, policy={}), *history)
+
+
+def test_a_killed_turn_does_not_cost_a_runtime_that_saves_on_close_its_earlier_turns():
+    history = Create("a"), Send("a", "one"), Interrupt(Send("a", "two"), "kill"), Send("a", "three")
+    assert broken(turns_window.SavedByClose, *history) == []
+    assert broken(variant(turns_window.SavedByClose, policy={}), *history) != []
 
 
 def test_a_store_with_both_delays_is_judged_after_a_purge_and_then_a_close():

@@ -11,6 +11,7 @@ import os
 import sqlite3
 import urllib.error
 import urllib.request
+from typing import ClassVar
 
 SCHEMA = """
 PRAGMA foreign_keys = ON;
@@ -104,3 +105,24 @@ class Chats:
 
 class WithoutTools(Chats):
     tool = None
+
+
+class SavedByClose(Chats):
+    """Its database is in memory, and a close replaces the file."""
+
+    database = None
+    policy: ClassVar = {"durability": "close"}
+
+    def __init__(self, folder):
+        self.url = os.environ["SESSIONSPEC_LLM_URL"]
+        self.path, self.draft = folder / "chats.sql", folder / "chats.draft"
+        self.draft.unlink(missing_ok=True)
+        self.db = sqlite3.connect(":memory:")
+        if self.path.exists():
+            self.db.executescript(self.path.read_text())
+        self.db.executescript(SCHEMA)
+
+    def close(self):
+        self.draft.write_text("\n".join(self.db.iterdump()))
+        self.db.close()
+        self.draft.replace(self.path)
