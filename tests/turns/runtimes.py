@@ -180,7 +180,7 @@ class CancelLeavesACall(SavesCallsAtOnce):
         held, new = self.chats[chat], [{"role": "user", "content": text}]
         earlier = self.history(chat)
         while new[-1]["role"] != "assistant":
-            new.append(self.ask(held, earlier + new, self.tool))
+            new.append(await asyncio.to_thread(self.ask, held, earlier + new, self.tool))
             self.saw(held, new)
             for call in new[-1].get("tool_calls", ()):
                 fetching = asyncio.to_thread(http, json.loads(call["function"]["arguments"])["url"])

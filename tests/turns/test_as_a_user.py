@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from sessionspec.model.features.held_turns import Interrupt
+from sessionspec.model.features.held_turns import Hold, Interrupt
 from sessionspec.model.lifecycle import Create, Reopen
 from sessionspec.model.llm import Round
 from sessionspec.properties.errors import CannotRun
 from sessionspec.properties.history.text import call
 from sessionspec.properties.nightly import templates
+from sessionspec.properties.reports.timeline import timeline
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.plain_test import plain_test
 from tests import toys
@@ -81,6 +82,18 @@ def test_a_plain_test_fails_until_the_runtime_is_mended(adapter, history, mended
     with pytest.raises(AssertionError):
         run(text, "faulty")
     run(text.replace(adapter.__name__, mended), "mended")
+
+
+def test_the_timeline_says_where_a_turn_was_held():
+    def writes_back(self, chat, held, earlier, new):
+        held["messages"] = earlier + new
+
+    hold = Hold(((turn("a", 1, CALLS),), (turn("a", 2),)), "tasks", within="tool")
+    [violation] = toys.play(variant(r.Threaded, save=writes_back), [A, hold, turn("a", 3)])
+    _, (_, held, last) = timeline(violation)
+    assert held.text == "race by tasks, the turn held within the tool of round 0"
+    assert held.racers == [['send(a, "turn 1", round(tools=["works"]))'], ['send(a, "turn 2")']]
+    assert last.lane.chat == "a"
 
 
 def asks_for_embeddings(self, chat, text):
