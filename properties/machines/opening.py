@@ -30,6 +30,7 @@ from .scenarios.races import WAYS, Way, any_race
 from .scenarios.steps import could_kill, kills
 
 PAGE = 5000  # Characters. A kill can tear only a write that spans two pages.
+DRAWS = 12  # For each operation of an extension.
 
 
 def opening_pass(target: Target) -> list[Scenario]:
@@ -46,6 +47,11 @@ def opening_pass(target: Target) -> list[Scenario]:
     for feature in dict.fromkeys(each.feature for each in target.offered):
         play = each_in_a_new_chat if feature == "lifecycle" else partial(each_in_turn, feature)
         histories.append(_history(f"the operations of {feature}", play))
+    histories += [
+        _history(f"other values for {each.name}", partial(again_with_other_values, each.name))
+        for each in target.features
+        if each.is_extension and each.operations
+    ]
     histories.append(_history("each way for a chat to end", each_way_to_end))
     if target.can("create_for"):
         histories.append(_history("two owners", two_owners_write))
@@ -135,6 +141,15 @@ def each_in_turn(feature: str, s: Aimed) -> Ops:
 
 def _with_a_purge(ops: list[Op]) -> list[Op]:
     return ops if Purge() in ops else [Purge(), *ops]
+
+
+def again_with_other_values(feature: str, s: Aimed) -> Ops:
+    """No scenario is aimed at an extension, and nothing says which of its values are plain."""
+    names = [each.name for each in s.target.offered if each.feature == feature]
+    for _ in range(DRAWS):
+        if not s.living():
+            yield from _a_chat_with_a_message(s, s.new_name())
+        yield from (_and_read(s.op(name, s.living_chat())) for name in names)
 
 
 def each_in_a_new_chat(s: Aimed) -> Ops:

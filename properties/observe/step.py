@@ -9,7 +9,7 @@ from attrs import field, frozen
 from sessionspec.model.answers import Error, Refusal, allows, nearest
 from sessionspec.model.faults import Fault
 from sessionspec.model.features.held_turns import Hold
-from sessionspec.model.lifecycle import Recreate
+from sessionspec.model.lifecycle import Recreate, Restart
 from sessionspec.model.operations import Birth, Op, Outcome
 from sessionspec.model.policy import Policy
 from sessionspec.model.races import Call
@@ -153,6 +153,8 @@ class Step:
     @cached_property
     def born(self) -> str | None:
         """The chat that this step started."""
+        if self.has_failed and not self.has_right_result:
+            return None
         name = getattr(self.act, "chat", None)
         return name if name in self.after.chats and name not in self.before.chats else None
 
@@ -233,4 +235,6 @@ class Step:
 
     def wrong_result(self) -> Failure:
         right = nearest(self.outcome.result, self.result)
-        return Failure(self.act.name, call(self.op), right, self.result)
+        # A restart is a reopen by a new process, and one that raises is the same failure.
+        subject = "reopen" if isinstance(self.act, Restart) else self.act.name
+        return Failure(subject, call(self.op), right, self.result)

@@ -222,11 +222,12 @@ def _methods(target: Target, fits: Mapping[str, bool], has_fields: bool) -> set[
         if not fits[method]:
             parameters = signature(method).removeprefix(method)
             raise CannotRun(f"{target.name}: {method} must be a method of {parameters}")
-    if methods & {"set_field", "get_field"} and not has_fields:
-        raise CannotRun(f"{target.name}: an adapter with fields must have `field_scopes`")
+    if (of_fields := methods & {"set_field", "get_field"}) and not has_fields:
+        raise CannotRun(f"{target.name}: an adapter with {max(of_fields)} must have `field_scopes`")
     for method, partner in _partners(target).items():
         if method in methods and partner not in methods:  # Nothing could check it.
-            raise CannotRun(f"{target.name}: the adapter has no method {signature(partner)}")
+            lack = f"the adapter has no method {signature(partner)}, which {method} needs"
+            raise CannotRun(f"{target.name}: {lack}")
     return methods
 
 

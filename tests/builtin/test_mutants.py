@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from sessionspec.model.builtin.older_build import OldCreate
+from sessionspec.model.lifecycle import Create
 from sessionspec.properties import regressions
 from sessionspec.properties.builtin.mutants import MUTANTS
 from sessionspec.properties.history import seeds
@@ -13,6 +15,7 @@ from sessionspec.properties.run.tally import Tally
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.mutation_score import catch
 from sessionspec.properties.targets.supervisor import Supervisor
+from tests.toys import play
 
 REGRESSIONS = Path(__file__).parents[1] / "regressions"
 
@@ -44,3 +47,13 @@ def test_every_invariant_catches_some_mutant():
 def test_each_defence_against_inheritance_matters_alone(defence, name, length):
     found = catch(MUTANTS[name], seed=0).violation
     assert (found.invariant, len(found.trace)) == (MUTANTS[name].breaks, length)
+
+
+def test_inheritance_after_an_unusual_death_is_not_left_to_chance():
+    found = catch(MUTANTS["grant-by-timestamp"], seed=7, examples=1).violation
+    assert found.invariant == "no-inheritance"
+
+
+def test_a_create_that_raises_has_no_id_to_be_blamed_for():
+    [found] = play("mutant:mark-is-a-ceiling", [Create("a"), OldCreate("b"), Create("c")])
+    assert (found.invariant, found.subject) == ("matches-model", "create")

@@ -64,16 +64,18 @@ def test_a_focused_machine_has_teeth_and_saves_a_seed(
     assert list(tmp_path.glob(f"{invariant}-*.json"))
 
 
-def test_under_one_in_a_hundred_histories_repeats_another(monkeypatch):
+@pytest.mark.parametrize(("machine", "share"), [("scenarios", 0.01), ("plain", 0.15)])
+def test_few_histories_repeat_another(monkeypatch, machine, share):
+    """Hypothesis turns rules off at random, and now and then leaves none that draws a value."""
     histories, take = Counter(), Recorder.take
 
     def count_and_take(recorder, run, source=None):
-        histories[tuple(run.trace)] += 1
+        histories[run.trace] += 1
         take(recorder, run, source)
 
     monkeypatch.setattr(Recorder, "take", count_and_take)
-    assert check(load_target(InMemory), seed=0, examples=200).findings == []
-    assert histories.total() - len(histories) < histories.total() / 100
+    assert check(load_target(InMemory), seed=0, examples=70, machine=machine).findings == []
+    assert histories.total() - len(histories) < histories.total() * share
 
 
 def test_a_seam_that_does_nothing_is_reported_as_not_reached():

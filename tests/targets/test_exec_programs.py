@@ -129,12 +129,13 @@ def test_the_node_example_fails_with_its_delete_broken(node, tmp_path):
     assert result.invariants["no-inheritance"] == "broken"
 
 
-def test_one_child_serves_every_history(script, tmp_path):
+def test_a_child_serves_many_histories(script, tmp_path):
+    """One is asked what it offers, one has the histories that may restart it, and one the rest."""
     log = tmp_path / "starts"
     result = search(script("hello", f"print('started', file=open({str(log)!r}, 'a'))"))
     assert (result.exit_code, result.tally.examples) == (0, 5)
     assert result.invariants["reopen-changes-nothing"] == "not-applicable"
-    assert log.read_text() == "started\n" * 2  # The first is asked what it offers.
+    assert log.read_text() == "started\n" * 3
 
 
 def test_a_child_may_say_much_on_stderr(script):
@@ -223,8 +224,8 @@ def test_a_child_that_dies_is_a_violation_with_its_last_words(script, code, seen
 
 def test_a_child_that_closes_its_input_is_a_violation(script):
     code = "os.close(0); print(json.dumps(reply), flush=True); time.sleep(60)"
-    [finding] = search(script("delete", code), examples=3).findings
-    assert "closed its input" in finding.violation.seen
+    found = search(script("delete", code), examples=3).new  # Whichever call comes next finds it.
+    assert found and all("closed its input" in each.violation.seen for each in found)
 
 
 @pytest.mark.parametrize(
