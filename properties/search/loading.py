@@ -104,7 +104,9 @@ def _unopened(adapter: Adapter, python: str | None) -> Target:
         import_name = name if _resolves_to(name, adapter) else None
         if python:
             return _in_old_python(name, import_name, python)
-        needs_import = bool(import_name) and _starts_threads(adapter.__module__)
+        needs_import = bool(import_name) and (
+            _may_hold_a_real_key(adapter) or _starts_threads(adapter.__module__)
+        )
         return _in_python(name, import_name, adapter, needs_import)
     kind, colon, rest = adapter.partition(":")
     if adapter == "store" and python:
@@ -129,7 +131,18 @@ def _unopened(adapter: Adapter, python: str | None) -> Target:
     if python:
         return _in_old_python(adapter, import_name, python)
     factory = _import(adapter, import_name)
-    return _in_python(adapter, import_name, factory, needs_import=_has_threads() or _is_macos())
+    has_a_key = adapter not in SHIPPED and _may_hold_a_real_key(factory)
+    return _in_python(adapter, import_name, factory, has_a_key or _has_threads() or _is_macos())
+
+
+def _may_hold_a_real_key(factory: object) -> bool:
+    """A client that was made as the module was imported has the provider's address and the user's
+    key. A host that imports the module afresh makes it with those of the scripted LLM."""
+    if getattr(factory, "send", None) is None:
+        return False
+    from ..llm.server import KEY_VARIABLES
+
+    return any(os.environ.get(variable) for variable in KEY_VARIABLES)
 
 
 def _in_python(name: str, import_name: str | None, factory: Any, needs_import: bool) -> Target:

@@ -161,3 +161,35 @@ def test_init_writes_an_adapter_with_send(in_process, sessionspec):
     assert Path("my_runtime.py").read_text() == templates.render("runtime.py", name="Chats")
     done = sessionspec("check", "my_runtime:Chats")
     assert done.returncode == 2 and "fill in" in done.stderr
+
+
+MADE_AT_IMPORT = """
+import json, os, urllib.request
+
+URL, KEY = os.environ["OPENAI_BASE_URL"], os.environ["OPENAI_API_KEY"]
+
+
+class Chats:
+    def __init__(self, folder):
+        self.said = {}
+
+    def create(self, id):
+        self.said.setdefault(id, [])
+        return id
+
+    def send(self, chat, text):
+        assert KEY != "the user's own"
+        messages = [*self.said[chat], {"role": "user", "content": text}]
+        body = json.dumps({"model": "any", "messages": messages}).encode()
+        with urllib.request.urlopen(URL + "/chat/completions", body) as response:
+            self.said[chat] = [*messages, json.load(response)["choices"][0]["message"]]
+"""
+
+
+def test_a_client_that_is_made_at_import_gets_neither_the_users_key_nor_address(
+    sessionspec, tmp_path
+):
+    (tmp_path / "early.py").write_text(MADE_AT_IMPORT)
+    theirs = {"OPENAI_BASE_URL": "nowhere", "OPENAI_API_KEY": "the user's own"}
+    done = sessionspec("check", "early:Chats", "--examples", 1, "--seed", 0, env=theirs)
+    assert done.returncode == 0, done.stdout + done.stderr
