@@ -20,9 +20,11 @@ from .turns import (
     configs,
     fetch_async,
     llm_url,
+    preload,
 )
 
 CONFIGS = configs("window", "compacted")
+preload("google.adk.auth.auth_handler", "google.adk.flows.llm_flows.auto_flow")
 
 
 class RunFailed(Exception):

@@ -19,7 +19,10 @@ from agno.run.agent import RunOutput
 from agno.run.base import RunStatus
 from agno.session import AgentSession
 
-from .turns import Data, Runtime
+from .turns import Data, Runtime, preload
+
+if find_spec("sqlalchemy") and find_spec("greenlet"):
+    preload("agno.db.sqlite")
 
 HAS_OPENAI = bool(find_spec("openai"))
 if HAS_OPENAI:

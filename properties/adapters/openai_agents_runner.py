@@ -15,6 +15,7 @@ from .turns import (
     client_options,
     configs,
     fetch_async,
+    preload,
 )
 
 # Each with the class that it needs, which early releases lack.
@@ -24,6 +25,7 @@ _HISTORIES: dict[History, str] = {
 }
 CONFIGS = configs(*(history for history, needs in _HISTORIES.items() if hasattr(agents, needs)))
 FETCH = agents.function_tool(fetch_async, name_override="fetch")
+preload("openai.resources.responses")
 
 
 class Runner:

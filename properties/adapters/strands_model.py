@@ -5,7 +5,9 @@ from typing import Any
 from openai import DefaultAsyncHttpxClient
 from strands.models.openai import OpenAIModel
 
-from .turns import MODEL, client_options
+from .turns import MODEL, client_options, preload
+
+preload("openai.resources.chat")
 
 
 class _KeptOpen(DefaultAsyncHttpxClient):  # type: ignore[misc]

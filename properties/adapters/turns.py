@@ -1,6 +1,7 @@
 """What the adapters that run a framework's own loop have in common: configs, a tool and clients."""
 
 import asyncio
+import importlib
 import os
 from abc import ABCMeta
 from typing import Any, Literal, NamedTuple
@@ -64,6 +65,12 @@ async def fetch_async(url: str) -> str:
         url: The page's address.
     """
     return await asyncio.to_thread(fetch, url)
+
+
+def preload(*modules: str) -> None:
+    """Import what a framework would in its first turn, which each new host would pay for again."""
+    for module in modules:
+        importlib.import_module(module)
 
 
 def llm_url() -> str:
