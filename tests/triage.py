@@ -10,21 +10,12 @@ from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.search import Options, Search
 from sessionspec.properties.search.workers import Job
+from tests.toys import InMemory
 
 A, B = Create("a"), Create("b")
 
 
-class Sound:
-    def __init__(self, folder):
-        self.held = {}
-
-    def create(self, id):
-        self.held.setdefault(id, [])
-        return id
-
-    def append(self, chat, messages):
-        self.held[chat] += messages
-
+class Sound(InMemory):
     def read(self, chat):
         return list(self.held[chat])
 
@@ -34,9 +25,6 @@ class Sound:
     def fork(self, chat, keep, id):
         self.held[id] = self.held[chat][:keep]
         return id
-
-    def delete(self, chat):
-        del self.held[chat]
 
 
 class Strips(Sound):
