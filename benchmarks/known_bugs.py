@@ -43,12 +43,13 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--sample", type=int, default=len(MUTANTS), help="how many mutants")
+    parser.add_argument("mutants", nargs="*", help="by default, a random sample")
+    parser.add_argument("--sample", type=int, default=len(MUTANTS), help="how large that is")
     parser.add_argument("--seed", type=int, default=0, help="of the sample, and the first check")
     parser.add_argument("--examples", type=int, default=200, help="in each check")
     parser.add_argument("--checks", type=int, default=8, help="the most, for one mutant")
     options = parser.parse_args()
-    sample = random.Random(options.seed).sample(sorted(MUTANTS), options.sample)
+    sample = options.mutants or random.Random(options.seed).sample(sorted(MUTANTS), options.sample)
     print("The sample:", *sample, flush=True)
     random_seeds, passed = range(options.seed, options.seed + options.checks), []
     for name in sample:
