@@ -39,14 +39,16 @@ def test_one_seed_gives_one_run_and_leaves_nothing_behind(sessionspec, tmp_path,
         env = {"TMPDIR": str(scratch), "PYTHONHASHSEED": hash_seed}
         done = sessionspec("check", "--seed", 7, "--examples", 4, "--json", env=env)
         assert (done.returncode, done.stderr) == (0, "")
-        return json.loads(done.stdout) | {"seconds": 0}
+        # What a real race or kill exercises depends on timing. The histories must not.
+        return json.loads(done.stdout) | dict.fromkeys(("seconds", "exercised", "situations"))
 
     assert run("1") == run("2")
     assert list(scratch.iterdir()) == list(tmp_path.iterdir()) == []
 
 
-def test_without_a_seed_each_run_is_new(in_process):
-    first, second = (json.loads(in_process("check", "--examples", 1, "--json")[1]) for _ in "12")
+def test_without_a_seed_each_run_is_new(named, in_process):
+    search = "check", named(variant()), "--examples", 10, "--json"
+    first, second = in_process(*search).json, in_process(*search).json
     assert first["seed"] != second["seed"]
     assert first["operations"] != second["operations"]
 
@@ -62,14 +64,21 @@ def test_json_is_one_object_whatever_the_store_prints(sessionspec, tmp_path):
     assert list(run["invariants"]) == list(INVARIANTS)
     assert run["invariants"]["matches-model"] == "held"
     assert run["invariants"]["usage-sums-agree"] == "not-applicable"
-    assert "noise on import" in done.stderr and "noise at work" in done.stderr
+    assert "noise on import" in done.stderr and "noise at work" not in done.stderr
+
+
+def test_one_example_is_enough_for_each_invariant_to_be_exercised(in_process):
+    run = in_process("check", "--seed", 1, "--examples", 1, "--json").json
+    assert set(run["invariants"].values()) == {"held"}
+    assert all(run["exercised"].values())
 
 
 def test_what_no_example_exercised_has_not_held(in_process):
-    run = json.loads(in_process("check", "--seed", 1, "--examples", 1, "--json")[1])
-    expected = {name: "held" if n else "unexercised" for name, n in run["exercised"].items()}
-    assert run["invariants"] == expected
-    assert set(expected.values()) == {"held", "unexercised"}
+    seed = ROOT / "tests/history/releases/6e6691a/usage-sums-agree-86f87993.json"
+    run = in_process("replay", seed, "--target", "store", "--json").json
+    assert run["invariants"]["usage-sums-agree"] == "held"
+    untested = [name for name, times in run["exercised"].items() if not times]
+    assert {run["invariants"][name] for name in untested} == {"unexercised"}
 
 
 def test_a_violation_is_printed_saved_and_can_be_marked_as_known(in_process):
@@ -109,7 +118,7 @@ def test_mutants_says_what_caught_each(in_process):
     [caught] = json.loads(out)["mutants"]
     assert code == 0
     assert (caught["name"], caught["caught_by"]) == ("usage-skips-totals", "usage-sums-agree")
-    assert "record_usage" in [op["op"] for op in caught["trace"]]
+    assert caught["trace"][-1]["op"] in ("record_usage", "send")
 
 
 @pytest.mark.parametrize(
@@ -169,7 +178,7 @@ def test_ctrl_c_gives_a_summary_and_leaves_no_scratch(tmp_path, scratch):
     with subprocess.Popen(
         [*command, "--seed", "1", "--examples", "5000", "--json"],
         cwd=tmp_path,
-        env=os.environ | {"TMPDIR": str(scratch)},
+        env=os.environ | {"TMPDIR": str(scratch), "SESSIONSPEC_DEBUG": "1"},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
