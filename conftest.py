@@ -15,6 +15,7 @@ from sessionspec.properties import cli, scratch
 from tests import toys
 
 ROOT = Path(__file__).parent
+COVERING = "model", "store", "history", "builtin", "invariants", "turns"
 
 # With CI=true a profile would inherit derandomize and no database, so both are always spelled out.
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -28,7 +29,7 @@ providers._get_local_constants = lambda: providers._local_constants
 def pytest_collection_modifyitems(items):
     """Tracing slows a search, so the model and the store get their coverage from these alone."""
     for item in items:
-        if item.path.parent.name not in ("model", "store", "history", "builtin"):
+        if item.path.parent.name not in COVERING:
             item.add_marker(pytest.mark.no_cover)
 
 

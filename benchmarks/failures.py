@@ -26,19 +26,25 @@ def pause(line: object) -> None:
 
 def search_now(name: str, seed: int, folder: Path, machine: str) -> None:
     from sessionspec.properties.history import seeds
+    from sessionspec.properties.run.replay import blamed
     from sessionspec.properties.search.batch import Recorder
-    from sessionspec.properties.search.check import check
+    from sessionspec.properties.search.check import batches, check
     from sessionspec.properties.search.loading import load_target
+    from sessionspec.properties.search.search import Options, Search
 
     def take(recorder: Recorder, run: Any, source: str | None = None) -> None:
         recorder.report.tally.count(run)
         recorder.report.tally.examples += bool(source)
         if run.violations:
-            pause(seeds.save(name, run.violations[0], folder))
+            pause(seeds.save(name, blamed(recorder.supervisor, run)[0], folder))
 
     pause("ready")
     with mock.patch.object(Recorder, "take", take):
-        check(load_target(name), seed, ENDLESS, machine=machine)
+        if machine == "plain":  # The baseline has no opening pass either.
+            search = Search(load_target(name), seed, Options())
+            search.run(batches(search, ["plain"], ENDLESS))
+        else:
+            check(load_target(name), seed, ENDLESS, machine=machine)
 
 
 def search_as_released(name: str, seed: int, folder: Path) -> None:

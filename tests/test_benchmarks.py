@@ -8,7 +8,7 @@ import pytest
 
 from sessionspec.properties.adapters import SHIPPED
 from sessionspec.properties.search.loading import load_target
-from tests.triage import RewindsTooFar, Sound
+from tests.triage import DropsReplies, Sound
 
 BENCHMARKS = Path(__file__).resolve().parents[1] / "benchmarks"
 sys.path.insert(0, str(BENCHMARKS))
@@ -145,4 +145,4 @@ def test_a_time_at_the_cap_gives_only_a_bound(theirs, ours, ratio):
 
 def test_a_check_that_never_met_the_bug_does_not_end_the_count_of_seeds():
     assert known_bugs.seeds_needed(load_target(Sound), [0], 1) == (0, 0, False)
-    assert known_bugs.seeds_needed(load_target(RewindsTooFar), [0, 1, 2], 5) == (1, 1, True)
+    assert known_bugs.seeds_needed(load_target(DropsReplies), [0, 1, 2], 5) == (1, 1, True)
