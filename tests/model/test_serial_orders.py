@@ -117,3 +117,7 @@ def test_a_killed_create_happened_only_if_its_chat_was_found():
 
 def test_a_call_on_a_chat_that_was_never_made_is_passed_over():
     assert transcripts([Call(say("x", "b"), 0, 1), Call(say("y"), 2, 3)]) == {"y"}
+
+
+def test_orders_that_lead_to_one_state_give_it_once():
+    assert len(outcomes([Call(Search("x"), 0, 9, [])], [Call(Search("y"), 0, 9, [])])) == 1
