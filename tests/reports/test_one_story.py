@@ -84,7 +84,9 @@ def orphaned():
 def test_one_bug_is_one_finding_with_its_consequences(orphaned):
     [finding] = orphaned.findings
     assert [op.name for op in finding.violation.trace] == ["create", "append", "delete"]
-    assert untold(orphaned, ["See also no-inheritance"]) == []
+    told = tellings(orphaned)
+    assert "no-inheritance is broken" in told.pop("junit")  # Each invariant has a case of its own.
+    assert all("See also no-inheritance" in each for each in told.values())
 
 
 def test_residue_is_named_by_table_column_and_row(orphaned):
