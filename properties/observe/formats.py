@@ -1,5 +1,6 @@
 """What can be read of a file or a value, with no help from the store that wrote it."""
 
+import base64
 import bz2
 import io
 import lzma
@@ -8,6 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 MAX_UNPACKED = 64 * 2**20
@@ -24,6 +26,10 @@ DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[], Any]] = {
 }
 ZIP = b"PK\x03\x04"
 PACKED = (ZIP, *(start for starts in DECOMPRESSORS for start in starts))
+
+# Long enough to hold a planted word. Base64 may be in either alphabet, and wrapped into lines.
+BASE64 = re.compile(rb"[\w+/-]{30}[\w+/\r\n-]*")
+HEX = re.compile(rb"[0-9A-Fa-f]{48,}")
 
 
 def unpacked(content: bytes) -> bytes:
@@ -52,6 +58,20 @@ def _decompressed(content: bytes) -> bytes:
     return b"".join(pieces)
 
 
+def decoded(content: bytes) -> bytes:
+    """What its stretches of base64 and hex hold, unpacked. Each is read from every offset, since
+    the characters before it may be of the same alphabet."""
+    pieces = []
+    for stretch in BASE64.findall(content):
+        unwrapped = stretch.translate(None, b"\r\n")
+        for rest in (unwrapped[offset:] for offset in range(4)):
+            pieces.append(base64.urlsafe_b64decode(rest + b"A" * (len(rest) % 4 == 1) + b"=="))
+        for digits in HEX.findall(stretch):
+            for rest in (digits, digits[1:]):
+                pieces.append(bytes.fromhex(rest[: len(rest) // 2 * 2].decode()))
+    return b"\n".join(letters(unpacked(piece)) for piece in pieces)
+
+
 def letters(content: bytes) -> bytes:
     """Without its NULs, so that a word in UTF-16 or UTF-32 reads as it does in ASCII."""
     return content.translate(None, b"\0")
@@ -77,6 +97,10 @@ def _is_pickles(content: bytes) -> bool:
 
 
 def is_opaque(content: bytes) -> bool:
-    """Whether it is as dense as only compressed or encrypted data is."""
+    """Whether it is as dense as only compressed or encrypted data is. A short text may not
+    shrink either, but noise is never UTF-8."""
+    with suppress(UnicodeDecodeError):
+        content.decode()
+        return False
     sample = content[:4096]
     return len(sample) >= SHORTEST_OPAQUE and len(zlib.compress(sample, 1)) >= len(sample)

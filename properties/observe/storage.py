@@ -3,10 +3,11 @@
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Collection, Mapping
-from contextlib import closing, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from attrs import field, frozen
@@ -18,6 +19,7 @@ SQLITE_HEADER = b"SQLite format 3\0"
 JOURNALS = ("-journal", "-wal", "-shm")
 SHADOW_TABLE = "_(content|segments|segdir|docsize|stat|data|idx|config)"
 MAX_MATCHED = 8  # Words asked of each full-text index.
+PATIENCE = 0.05  # Seconds to wait for a lock, before a copy of the database is read instead.
 
 MAY_BE_FREE = "its live records cannot be told from its free space"
 OPAQUE = "it is compressed or encrypted in a way that cannot be read"
@@ -46,6 +48,7 @@ class Storage:
     kept: frozenset[str] = frozenset()  # Patterns for the places that are not searched.
     dump: Callable[[], Mapping[str, list[str]]] | None = None
     incarnations: Mapping[str, str] = field(factory=dict)  # They name a chat as its id does.
+    is_after_a_fault: bool = False  # A temporary file may then hold an id that was never taken.
 
     @property
     def is_declared(self) -> bool:
@@ -122,7 +125,7 @@ class Storage:
             search.traces.append(Trace("files", f"the file {name}", hit[0]))
         asked = sorted(words)[:MAX_MATCHED]
         try:
-            with connect(path, patience=1 if is_declared else 0.05) as db:
+            with _unlocked(path) as db:
                 for table, definition in _searchable_tables(db).items():
                     if self._leaves_out(search, table):
                         continue
@@ -130,7 +133,7 @@ class Storage:
                         where = found[0] if is_declared else f"{name}, {found[0]}"
                         search.traces.append(Trace(f"table {table}", where, found[1]))
         except sqlite3.DatabaseError as error:
-            if is_declared:
+            if is_declared and not _is_a_lock(error):
                 problem = f"cannot read the adapter's `database`, {path.name}: {error}"
                 raise CannotRun(problem) from error
             search.unjudged[name] = f"SQLite cannot read it from outside the store ({error})"
@@ -143,8 +146,7 @@ class Storage:
             return
         stored = _content(path)
         content = formats.unpacked(stored)
-        text = formats.letters(content).decode("latin-1")
-        word = next((word for word in sorted(words) if word in text), None)
+        word = self._in_content(formats.letters(content), wanted, words)
         is_packed = content is not stored
         if word and not is_packed and _may_have_free_space(path, content):
             search.unjudged[name], word = MAY_BE_FREE, None
@@ -156,12 +158,23 @@ class Storage:
         if found := word or (in_name and in_name[0]):
             search.traces.append(Trace("files", f"the file {name}", found))
 
+    def _in_content(
+        self, content: bytes, wanted: re.Pattern[str], words: Collection[str]
+    ) -> str | None:
+        for read in (bytes, formats.decoded):
+            text = read(content).decode("latin-1")
+            if word := next((word for word in sorted(words) if word in text), None):
+                return word
+            if self.is_declared and not self.is_after_a_fault and (hit := wanted.search(text)):
+                return hit[0]
+        return None
+
     def damage(self) -> list[str]:
         """What SQLite's own integrity checks complain of."""
         if not (self.database and self.database.exists()):
             return []
         try:
-            with connect(self.database, "rw") as db:
+            with _unlocked(self.database, "rw") as db:
                 complaints = [row[0].decode() for row in db.execute("PRAGMA integrity_check")]
                 for name, definition in _searchable_tables(db).items():
                     # An index of another table's content may leave out rows on purpose.
@@ -182,6 +195,35 @@ def connect(path: Path, mode: str = "ro", patience: float = 1) -> "closing[sqlit
     db = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, timeout=patience)
     db.text_factory = bytes
     return closing(db)
+
+
+@contextmanager
+def _unlocked(path: Path, mode: str = "ro") -> Iterator[sqlite3.Connection]:
+    """A connection to the database, or to a copy if the store keeps it locked between calls."""
+    with connect(path, mode, PATIENCE) as db:
+        try:
+            db.execute("BEGIN").execute("SELECT count(*) FROM sqlite_schema")
+        except sqlite3.OperationalError as error:
+            files = _with_journals(path)
+            if not _is_a_lock(error) or files != _with_journals(path):  # It is being written.
+                raise
+        else:
+            yield db
+            return
+    with TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        with connect(Path(folder, path.name), "rw") as db:
+            yield db
+
+
+def _with_journals(path: Path) -> dict[str, bytes]:
+    names = (path.name + suffix for suffix in ("", "-journal", "-wal"))
+    return {name: _content(path.with_name(name)) for name in names}
+
+
+def _is_a_lock(error: sqlite3.DatabaseError) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
 
 
 def _content(path: Path, most: int = -1) -> bytes:
@@ -221,6 +263,11 @@ def _searchable_tables(db: sqlite3.Connection) -> dict[str, str]:
     }
 
 
+def _in_value(value: bytes, wanted: re.Pattern[str]) -> re.Match[str] | None:
+    as_it_is = wanted.search(value.decode("latin-1"))
+    return as_it_is or wanted.search(formats.decoded(value).decode("latin-1"))
+
+
 def _in_table(
     db: sqlite3.Connection, name: str, definition: str, wanted: re.Pattern[str], words: list[str]
 ) -> tuple[str, str] | None:
@@ -236,11 +283,10 @@ def _in_table(
     cursor = db.execute(f"SELECT * FROM {table}")
     rows = cursor.fetchall()
     cells = (formats.unpacked(cell) for row in rows for cell in row if isinstance(cell, bytes))
-    if not wanted.search(b"\n".join(cells).decode("latin-1")):
+    if not _in_value(b"\0".join(cells), wanted):
         return None
     for number, row in enumerate(rows, 1):
         for (column, *_), cell in zip(cursor.description, row, strict=True):
-            text = formats.unpacked(cell).decode("latin-1") if isinstance(cell, bytes) else ""
-            if match := wanted.search(text):
+            if isinstance(cell, bytes) and (match := _in_value(formats.unpacked(cell), wanted)):
                 return f"table {name}, column {column}, row {number} of {len(rows)}", match[0]
     return None

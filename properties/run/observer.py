@@ -28,6 +28,7 @@ class Observer:
         self.muted: set[str] = set()  # Reads that have gone wrong, and are made no more.
         self._touched = Scope()  # The features used so far, and the chats since the last reads.
         self._erasure = Erasure()
+        self._is_after_a_fault = False
 
     def prepare(self, op: Op, state: State) -> None:
         """Before an operation: note what it touches, and see on disk the text that it may drop."""
@@ -44,6 +45,7 @@ class Observer:
         """`steps` are one step under each outcome that the model allows. They come back with what
         was seen. If the outcome is in doubt, reads must settle it."""
         step = steps[0]
+        self._is_after_a_fault |= step.is_struck
         is_eventful = bool(step.has_opened or step.fault or step.race)
         if step.op.look and not self.driver.options.reads_lightly:
             steps = self._with_answers(steps, None, by_both=is_eventful)
@@ -96,6 +98,7 @@ class Observer:
             target.kept_tables,
             driver.dump if target.can("dump_storage") else None,
             driver.incarnations,
+            self._is_after_a_fault,
         )
         observers = [each for feature in target.features for each in feature.observers]
         observed = []

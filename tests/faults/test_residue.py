@@ -1,5 +1,6 @@
 """What a search of a store's folder finds, and what it admits that it cannot judge."""
 
+import base64
 import bz2
 import dbm.dumb
 import gzip
@@ -8,9 +9,11 @@ import lzma
 import os
 import pickle
 import sqlite3
+import sys
 import zipfile
 import zlib
 from contextlib import closing
+from subprocess import PIPE, Popen
 
 import pytest
 
@@ -83,10 +86,57 @@ def test_what_cannot_be_read_is_named(tmp_path):
     (folder / "sealed").write_bytes(os.urandom(500))
     (folder / "key").write_bytes(os.urandom(32))
     (folder / "link").symlink_to(tmp_path)
-    with closing(sqlite3.connect(database(folder / "locked.db", "docs", WORD))) as holder:
-        holder.execute("BEGIN EXCLUSIVE")
-        search = Storage(folder).search([], [WORD])
-    assert (search.traces, sorted(search.unjudged)) == ([], ["link", "locked.db", "sealed"])
+    (folder / "damaged.db").write_bytes(storage.SQLITE_HEADER + TEXT)
+    search = Storage(folder).search([], [WORD])
+    assert (search.traces, sorted(search.unjudged)) == ([], ["damaged.db", "link", "sealed"])
+
+
+def test_a_short_text_that_does_not_shrink_is_judged(tmp_path):
+    (tmp_path / "chat").write_bytes(bytes(range(0x20, 0x7F)) + "éñüßø".encode())
+    assert Storage(tmp_path).search([], [WORD]) == storage.Search()
+
+
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])
+def test_a_database_that_its_store_keeps_locked_is_searched(tmp_path, journal):
+    path = database(tmp_path / "chats.db", "docs", ABSENT)
+    holding = f"""import sqlite3, sys
+db = sqlite3.connect(sys.argv[1], isolation_level=None)
+db.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = {journal}")
+db.execute("UPDATE docs SET value = '{WORD}'")
+input("locked\\n")"""
+    with Popen([sys.executable, "-c", holding, path], stdin=PIPE, stdout=PIPE) as holder:
+        assert holder.stdout.readline() == b"locked\n"
+        found, absent = (Storage(tmp_path, path).search([], [word]) for word in (WORD, ABSENT))
+        holder.communicate(b"\n")
+    assert ([trace.place for trace in found.traces], absent) == (["table docs"], storage.Search())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(base64.b64encode(b"?" * shift + TEXT) for shift in range(3)),
+        b"v1_" + base64.urlsafe_b64encode(b"\xff\xfe" + TEXT).rstrip(b"="),
+        base64.encodebytes(b"." * 45 + TEXT),
+        b'{"chat": "' + base64.b64encode(gzip.compress(TEXT)) + b'"}',
+        b"a" + TEXT.hex().encode(),
+    ],
+    ids=["base64", "shifted", "shifted twice", "url-safe", "wrapped", "of gzip", "hex"],
+)
+def test_encoded_text_is_found_in_a_file_and_in_a_table(tmp_path, content):
+    (tmp_path / "outbox").write_bytes(content)
+    database(tmp_path / "chats.db", "outbox", content.decode())
+    places = [trace.place for trace in Storage(tmp_path).traces([], [WORD])]
+    assert places == ["table outbox", "files"]
+    assert Storage(tmp_path).search([], [ABSENT]) == storage.Search()
+
+
+def test_an_id_is_found_in_a_file_unless_a_fault_may_have_left_it(tmp_path):
+    declared = database(tmp_path / "chats.db", "chats", "hello")
+    (tmp_path / "recent").write_text('["chat_12"]')
+    [trace] = Storage(tmp_path, declared).traces(["chat_12"], [])
+    assert trace == ("files", "the file recent", "chat_12")
+    assert not Storage(tmp_path, declared).traces(["chat_1"], [])
+    assert not Storage(tmp_path, declared, is_after_a_fault=True).traces(["chat_12"], [])
 
 
 @pytest.mark.parametrize("value", [WORD, zlib.compress(TEXT)], ids=["text", "compressed"])
