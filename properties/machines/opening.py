@@ -90,6 +90,9 @@ def _faults(target: Target) -> list[Scenario]:
         what = "a delete" if play is a_delete_is_struck else "a write"
         title = f"{what} under {getattr(fault, 'kind', fault.name)}"
         histories.append(Scenario(partial(play, striker), "opening faults", title=title))
+    if target.can("disk-errors", "faults") and _other_writes(target):
+        title = "each other write under full-disk"
+        histories.append(Scenario(each_other_write_fails, "opening errors", title=title))
     return histories
 
 
@@ -97,6 +100,13 @@ def _writers(target: Target) -> list[str]:
     """The operations that add to what a chat has said."""
     on_a_chat = (each for each in target.offered if issubclass(each.kind, OnChat))
     return [each.name for each in on_a_chat if each.kind.when_late == "message"]  # type: ignore[attr-defined]
+
+
+def _other_writes(target: Target) -> list[str]:
+    """The operations that give a chat anything else."""
+    gifts = (each for each in target.offered if gives_something(each))
+    names = [each.name for each in gifts if not issubclass(each.kind, Birth)]
+    return [name for name in names if name not in _writers(target)]
 
 
 def _write(s: Aimed, chat: str) -> Op:
@@ -198,6 +208,13 @@ def a_write_is_struck(striker: Striker, s: Aimed) -> Ops:
     yield striker(evolve(write, padding=PAGE) if isinstance(write, Append) else write, 0)
     # The next write may land behind what the fault left, where only the next open meets it.
     yield from (_and_read(_write(s, chat)), Reopen())
+
+
+def each_other_write_fails(s: Aimed) -> Ops:
+    """What the store shows after the error may be only in its memory, so it is then reopened."""
+    yield from _a_chat_with_a_message(s, chat := s.new_name())
+    for name in _other_writes(s.target):
+        yield from (IoError(s.op(name, chat), "full-disk", look=True), Reopen(look=True))
 
 
 def a_delete_is_struck(striker: Striker, s: Aimed) -> Ops:

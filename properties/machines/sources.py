@@ -93,6 +93,7 @@ SOURCES = {
         Source("opening"),
         Source("opening upgrade", starts_on_old_build=True),
         Source("opening faults", has_faults=True, tries_every_point=True),
+        Source("opening errors", has_faults=True),
         Source("plain"),
         Source("scenarios", is_mixed=True),
         Source("faults", has_faults=True),

@@ -91,6 +91,7 @@ def one_fault_at_every_point(s: Aimed) -> Ops:
     victim = _plain_append(s, birth.chat, 2) if name == "append" else s.op(name, birth.chat)
     yield strikers[place](victim, 0)
     yield from _next_calls(s, birth.chat)
+    yield Reopen(look=True)  # What it has shown since the fault may be only in its memory.
 
 
 @scenario(SCENARIOS, "faults", "faults", "database")
