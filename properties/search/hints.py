@@ -24,6 +24,7 @@ from ..targets.target import Target
 
 MAX_POINTS = 32  # Of each fault or race. A policy that only moves the failure to another is no use.
 FREE_RACES = 10  # Replays in which a race that nothing holds must pass.
+DURABILITIES = ["close", "kill", "power-loss"]  # Each promises all that the one before does.
 
 
 @frozen
@@ -80,6 +81,8 @@ class _Trial:
         other = under_policy(self.target, policy)
         if policy.durability == "close" and not other.can("close"):
             return None
+        if DURABILITIES.index(policy.durability) > DURABILITIES.index(self.policy.durability):
+            return None  # It could pass only because its faults are played in another way.
         try:
             run = self._passing_run(other)
         except CannotRun:  # The adapter cannot be driven so, as with no id for `create`.
@@ -116,7 +119,8 @@ class _Trial:
         if not control.violations or _spares_a_fault(run, control):
             return None
         is_free = any(isinstance(op, Race) and op.at is None for op in trace)
-        again = [trace] * (FREE_RACES if is_free else 1)
+        # As it was found, too: a close that was added may wipe out what went wrong.
+        again = [self.violation.trace] * (FREE_RACES if is_free else 1)
         read_throughout = tuple(evolve(op, look=True) for op in trace)
         for each in (*again, read_throughout, *at_other_points(supervisor, run, MAX_POINTS)):
             if play(supervisor, each, self.options).violations:

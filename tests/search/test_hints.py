@@ -1,5 +1,6 @@
 """A finding names each policy under which its history would pass, and no other."""
 
+import json
 from itertools import count
 from typing import ClassVar
 
@@ -81,6 +82,14 @@ def test_taking_back_a_claim_is_a_waiver():
 def test_a_policy_that_only_puts_the_failure_off_is_not_named():
     never_purges = variant(Tombstones, policy={}, purging=[])
     assert hints(never_purges, A, SAY, DIE) == []
+
+
+def test_a_policy_that_promises_more_is_not_named():
+    def saved(self):
+        return json.dumps({"chats": {id: said[:1] for id, said in self.held.items()}})
+
+    saves_one_message = variant(SavedByClose, saved=saved)
+    assert hints(saves_one_message, A, SAY, IoError(SAY, "full-disk", AFTERWARDS)) == []
 
 
 def test_a_policy_that_only_moves_the_failure_to_another_point_is_not_named():
