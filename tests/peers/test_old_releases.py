@@ -12,6 +12,7 @@ from known_faults import faults
 FIXED = Path(__file__).resolve().parent / "fixed"
 SAMPLE = [
     "adk-state-value-merged",
+    "agent-framework-summary-dropped",
     "agno-bulk-save-takes-session",
     "openai-cancel-keeps-write-lock",
 ]
