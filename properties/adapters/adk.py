@@ -4,6 +4,7 @@ A turn is a Runner's run. To check a service of your own, subclass `SessionServi
 set `self.service`.
 """
 
+import itertools
 import time
 import zlib
 from functools import cached_property
@@ -117,8 +118,10 @@ class SessionService(Runtime):
         async def send(self, chat: Any, text: str) -> None:
             """A Runner takes an id and no Session, so it cannot be given a superseded one."""
             self._install_clock()
-            if await self.get(chat) and not await self._reloaded(chat):
+            stored = await self.get(chat)
+            if stored and not await self._reloaded(chat):
                 raise ValueError(f"the id {chat.id!r} has passed to another session")
+            _install_ids(len(stored.events) if stored else 0)
             await self._runner.run(chat.user_id, chat.id, text)
 
         async def usage(self, chat: Any) -> Data:
@@ -272,6 +275,15 @@ def _key(chat: Any) -> Data:
 def _event_id(position: int) -> str:
     """A UUID like ADK's own, but which sorts the same way in every replay of a history."""
     return f"{zlib.crc32(str(position).encode()):08x}{str(uuid4())[8:]}"
+
+
+def _install_ids(position: int) -> None:
+    """For the events that a Runner makes. The provider came with that of the clock."""
+    if HAS_CLOCK:
+        from google.adk.platform.uuid import set_id_provider
+
+        positions = itertools.count(position)
+        set_id_provider(lambda: _event_id(next(positions)))
 
 
 def _messages(events: list[Any]) -> list[Data]:

@@ -4,6 +4,8 @@ from sessionspec.properties.adapters.adk import SessionService
 
 
 class Sound(SessionService):
+    set_clock = None  # This service shuffles events of equal times.
+
     def __init__(self, folder):
         self.service = DatabaseSessionService(f"sqlite+aiosqlite:///{folder}/own.db")
 
