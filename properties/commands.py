@@ -37,7 +37,7 @@ from .search.search import Progress as ShowProgress
 from .targets.supervisor import Supervisor
 
 app = typer.Typer(
-    help="Check a session store against a model, and get the shortest history that breaks it.",
+    help="Check a session store against a model, and get a short history that breaks it.",
     epilog="Exit 0: all held. 1: a violation. 2: it could not run.",
     add_completion=False,
     no_args_is_help=True,

@@ -53,6 +53,8 @@ def opening_pass(target: Target) -> list[Scenario]:
         if each.is_extension and each.operations
     ]
     histories.append(_history("each way for a chat to end", each_way_to_end))
+    if target.can("delete"):
+        histories.append(_history("a delete among other chats", neighbours_are_deleted))
     if target.can("create_for"):
         histories.append(_history("two owners", two_owners_write))
     histories += [
@@ -180,6 +182,13 @@ def each_way_to_end(s: Aimed) -> Ops:
             yield from (s.op(each.name, chat) for each in gifts if not issubclass(each.kind, Birth))
             yield from (end, Recreate(s.new_name(), chat, look=True))
             yield Create(chat := s.new_name(), look=True)
+
+
+def neighbours_are_deleted(s: Aimed) -> Ops:
+    """Where callers pick ids, the first three are alike enough to trip a match by pattern."""
+    for _ in range(3):
+        yield from _a_chat_with_a_message(s, s.new_name())
+    yield from (Delete(chat, look=True) for chat in s.living())
 
 
 def two_owners_write(s: Aimed) -> Ops:

@@ -110,6 +110,9 @@ def _in_plainer_ways(violation: Violation, position: int) -> Iterator[Trace]:
             for gone in range(position - 1, 0, -1):  # What brought the id back can then go.
                 yield replaced(replaced(trace, position, Recreate(op.chat, dead)), gone)
             yield replaced(trace, position, Recreate(op.chat, dead, look=op.look))
+            others = (each for each in trace[:position] if dead not in chats_in(each))
+            later = edits.renamed(trace[position + 1 :], {dead: op.chat})
+            yield (*others, Create(op.chat), *later)  # Or it may be the id's first holder.
     elif died := violation.died_at(position):
         yield from (replaced(trace, position, Delete(chat, look=op.look)) for chat in died[-2:])
     elif isinstance(op, Append):

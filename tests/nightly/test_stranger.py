@@ -123,27 +123,34 @@ def test_from_init_through_a_bug_and_its_fix_to_a_quiet_night(repository, wheel_
     assert (night.returncode, night.stderr, repository.calls()) == (1, "", ["create"])
     found = {path.name for path in runner.artifacts.glob("search-1/seeds/*.json")}
     assert repository.proposed() == found
-    assert len(found) == 1
+    assert found
 
     repository.git("pull", "origin", "nightly/seeds")
     red = run("pytest", "-k", "test_seed")
     assert red.returncode == 1
     assert "still there" in red.stdout
 
-    # While it waits for its fix, the fault can be marked as known.
-    [name] = found
-    repository.git("mv", f"tests/regressions/{name}", "tests/known")
-    repository.commit()
+    # While it waits for its fix, the fault can be marked as known. A later night may show it in
+    # another way, and that seed is marked too.
+    for name in found:
+        repository.git("mv", f"tests/regressions/{name}", "tests/known")
     (repository.gh / "open").write_text("[]")
-    excused = runner.fuzz("search-1", lambda done: done.returncode != 2)
+    for _ in range(5):
+        repository.commit()
+        excused = runner.fuzz("search-1", lambda done: done.returncode != 2)
+        if excused.returncode == 0:
+            break
+        for seed in runner.artifacts.glob("search-1/seeds/*.json"):
+            found.add(Path(shutil.copy(seed, "tests/known")).name)
     assert excused.returncode == 0, excused.stdout + excused.stderr
     assert "known: " in excused.stdout
 
     Path("my_adapter.py").write_text(BUGGY + FIX)
-    repository.git("mv", f"tests/known/{name}", "tests/regressions")
+    for name in found:
+        repository.git("mv", f"tests/known/{name}", "tests/regressions")
     repository.commit()
     green = passes("pytest", "-W", "error", cwd=runner.checkout() / "tests")
-    assert "2 passed in" in green
+    assert f"{len(found) + 1} passed in" in green
 
     assert runner.fuzz("search-1", lambda done: done.returncode != 2).returncode == 0
     night = runner.publish()

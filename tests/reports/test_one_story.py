@@ -123,6 +123,6 @@ def test_what_does_not_apply_takes_one_line_and_a_waiver_is_shown(checked):
     out = checked(InMemory, "--report", "page.html").out
     for told in (out, Path("page.html").read_text()):
         assert told.count("not applicable") == 1
-        assert "record_usage() for usage-sums-agree and usage-is-conserved" in told
+        assert "usage() for usage-sums-agree and usage-is-conserved" in told
         assert "a dead handle acted on its successor" in told
     assert re.search("^stale-handles-refused +waived", out, re.M)

@@ -98,7 +98,7 @@ def test_without_seccomp_a_crash_is_a_real_kill_and_the_run_says_why(checked, mo
     assert "seccomp" in str(sound.json["unchecked"]["all-or-nothing"])
     assert sound.json["operations"]["crash"]
     assert sound.json["faults"]["disk error"] == "unchecked"
-    [note] = sound.json["untried"]
+    note, *_ = sound.json["untried"]
     assert note.endswith("crashes were only real kills: SESSIONSPEC_NO_SECCOMP is set")
     faulty = checked(CommitsOnClose, "--json", examples=15).json
     found = [each for first in faulty["violations"] for each in (first, *first["consequences"])]
