@@ -779,4 +779,5 @@ class CheckThenWrite(Faulty):
 
 for _loop, _breaks, _report in LOOPS:
     _members = {"__doc__": _loop.__doc__, "turn_loop": _loop}
-    mutant(_breaks, _report)(type(_loop.__name__, (Faulty,), _members))
+    _store = type(_loop.__name__, (Faulty,), _members)
+    globals()[_loop.__name__] = mutant(_breaks, _report)(_store)  # Pickle finds it by its name.
