@@ -125,8 +125,10 @@ def test_the_node_example_fails_with_its_delete_broken(node, tmp_path):
     assert line in source
     (tmp_path / "store.js").write_text(source.replace(line, f"{line} AND 0"))
     result = search("exec:" + shlex.join(["node", str(tmp_path / "adapter.js")]), examples=15)
-    assert histories(result) == [("nothing-left-behind", ["create", "grant", "delete"])]
-    assert result.invariants["no-inheritance"] == "broken"
+    assert histories(result) == [
+        ("nothing-left-behind", ["create", "grant", "delete"]),
+        ("no-inheritance", ["create", "grant", "delete", "recreate"]),
+    ]
 
 
 def test_a_child_serves_many_histories(script, tmp_path):
