@@ -1,7 +1,6 @@
 """Races. A race calls nothing itself: `run/races.py` performs what it wraps."""
 
 from collections.abc import Iterator
-from itertools import combinations, product
 
 from hypothesis import strategies as st
 
@@ -39,10 +38,8 @@ races.simplify(
 
 def _overlapping(step: Step) -> Iterator[tuple[Op, Op]]:
     """Each pair of operations of a race that were under way at one time, in both orders."""
-    for ours, theirs in combinations(step.race.calls if step.race else (), 2):
-        for one, other in product(ours, theirs):
-            if one.start < other.end and other.start < one.end:
-                yield from ((one.op, other.op), (other.op, one.op))
+    for one, other in step.race.overlapping() if step.race else ():
+        yield from ((one.op, other.op), (other.op, one.op))
 
 
 def _on_one_chat(step: Step, first: type[OnChat], second: type[OnChat]) -> Iterator[str]:

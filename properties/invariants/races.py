@@ -1,7 +1,6 @@
 """Operations that run at once."""
 
 from collections.abc import Iterator
-from itertools import combinations, product
 
 from sessionspec.model.answers import Error
 
@@ -14,8 +13,7 @@ from .invariant import Control, invariant
 def _has_overlapped(step: Step) -> bool:
     if step.race is None or step.race.has_serial_order is None:
         return False
-    pairs = (pair for lanes in combinations(step.race.calls, 2) for pair in product(*lanes))
-    return any(one.start < other.end and other.start < one.end for one, other in pairs)
+    return any(step.race.overlapping())
 
 
 CALLS_OVERLAP = Control(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from attrs import field, frozen
@@ -59,6 +60,13 @@ class RaceRecord:
     calls: tuple[tuple[Call, ...], ...]  # By lane.
     points: int = 0  # How many places there were at which to hold the first lane.
     has_serial_order: bool | None = None  # None if the store died, or did not open again.
+
+    def overlapping(self) -> Iterator[tuple[Call, Call]]:
+        """Each pair of calls, of two lanes, that were under way at one time."""
+        for ours, theirs in combinations(self.calls, 2):
+            for one, other in product(ours, theirs):
+                if one.start < other.end and other.start < one.end:
+                    yield one, other
 
 
 @frozen

@@ -1,6 +1,5 @@
 """Puts operations and reads to a store in its host, and takes in the replies."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,6 +14,7 @@ from sessionspec.model.state import START, State
 from .. import scratch
 from ..errors import CannotRun
 from ..faults.images import SyncedState
+from ..faults.unseen import WORD
 from ..features.feature import NOTHING, handle
 from ..features.return_types import ReturnType
 from ..history.text import show
@@ -187,7 +187,7 @@ class Driver:
         self.host = host
         self.begin(host, clock)
         handles = (content for (kind, _), content in packed.items() if kind == "chat")
-        self.fresh_starts += not any(re.search(b"[a-z]{24}", content) for content in handles)
+        self.fresh_starts += not any(WORD.search(content) for content in handles)
         if error := self.calls([(0, "@unpack", (packed,), NOTHING)], "unpack"):
             raise CannotRun(
                 f"{self.target.name}: its handles cannot pass between processes: {error}"

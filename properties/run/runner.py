@@ -113,7 +113,7 @@ class Run:
         for number, step in restarts.with_counterparts(steps, other.steps):
             self.steps[number] = step
             for signature, failure in failures_of(step, self.target).items():
-                if not any(_shows_again(signature, each.signature) for each in self.violations):
+                if self._is_new(signature):
                     so_far = self.steps[: number + 1]
                     self.violations.append(violation_of(signature, failure, so_far, self.target))
 
@@ -166,7 +166,7 @@ class Run:
 
     def _record(self, signature: Signature, failure: Failure) -> None:
         """The history goes on, to what may lie behind, wherever the model can still follow it."""
-        if not any(_shows_again(signature, each.signature) for each in self.violations):
+        if self._is_new(signature):
             violation = violation_of(signature, failure, self.steps, self.target)
             # The last words of a program that has died stand as its stack.
             log = tuple(line for line in self.driver.log() if line not in violation.stack)
@@ -186,6 +186,9 @@ class Run:
             for each in self.target.readings.values()
             if each.derived_from in self._observer.muted
         }
+
+    def _is_new(self, signature: Signature) -> bool:
+        return not any(_shows_again(signature, each.signature) for each in self.violations)
 
     def _warn_of_a_typo(self, step: Step) -> None:
         if step.is_refused and isinstance(error := step.result, Error) and error.kind in TYPOS:

@@ -22,9 +22,7 @@ class Tally:
     operations: Counter[str] = field(factory=Counter)
     exercised: Counter[str] = field(factory=Counter)
     situations: Counter[str] = field(factory=Counter)
-    sources: Counter[str] = field(
-        factory=Counter
-    )  # Examples, by the part of the search that made them.
+    sources: Counter[str] = field(factory=Counter)  # Examples, by the source that made them.
     waived: Counter[tuple[str, str]] = field(factory=Counter)  # By invariant and policy.
     blind_spots: Counter[tuple[str, str]] = field(factory=Counter)  # By invariant and reason.
     controls: Counter[tuple[str, str]] = field(factory=Counter)  # By invariant and kind of fault.

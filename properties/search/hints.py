@@ -9,6 +9,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from sessionspec.model.lifecycle import finishing_deletes
+from sessionspec.model.operations import parts
 from sessionspec.model.policy import Policy
 from sessionspec.model.races import Race
 
@@ -56,7 +57,7 @@ def hints_for(
 
 def _keys_in_play(target: Target, violation: Violation) -> Iterator[str]:
     """A feature's own keys bear only on a history that uses the feature."""
-    ops = [part for op in violation.trace for part in (op, *op.wrapped())]
+    ops = [part for op in violation.trace for part in parts(op)]
     used = {violation.feature, *(target.operations[op.name].feature for op in ops)}
     yield from (field.name for field in policies.GENERAL)
     for feature in target.features:
