@@ -18,6 +18,7 @@ from sessionspec.model.policy import PolicyKey
 from sessionspec.model.state import Message, Rule, State
 
 from ..errors import CannotRun
+from ..history.item_differences import Difference
 from ..host.session import Call
 from ..invariants.invariant import Check, Invariant
 from ..observe.step import Step
@@ -27,6 +28,7 @@ from .simpler import Simplifier
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Arguments = Callable[[State, Any], Iterable[tuple[Any, ...]]]  # Those to try, for a read of a chat.
+Differences = Callable[[Any, Any], Iterable[Difference]]
 Offers = Collection[str]  # The methods that an adapter has.
 
 NOTHING = "nothing", ""  # As the key to keep a call's result under: it is of no interest.
@@ -58,6 +60,8 @@ class Calling:
     copies_to: str | None = None  # A pattern for the files that it makes beside the store's folder.
     # Its arguments in an exhaustive search, given the state and its chat, if not its simplest.
     tiny: Callable[[State, str], list[dict[str, Any]]] | None = None
+    # Its fields but `chat`, for each class of input, where it has classes of its own.
+    examples: Callable[[], list[dict[str, Any]]] = list
 
 
 @frozen
@@ -148,6 +152,8 @@ class Reading:
     needs: str | None = None  # Another read, without which this one is of no use.
     # Another read that shows the same data more directly. While that is wrong, this is not judged.
     derived_from: str | None = None
+    # Given the right answer and a wrong one, the parts that differ. Each is a failure of its own.
+    differences: Differences | None = None
 
     @property
     def is_of_a_chat(self) -> bool:
@@ -263,6 +269,7 @@ class Feature:
         returns: return_types.ReturnType = return_types.ANY,
         needs: str | None = None,
         derived_from: str | None = None,
+        differences: Differences | None = None,
     ) -> Function:
         """Compare the adapter's method of the same name with this function of the state.
 
@@ -277,9 +284,8 @@ class Feature:
         if further:
             arguments = _giving(further, arguments, answer)
         name = method or answer.__name__
-        self.readings.append(
-            Reading(name, answer, self.name, parameters, arguments, returns, needs, derived_from)
-        )
+        options = returns, needs, derived_from, differences
+        self.readings.append(Reading(name, answer, self.name, parameters, arguments, *options))
         return answer
 
     def invariant(self, check: Function) -> Function:

@@ -1,6 +1,8 @@
 """Puts a step to the invariants. All here is a pure function of what was recorded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+from attrs import evolve
 
 from sessionspec.model.answers import Error, Refusal
 from sessionspec.model.faults import Fault
@@ -13,6 +15,7 @@ from ..observe.step import Failure, Step
 from ..targets.target import Target
 
 CATCH_ALL = "matches-model"
+ALIASING = "values-are-copied"  # It spoils every field at once, and that is one failure.
 LONGEST_ANSWER = 10**5  # Characters. A longer right answer is not kept for a plain test.
 
 
@@ -28,8 +31,20 @@ def failures_of(step: Step, target: Target) -> dict[Signature, Failure]:
     failures: dict[Signature, Failure] = {}
     for name, failure in found:
         if name != CATCH_ALL or (failure.read or failure.subject) not in claimed:
-            failures.setdefault(_signature(name, failure, step, target), failure)
+            for part in _parts_of(failure, target) if name != ALIASING else [failure]:
+                failures.setdefault(_signature(name, part, step, target), part)
     return failures
+
+
+def _parts_of(failure: Failure, target: Target) -> Iterator[Failure]:
+    """Each field that a read has wrong, so that a known loss of one excuses no other."""
+    find = target.readings[failure.read.method].differences if failure.read else None
+    if not (find and isinstance(failure.expected, list) and isinstance(failure.seen, list)):
+        yield failure
+        return
+    for path, place, expected, seen in find(failure.expected, failure.seen):
+        subject, question = f"{failure.subject} {path}".strip(), failure.question + place
+        yield evolve(failure, subject=subject, question=question, expected=expected, seen=seen)
 
 
 def _follows_from_another_read(failure: Failure, step: Step, target: Target) -> bool:
@@ -79,7 +94,7 @@ def violation_of(
     step, expected, seen, read = steps[-1], failure.expected, failure.seen, failure.read
     error = seen if isinstance(seen, Error) else None
     is_residue = expected is None and isinstance(seen, str) and not read
-    is_by_second = read is not None and failure.question == read.text(1)
+    is_by_second = read is not None and failure.question.startswith(read.text(1))
     is_short = isinstance(expected, Refusal) or len(repr(expected)) < LONGEST_ANSWER
     everyone = {**step.after.dead, **step.after.chats}
     return Violation(

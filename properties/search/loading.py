@@ -30,6 +30,7 @@ from ..history import seeds
 from ..history.text import printable
 from ..invariants import INVARIANTS
 from ..targets.inspection import inspect_adapter
+from ..targets.items import with_its_items
 from ..targets.target import CALL_TIMEOUT, Target, parameters_of
 
 Adapter = str | Callable[..., Any]
@@ -152,6 +153,7 @@ def _in_python(name: str, import_name: str | None, factory: Any, needs_import: b
     target = Target(
         name, ("object", factory), (*FEATURES, *_extensions(name, factory)), import_name
     )
+    target = with_its_items(target, factory)
     if not needs_import:
         return target
     return evolve(target, source=("import", (import_name, list(sys.path))), python=sys.executable)

@@ -7,6 +7,7 @@ from textwrap import indent
 
 from sessionspec.model.answers import Refusal
 from sessionspec.model.features.held_turns import Interrupt
+from sessionspec.model.features.items import AppendItems
 from sessionspec.model.features.turns import Send, has_turns, sends_in
 from sessionspec.model.lifecycle import Restart, Upgrade
 from sessionspec.model.operations import Birth, Op
@@ -128,7 +129,7 @@ class _Writer:
             if isinstance(op, Interrupt) and op.by == "cancel":
                 state = yield from self._cancelled_turn(op, state)
                 continue
-            if op.wrapped() or isinstance(op, Restart | Upgrade):
+            if op.wrapped() or isinstance(op, Restart | Upgrade | AppendItems):
                 raise Inexpressible
             is_last, is_refused = position + 1 == len(violation.trace), note == "refused"
             for call in self.target.operations[op.name].calls(op, state, self.target.methods):
