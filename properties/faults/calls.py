@@ -12,7 +12,7 @@ import socket
 import stat
 import struct
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -120,8 +120,13 @@ class Syscall:
     def path(self) -> Path | None:
         """The real path acted on: the new name, in a rename or a link. None if it is no file."""
         if self.signature.path is None:
-            return Path(self.target) if self.target.startswith("/") else None
+            return _path(self.target) if self.target.startswith("/") else None
         return self._resolve(self.signature.descriptor, self.signature.path)
+
+    def is_under(self, folder: Path) -> bool:
+        """Whether it acts on the folder or on something within, by its new name or its old."""
+        paths = filter(None, (self.path, self.source))
+        return any(path.parts[: len(folder.parts)] == folder.parts for path in paths)
 
     @cached_property
     def source(self) -> Path | None:
@@ -135,7 +140,7 @@ class Syscall:
         """What /proc calls the descriptor: a path, or the likes of `socket:[123]`."""
         with suppress(OSError):
             if self.signature.descriptor is not None:
-                return str(self._link(self.signature.descriptor).readlink())
+                return os.readlink(self._link(self.signature.descriptor))  # noqa: PTH115
         return ""
 
     @property
@@ -155,6 +160,12 @@ class Syscall:
                 return int.from_bytes(self._memory(flags, 8), "little")
             return 0
         return flags
+
+    @property
+    def asks_for_synchronous_writes(self) -> bool:
+        """No write is synchronous unless its own call has asked, or the open of its file."""
+        flag = os.O_DSYNC if self.signature.kind == "open" else RWF_DSYNC_OR_SYNC
+        return self.signature.kind in ("open", "write") and bool(self.flags & flag)
 
     @property
     def is_synchronous(self) -> bool:
@@ -204,7 +215,7 @@ class Syscall:
 
     def duplicate(self) -> int:
         """The caller's descriptor, as a new one of ours. Raises OSError if that is refused."""
-        process = int(_field(Path(f"/proc/{self.thread}/status"), "Tgid"))
+        process = int(_field(f"/proc/{self.thread}/status", "Tgid"))
         return duplicate(process, self._number(self.signature.descriptor))
 
     def _open_flags(self) -> int:
@@ -212,26 +223,27 @@ class Syscall:
 
     def _descriptor_info(self, name: str) -> str:
         number = self._number(self.signature.descriptor)
-        return _field(Path(f"/proc/{self.thread}/fdinfo/{number}"), name)
+        return _field(f"/proc/{self.thread}/fdinfo/{number}", name)
 
     def _number(self, position: int | None) -> int:
         return AT_FDCWD if position is None else ctypes.c_int(self.arguments[position]).value
 
     def _link(self, position: int | None) -> Path:
         number = self._number(position)
-        return Path(f"/proc/{self.thread}/" + ("cwd" if number == AT_FDCWD else f"fd/{number}"))
+        return _path(f"/proc/{self.thread}/" + ("cwd" if number == AT_FDCWD else f"fd/{number}"))
 
     def _memory(self, address: int, size: int) -> bytes:
-        with Path(f"/proc/{self.thread}/mem").open("rb", buffering=0) as memory:
-            return os.pread(memory.fileno(), size, ctypes.c_long(address).value)
+        return _read(f"/proc/{self.thread}/mem", size, ctypes.c_long(address).value)
 
     def _resolve(self, folder: int | None, name: int) -> Path | None:
         try:
             text = self._memory(self.arguments[name], PATH_MAX).partition(b"\0")[0]
-            path = self._link(folder) / os.fsdecode(text)
-            if self.signature.kind in ("open", "truncate"):  # Only these follow a last symlink.
-                return Path(os.path.realpath(path))
-            return Path(os.path.realpath(path.parent), path.name)
+            path = _path(os.fsdecode(text))
+            path = path if path.is_absolute() else self._link(folder) / path
+            follows_a_last_symlink = self.signature.kind in ("open", "truncate")
+            if follows_a_last_symlink and (path.name == ".." or path.is_symlink()):
+                return _path(os.path.realpath(path))
+            return _real_folder(path.parent) / path.name
         except OSError:
             return None
 
@@ -253,6 +265,29 @@ def system_call(number: int, *arguments: int) -> int:
     return result
 
 
-def _field(file: Path, name: str) -> str:
-    lines = "\n" + file.read_text(errors="replace")
+_path = lru_cache(1000)(Path)  # A store names the same few files over and over.
+
+
+def _real_folder(folder: Path) -> Path:
+    """The kernel resolves it in one call, where `realpath` makes one for each part."""
+    try:
+        descriptor = os.open(folder, os.O_PATH)
+    except OSError:
+        return Path(os.path.realpath(folder))
+    try:
+        return _path(os.readlink(f"/proc/self/fd/{descriptor}"))  # noqa: PTH115
+    finally:
+        os.close(descriptor)
+
+
+def _read(file: str, size: int, offset: int = 0) -> bytes:
+    descriptor = os.open(file, os.O_RDONLY)
+    try:
+        return os.pread(descriptor, size, offset)
+    finally:
+        os.close(descriptor)
+
+
+def _field(file: str, name: str) -> str:
+    lines = "\n" + _read(file, PATH_MAX).decode(errors="replace")
     return lines.partition(f"\n{name}:")[2].split()[0]

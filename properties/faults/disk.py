@@ -38,7 +38,7 @@ class _DiskFault:
     def _changes_folder(self, call: Syscall) -> bool:
         if call.kind not in (*CHANGES, "sync") or not call.path or call.path.name.endswith("-shm"):
             return False
-        if not any(path and path.is_relative_to(self.folder) for path in (call.path, call.source)):
+        if not call.is_under(self.folder):
             return False
         if call.kind in ("mkdir", "link"):  # Calls that are bound to fail change nothing.
             return not os.path.lexists(call.path)

@@ -87,6 +87,7 @@ class SyncedState:
         self._listings: dict[Inode, dict[str, Entry]] = {}
         self._written_through: set[Inode] = set()
         self._held: dict[Inode, int] = {}
+        self._may_write_through = False
         self._sync_everything()
 
     def settle(self) -> None:
@@ -98,6 +99,9 @@ class SyncedState:
 
     def observe(self, call: Syscall) -> None:
         """Take note of a call that is about to go ahead."""
+        self._may_write_through |= call.asks_for_synchronous_writes
+        if call.signature.kind in ("open", "write", "truncate") and not self._may_write_through:
+            return  # These are most calls, and only a later sync can make them last.
         if call.kind not in ("sync", "write", "truncate", "remove", "rename"):
             return
         if len(self._held) > MAX_HELD:

@@ -32,11 +32,12 @@ __all__ = ["Listener", "Syscall", "install", "unavailable"]
 MACHINES = {"x86_64": (0xC000003E, 157, 317), "aarch64": (0xC00000B7, 167, 277)}
 IO_URING_SETUP = 425
 LOCK_COMMANDS = (6, 7, 37, 38)  # F_SETLK, F_SETLKW, F_OFD_SETLK, F_OFD_SETLKW.
+CHANGING_OPEN = os.O_CREAT | os.O_TRUNC | os.O_DSYNC
 PR_SET_NO_NEW_PRIVS = 38
 PROBE_TIMEOUT = 10  # Seconds.
 
 # From linux/filter.h and linux/seccomp.h.
-LOAD, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
+LOAD, JUMP_IF_EQUAL, JUMP_IF_ANY_BIT, RETURN = 0x20, 0x15, 0x45, 0x06
 NUMBER, ARCHITECTURE, ARGUMENTS = 0, 4, 16
 ALLOW, NOTIFY, ERRNO = 0x7FFF0000, 0x7FC00000, 0x00050000
 SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE_RECV = 1, 0x8, 0x20
@@ -60,8 +61,8 @@ def install(channel: socket.socket, sockets: bool = False, locks: bool = True) -
     """Filter this process, which must have one thread, and send the listener over `channel`.
 
     A `send` or a `recv` on `channel` is not filtered; nor, without `sockets`, are reads and
-    socket calls; nor, without `locks`, are the file locks that SQLite takes for every statement.
-    A refusal raises OSError, both here and in `Listener.receive_from`.
+    socket calls; nor, without `locks`, are the file locks that SQLite takes for every statement,
+    and the opens that change nothing. A refusal raises OSError, both here and in `Listener.receive_from`.
     """
     _, prctl, seccomp = MACHINES[platform.machine()]
     for number in signal.valid_signals():
@@ -113,6 +114,10 @@ class Listener:
         """A waiting call, or None if there is none that needs an answer. It never blocks."""
         if not any(events & select.POLLIN for _, events in self._poll.poll(0)):
             return None
+        return self.receive()
+
+    def receive(self) -> Syscall | None:
+        """As `next`, for a caller whose own poll has just shown a call waiting."""
         notification = bytearray(NOTIFICATION.size)
         if not self._request(NOTIF_RECV, notification):
             return None
@@ -151,6 +156,7 @@ class Listener:
             return True
 
 
+@cache
 def _signatures() -> dict[int, Signature]:
     numbered = ((getattr(signature, platform.machine()), signature) for signature in SIGNATURES)
     return {number: signature for number, signature in numbered if number is not None}
@@ -180,6 +186,9 @@ def _program(channel: int, sockets: bool, locks: bool) -> list[bytes]:
             program += when(number, *when_argument(0, (channel,), allow), notify)
         elif signature.kind == "sigaction":  # With a null pointer, it sets nothing.
             program += when(number, *when_argument(1, (0,), allow), notify)
+        elif signature.name in ("open", "openat") and signature.flags and not locks:
+            flags = step(LOAD, ARGUMENTS + 8 * signature.flags)
+            program += when(number, flags, step(JUMP_IF_ANY_BIT, CHANGING_OPEN, 1), notify, allow)
         elif signature.name == "fcntl":
             program += when(number, *when_argument(1, LOCK_COMMANDS, notify), allow)
         else:

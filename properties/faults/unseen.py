@@ -24,7 +24,7 @@ class UnseenWrites:
             return
         with suppress(OSError):
             self._written.add(images.inode_of(call.file.stat()))
-        if not call.path.is_relative_to(self._folder):
+        if not call.is_under(self._folder):
             if call.write and WORD.search(call.write.data):
                 self._elsewhere.add(call.path)
 
