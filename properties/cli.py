@@ -1,5 +1,6 @@
 """The `sessionspec` command's way in and out. `commands.py` has the commands."""
 
+import gc
 import os
 import signal
 import sys
@@ -9,6 +10,8 @@ from typing import NoReturn
 
 from . import scratch
 from .errors import CannotRun, Interrupted
+
+GC_THRESHOLD = 100_000  # Imports and the model make many objects, and few cycles.
 
 
 def main() -> NoReturn:
@@ -60,6 +63,7 @@ def script() -> NoReturn:
         sys.exit(2)
     for number in scratch.stopping_signals():
         signal.signal(number, _interrupt)
+    gc.set_threshold(GC_THRESHOLD)
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
     os.dup2(2, 1)
     try:

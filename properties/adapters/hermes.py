@@ -52,6 +52,8 @@ class Hermes:
 
         return FEATURES
 
+    imports_only_in_its_host = True  # Anywhere else, Hermes would take the user's own home.
+
     def __init__(self, folder: Path) -> None:
         os.environ["HERMES_HOME"] = str(folder)  # Before the import, which reads it.
         from hermes_state import SessionDB

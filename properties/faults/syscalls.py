@@ -62,7 +62,9 @@ def install(channel: socket.socket, sockets: bool = False, locks: bool = True) -
 
     A `send` or a `recv` on `channel` is not filtered; nor, without `sockets`, are reads and
     socket calls; nor, without `locks`, are the file locks that SQLite takes for every statement,
-    and the opens that change nothing. A refusal raises OSError, both here and in `Listener.receive_from`.
+    and the opens that change nothing.
+
+    A refusal raises OSError, both here and in `Listener.receive_from`.
     """
     _, prctl, seccomp = MACHINES[platform.machine()]
     for number in signal.valid_signals():

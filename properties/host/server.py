@@ -37,6 +37,7 @@ class Server:
         self.channel, self.source, self.methods = channel, source, methods
         self.executor = suspensions.Executor()
         self.measurement: Any = None
+        self.modules = set(sys.modules)
 
     @cached_property
     def factory(self) -> Any:
@@ -108,6 +109,12 @@ class Server:
         self.session.abandon()
         del self.session
         return len(os.listdir("/dev/fd")), threading.active_count()  # noqa: PTH208
+
+    def new_modules(self) -> list[str]:
+        """Those that have been imported since the last time, in the order in which they ended."""
+        new = [name for name in list(sys.modules) if name not in self.modules]
+        self.modules.update(new)
+        return new
 
     def leaks(self) -> list[str]:
         """What each open descriptor refers to, where the system says."""

@@ -3,10 +3,12 @@
 import fcntl
 import os
 import tempfile
+import time
 from pathlib import Path
 
 KEPT = 16_000  # Bytes, from the end.
 MAX_SIZE = 10**6
+TRIM_EVERY = 0.01  # Seconds.
 
 
 class Output:
@@ -16,6 +18,7 @@ class Output:
         self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         fcntl.fcntl(self._file, fcntl.F_SETFL, os.O_APPEND)  # So that it can be emptied.
         self._kept = b""
+        self._next_trim = 0.0
 
     def redirect(self) -> None:
         """In the host. SESSIONSPEC_DEBUG leaves it all on the terminal, as it comes."""
@@ -31,8 +34,10 @@ class Output:
 
     def trim(self) -> None:
         """A store that logs in an endless loop must not fill the scratch disk."""
-        if self._size() > MAX_SIZE:
-            self._collect()
+        if (now := time.monotonic()) >= self._next_trim:
+            self._next_trim = now + TRIM_EVERY
+            if self._size() > MAX_SIZE:
+                self._collect()
 
     def close(self) -> None:
         """In the process that reads it. What was written can still be taken."""

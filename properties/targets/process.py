@@ -1,6 +1,7 @@
 """One host process, from the outside: asking it, noticing its death or its hang, and ending it."""
 
 import fcntl
+import gc
 import os
 import pickle
 import platform
@@ -32,6 +33,7 @@ TICK = 50  # Milliseconds between looks at the clock, and at whether the host is
 CHANNEL = 200  # The host's end. It is high, as a socket of that number escapes the filter.
 COULD_NOT_START = 127
 PENDING = object()
+USUAL_GC_THRESHOLD = 700  # The command raises its own, but a store runs as it would anywhere.
 
 Handler = Callable[[syscalls.Listener, syscalls.Syscall], None]
 
@@ -102,6 +104,8 @@ class Host:
 
     def _become_host(self, target: Target, channel: socket.socket, traced: bool) -> NoReturn:
         try:
+            gc.freeze()  # A collection would copy each page of ours that it looked through.
+            gc.set_threshold(USUAL_GC_THRESHOLD)
             os.setpgid(0, self._guard.pid)
             self.output.redirect()
             disown_hosts()
@@ -155,8 +159,9 @@ class Host:
                 raise HostLost(Error("died", answer[1], is_fatal=True, stack=answer[2]))
             return answer
         self.output.trim()
-        if self.listener and ready and (call := self.listener.next()):
-            (handler or syscalls.Listener.proceed)(self.listener, call)
+        if self.listener and ready.get(self.listener.fileno(), 0) & select.POLLIN:
+            if call := self.listener.receive():
+                (handler or syscalls.Listener.proceed)(self.listener, call)
         elif not ready and self._has_exited():  # A child of its own holds the channel open.
             raise self._died()
         return PENDING

@@ -5,7 +5,9 @@ another answer, and the search goes on with a new host.
 """
 
 import copy
+import importlib
 import shutil
+import warnings
 from collections import Counter
 from contextlib import suppress
 from itertools import count
@@ -105,6 +107,8 @@ class Supervisor:
         """Close what a history has open, and remove its files."""
         try:
             with suppress(HostLost):
+                if host.is_alive and self.target.shares_imports:
+                    _import_quietly(host.ask(("new_modules",), self.short_timeout + 1))
                 if host.is_alive:
                     self._check_for_leaks(host, host.ask(("end",), self.short_timeout + 1))
         finally:
@@ -146,3 +150,11 @@ class Supervisor:
             host.kill()
             self._histories.pop(host, None)
             self._at_first.pop(host, None)
+
+
+def _import_quietly(modules: list[str]) -> None:
+    """A framework imports much on first use. Once we have too, each new host starts with it."""
+    for name in reversed(modules):  # A module comes after those that it has imported.
+        # Some are made by hand, and cannot be imported. A host that needs one makes it again.
+        with suppress(Exception), warnings.catch_warnings(record=True):
+            importlib.import_module(name)

@@ -19,7 +19,7 @@ from sessionspec.model.transcript import LISTS_REFUSALS
 
 from ..features import return_types
 from ..features.feature import Feature, Operation, Reading, Situation
-from ..host.server import Source
+from ..host.server import SHIPPED, Source
 from ..invariants import INVARIANTS, Invariant
 from ..invariants.invariant import Check
 
@@ -111,6 +111,14 @@ class Target:
     old: "Target | None" = None  # The build that plays a history up to its `upgrade`.
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # What could not be tried on it here, and why.
+
+    @property
+    def shares_imports(self) -> bool:
+        """Whether what its hosts import is safe to import here, ahead of the next fork. Of anyone
+        else's adapter that is not known: a module may connect, or read a key, as it is imported."""
+        kind, adapter = self.source
+        is_ours = kind == "object" and getattr(adapter, "__module__", "").startswith(f"{SHIPPED}.")
+        return is_ours and not getattr(adapter, "imports_only_in_its_host", False)
 
     def can(self, *capabilities: str) -> bool:
         return self.capabilities.issuperset(capabilities)
