@@ -7,6 +7,7 @@ set `self.service`.
 import itertools
 import time
 import zlib
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any, ClassVar
 from uuid import uuid4
 
 from google.adk.events import Event, EventActions
-from google.adk.sessions.base_session_service import GetSessionConfig
+from google.adk.sessions.base_session_service import BaseSessionService, GetSessionConfig
 from google.genai.types import Content, Part
 
 from .servers import PostgresSchema
@@ -61,9 +62,21 @@ class SessionService(Runtime):
 
     @staticmethod
     def extensions() -> list[Any]:
+        from .adk_events import FEATURES
         from .adk_features import apps, generated_ids
 
-        return [apps, generated_ids]
+        return [apps, generated_ids, *FEATURES]
+
+    async def open(self) -> None:
+        """The base class's append_events is only a loop, and its get_user_state only raises."""
+        for ours, theirs in {
+            "append_events": "append_events",
+            "user_profile": "get_user_state",
+        }.items():
+            if getattr(type(self.service), theirs, None) is getattr(
+                BaseSessionService, theirs, None
+            ):
+                setattr(self, ours, None)
 
     if HAS_CLOCK:
 
@@ -178,22 +191,74 @@ class SessionService(Runtime):
         )
         await self.delete(twin)
 
+    async def append_events(self, chat: Any, texts: list[str]) -> None:
+        async def append() -> None:
+            kinds = itertools.product(texts, [True, False])
+            events = [
+                Event(id=_event_id(position), **_reply(text, partial=is_partial))
+                for position, (text, is_partial) in enumerate(kinds, len(chat.events))
+            ]
+            await self.service.append_events(chat, events)
+
+        await self._until_fresh(chat, append)
+
+    async def append_partial(self, chat: Any, text: str) -> None:
+        await self._append_event(chat, **_reply(text, partial=True))
+
+    async def set_temp_state(self, chat: Any, value: str) -> Any:
+        actions = EventActions(state_delta={"temp:draft": value, "selection": value})
+        await self._append_event(chat, author="user", actions=actions)
+        return chat.state.get("temp:draft")
+
+    async def stored_temp_keys(self, chat: Any) -> list[str]:
+        session = await self.get(chat)
+        states = (
+            [session.state, *(e.actions.state_delta for e in session.events)] if session else []
+        )
+        return [key for state in states for key in state if key.startswith("temp:")]
+
+    async def misfiltered_events(self, chat: Any) -> list[str]:
+        """The time is that of the middle event, which is itself due."""
+        session = await self.get(chat)
+        if not (session and session.events):
+            return []
+        since = session.events[len(session.events) // 2].timestamp
+        filtered = await self.get(chat, GetSessionConfig(after_timestamp=since))
+        given = {event.id for event in filtered.events}
+        return [
+            f"event {position} is {'given' if event.id in given else 'left out'}"
+            for position, event in enumerate(session.events)
+            if (event.id in given) != (event.timestamp >= since)
+        ]
+
+    async def user_profile(self, chat: Any) -> Any:
+        state = await self.service.get_user_state(app_name=chat.app_name, user_id=chat.user_id)
+        return state.get("profile")
+
     async def get(self, chat: Any, config: Any = None) -> Any:
         return await self.service.get_session(**_key(chat), config=config)
 
     async def close(self) -> None:
+        if hasattr(self.service, "flush"):  # As Runner.close does.
+            await self.service.flush()
         if hasattr(self.service, "close"):
             await self.service.close()
         elif hasattr(self.service, "db_engine") and (closing := self.service.db_engine.dispose()):
             await closing
 
     async def _append_event(self, chat: Any, **fields: Any) -> None:
+        async def append() -> None:
+            await self.service.append_event(chat, Event(id=_event_id(len(chat.events)), **fields))
+
+        await self._until_fresh(chat, append)
+
+    async def _until_fresh(self, chat: Any, append: Callable[[], Awaitable[None]]) -> None:
         """Reloads and tries again, as ADK's error asks, only if the copy did miss an event."""
         self._install_clock()
         while True:
             known = list(chat.events)
             try:
-                await self.service.append_event(chat, Event(id=_event_id(len(known)), **fields))
+                await append()
                 return
             except ValueError:
                 stored = await self._reloaded(chat)
@@ -270,6 +335,16 @@ class Postgres(SessionService):
 
 def _key(chat: Any) -> Data:
     return {"app_name": chat.app_name, "user_id": chat.user_id, "session_id": chat.id}
+
+
+def _reply(text: str, partial: bool) -> Data:
+    """The fields of an event that has this text, and makes it the selection."""
+    return {
+        "author": "assistant",
+        "content": Content(parts=[Part(text=text)]),
+        "actions": EventActions(state_delta={"selection": text}),
+        "partial": partial,
+    }
 
 
 def _event_id(position: int) -> str:

@@ -3,6 +3,7 @@
 To check a HistoryProvider of your own, subclass `Histories` and set `self.provider`.
 """
 
+import inspect
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -76,9 +77,11 @@ class Histories(Runtime):
 
 class Files(Histories):
     sources = ("agent_framework._sessions",)
+    if "serialization_format" in inspect.signature(framework.FileHistoryProvider).parameters:
+        configs = Histories.configs | {"msgpack": {"serialization_format": "msgpack"}}
 
-    def __init__(self, folder: Path) -> None:
-        self.provider = framework.FileHistoryProvider(folder / "history")
+    def __init__(self, folder: Path, **options: Any) -> None:
+        self.provider = framework.FileHistoryProvider(folder / "history", **options)
 
 
 def _text(message: Any) -> str:

@@ -45,7 +45,7 @@ class Db(Runtime):
     """Any synchronous BaseDb that persists."""
 
     db: Any
-    compound = ("delete_old_runs",)
+    compound = ("delete_old_runs", "delete_owner")
     field_scopes: ClassVar = {"topic": "chat"}
     policy: ClassVar[Data] = {
         # An Agent starts a run by reading its session, and makes a new one if there is none.
@@ -121,6 +121,11 @@ class Db(Runtime):
     def delete(self, chat: Chat) -> None:
         self.db.delete_session(chat.id, **_as_user(self.db.delete_session, chat))
 
+    def delete_owner(self, owner: str) -> None:
+        """By the bulk call, as AgentOS deletes the sessions that a user has picked."""
+        as_user = _as_user(self.db.delete_sessions, Chat("", owner))
+        self.db.delete_sessions(self.chats_of(owner), **as_user)
+
     def chats(self) -> list[str]:
         rows, _ = self.db.get_sessions(SessionType.AGENT, deserialize=False)
         return [row["session_id"] for row in rows]
@@ -162,7 +167,11 @@ class Db(Runtime):
     def delete_old_runs(self, chat: Chat) -> None:
         session = self._stored(chat)
         runs = session.runs if session and session.runs else []
-        self.db.delete_runs([run.run_id for run in runs[:-1]])
+        old = [run.run_id for run in runs[:-1]]
+        if len(old) == 1:
+            self.db.delete_run(*old)
+        else:
+            self.db.delete_runs(old)
 
     def close(self) -> None:
         if hasattr(self.db, "close"):
@@ -181,11 +190,13 @@ class Db(Runtime):
 class Sqlite(Db):
     database = "sessions.db"
     sources = ("agno.db.sqlite.sqlite",)
+    # The table of runs takes its name from this one, and refers to it.
+    configs = getattr(Db, "configs", {"plain": {}}) | {"own-table": {"session_table": "chats"}}
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, **options: Any) -> None:
         from agno.db.sqlite import SqliteDb
 
-        self.db = SqliteDb(db_file=str(folder / self.database))
+        self.db = SqliteDb(db_file=str(folder / self.database), **options)
 
 
 def _new_session(chat: Chat) -> Any:

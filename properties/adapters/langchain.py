@@ -9,6 +9,9 @@ in each turn, reads its messages, and adds the turn's as one batch. To check you
 """
 
 import hashlib
+import inspect
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -74,16 +77,27 @@ class AsyncHistory(_Histories):
         """A history has no close. Set this to None for one that is only in memory."""
 
 
+def _file_configs() -> dict[str, Data]:
+    """Early releases take no options. The base classes need no langchain-community at all."""
+    with suppress(ImportError):
+        from langchain_community.chat_message_histories.file import FileChatMessageHistory
+
+        if "ensure_ascii" in inspect.signature(FileChatMessageHistory).parameters:
+            return {"default": {}, "unescaped": {"encoding": "utf-8", "ensure_ascii": False}}
+    return {"default": {}}
+
+
 class File(History):
     """FileChatMessageHistory. The caller names the file, so any id is safe here."""
 
     sources = ("langchain_community.chat_message_histories.file",)
+    configs: ClassVar = _file_configs()
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, **options: Any) -> None:
         from langchain_community.chat_message_histories.file import FileChatMessageHistory
 
         super().__init__(folder)
-        self.history_class = FileChatMessageHistory
+        self.history_class = partial(FileChatMessageHistory, **options)
 
     def history(self, session_id: str) -> Any:
         name = hashlib.sha256(session_id.encode()).hexdigest()[:32]

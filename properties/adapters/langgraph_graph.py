@@ -13,6 +13,7 @@ import inspect
 import os
 from contextlib import AsyncExitStack, ExitStack
 from functools import cached_property
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypedDict
@@ -32,6 +33,20 @@ HAS_AGENT = bool(find_spec("langchain_openai") and find_spec("langchain")) and b
 if HAS_AGENT:
     from .langgraph_agent import agent
 
+HAS_INTERRUPTS = bool(find_spec("langgraph.types")) and hasattr(
+    import_module("langgraph.types"), "interrupt"
+)
+if HAS_INTERRUPTS:
+    from langgraph.types import Command, interrupt
+
+# Our methods that need one which a saver may lack.
+OPTIONAL = {
+    "delete": "delete_thread",
+    "copy_thread": "copy_thread",
+    "prune_to_latest": "prune",
+    "prune_whole": "prune",
+}
+
 
 class Conversation(TypedDict, total=False):
     messages: Annotated[list[Any], add_messages]
@@ -43,7 +58,7 @@ class Settings(TypedDict, total=False):
 
 
 class _Graphs(Runtime):
-    compound = ("rewind", "fork", "branch", "redo", "revise")
+    compound = ("rewind", "fork", "branch", "redo", "revise", "pause", "resume")
     policy: ClassVar[Data] = {
         # There is no create: a thread is whatever has been run under its id.
         "late_write": "afresh",
@@ -57,6 +72,7 @@ class _Graphs(Runtime):
     # A turn that stops in a tool leaves a call with no result, on any saver. LangGraph's manual
     # leaves it to the application to supply one. With that done, what is found is the saver's.
     answers_open_calls = True
+    _run_options: Data
 
     if HAS_AGENT:
         configs = configs("window", "compacted")
@@ -69,11 +85,13 @@ class _Graphs(Runtime):
     @staticmethod
     def extensions() -> list[Any]:
         from .langgraph_history import history
+        from .langgraph_interrupts import interrupts
+        from .langgraph_upkeep import copying, pruning
         from .limits import one_writer
 
         # Two runs at once each go on from the same checkpoint. The manual calls that double
         # texting, whose handling "is not available in the LangGraph open source framework".
-        return [history, one_writer]
+        return [history, one_writer, copying, pruning, *[interrupts] * HAS_INTERRUPTS]
 
     def connect(self, folder: Path) -> Any:
         """A saver that is ready for use, or a context manager that gives one."""
@@ -85,6 +103,11 @@ class _Graphs(Runtime):
 
     def create(self, chat_id: str) -> str:
         return chat_id
+
+    def _decline_what_is_missing(self, prefix: str) -> None:
+        for ours, theirs in OPTIONAL.items():
+            if not _implements(self.saver, prefix + theirs):
+                setattr(self, ours, None)
 
     def _compile(self, saver: Any) -> None:
         # Otherwise the user's settings would send every run to LangSmith.
@@ -100,39 +123,42 @@ class _Graphs(Runtime):
         graph = StateGraph(self.state_schema())
         graph.add_node("reply", _reply)
         graph.add_node("settings", settings.compile())
-        graph.add_conditional_edges(START, _route, ["reply", "settings"])
-        graph.add_edge("reply", END)
-        graph.add_edge("settings", END)
+        graph.add_node("ask", _ask)
+        graph.add_node("note", _note)
+        nodes = ["reply", "settings", "ask", "note"]
+        graph.add_conditional_edges(START, _route, nodes)
+        for node in nodes:
+            graph.add_edge(node, END)
         self.saver, self.graph = saver, graph.compile(checkpointer=saver)
 
 
 class Graph(_Graphs):
     """Runs the graph with `invoke`. For a saver that is only in memory, set `close` to None."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, **run_options: Any) -> None:
+        self._run_options = run_options
         self._exits = ExitStack()
         saver = self.connect(folder)
         if not isinstance(saver, BaseCheckpointSaver):
             saver = self._exits.enter_context(saver)
         self._compile(saver)
-        if not _implements(saver, "delete_thread"):
-            vars(self)["delete"] = None
+        self._decline_what_is_missing(prefix="")
 
     def close(self) -> None:
         self._exits.close()
 
     def append(self, chat: str, messages: list[Data]) -> None:
-        self.graph.invoke(*_turn(chat, messages))
+        self.graph.invoke(*_turn(chat, messages), **self._run_options)
 
     if HAS_AGENT:
 
         def send(self, chat: str, text: str) -> None:
             run = {"messages": _said(text)}, _thread(chat)
             if self.turn_config.streamed:
-                for _ in self._agent.stream(*run, stream_mode="messages"):
+                for _ in self._agent.stream(*run, stream_mode="messages", **self._run_options):
                     pass
             else:
-                self._agent.invoke(*run)
+                self._agent.invoke(*run, **self._run_options)
 
     def read(self, chat: str) -> list[Data]:
         return from_langchain(_messages(self._state(chat)))
@@ -149,7 +175,7 @@ class Graph(_Graphs):
         return chat_id
 
     def select(self, chat: str, value: str) -> None:
-        self.graph.invoke({"selection": value}, _thread(chat, route="settings"))
+        self.graph.invoke(*_selecting(chat, value), **self._run_options)
 
     def selection(self, chat: str) -> Any:
         return self._state(chat).values.get("selection")
@@ -172,6 +198,25 @@ class Graph(_Graphs):
     def revise(self, chat: str, name: str, text: str) -> None:
         self._update(self._find(chat, name), _said(text))
 
+    def pause(self, chat: str, question: str, note: str) -> None:
+        self.graph.invoke(*_asking(chat, question, note), **self._run_options)
+
+    def resume(self, chat: str, answer: str) -> None:
+        self.graph.invoke(Command(resume=answer), _thread(chat), **self._run_options)
+
+    def open_questions(self, chat: str) -> list[str]:
+        return _questions(self.graph.get_state(_thread(chat)))
+
+    def copy_thread(self, source: str, chat_id: str) -> str:
+        self.saver.copy_thread(source, chat_id)
+        return chat_id
+
+    def prune_to_latest(self, chat: str) -> None:
+        self.saver.prune([chat], strategy="keep_latest")
+
+    def prune_whole(self, chat: str) -> None:
+        self.saver.prune([chat], strategy="delete")
+
     def _state(self, chat: str) -> Any:
         """What the next turn starts from.
 
@@ -192,11 +237,9 @@ class Graph(_Graphs):
 class AsyncGraph(_Graphs):
     """Runs the graph with `ainvoke`. `connect` may be async, or give an async context manager."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, **run_options: Any) -> None:
+        self._folder, self._run_options = folder, run_options
         self._exits = AsyncExitStack()
-        if not hasattr(BaseCheckpointSaver, "adelete_thread"):
-            vars(self)["delete"] = None
 
     async def open(self) -> None:
         saver = self.connect(self._folder)
@@ -205,22 +248,25 @@ class AsyncGraph(_Graphs):
         if not isinstance(saver, BaseCheckpointSaver):
             saver = await self._exits.enter_async_context(saver)
         self._compile(saver)
+        self._decline_what_is_missing(prefix="a")
 
     async def close(self) -> None:
         await self._exits.aclose()
 
     async def append(self, chat: str, messages: list[Data]) -> None:
-        await self.graph.ainvoke(*_turn(chat, messages))
+        await self.graph.ainvoke(*_turn(chat, messages), **self._run_options)
 
     if HAS_AGENT:
 
         async def send(self, chat: str, text: str) -> None:
             run = {"messages": _said(text)}, _thread(chat)
             if self.turn_config.streamed:
-                async for _ in self._agent.astream(*run, stream_mode="messages"):
+                async for _ in self._agent.astream(
+                    *run, stream_mode="messages", **self._run_options
+                ):
                     pass
             else:
-                await self._agent.ainvoke(*run)
+                await self._agent.ainvoke(*run, **self._run_options)
 
     async def read(self, chat: str) -> list[Data]:
         return from_langchain(_messages(await self._state(chat)))
@@ -238,7 +284,7 @@ class AsyncGraph(_Graphs):
         return chat_id
 
     async def select(self, chat: str, value: str) -> None:
-        await self.graph.ainvoke({"selection": value}, _thread(chat, route="settings"))
+        await self.graph.ainvoke(*_selecting(chat, value), **self._run_options)
 
     async def selection(self, chat: str) -> Any:
         return (await self._state(chat)).values.get("selection")
@@ -261,6 +307,25 @@ class AsyncGraph(_Graphs):
     async def revise(self, chat: str, name: str, text: str) -> None:
         await self._update(await self._find(chat, name), _said(text))
 
+    async def pause(self, chat: str, question: str, note: str) -> None:
+        await self.graph.ainvoke(*_asking(chat, question, note), **self._run_options)
+
+    async def resume(self, chat: str, answer: str) -> None:
+        await self.graph.ainvoke(Command(resume=answer), _thread(chat), **self._run_options)
+
+    async def open_questions(self, chat: str) -> list[str]:
+        return _questions(await self.graph.aget_state(_thread(chat)))
+
+    async def copy_thread(self, source: str, chat_id: str) -> str:
+        await self.saver.acopy_thread(source, chat_id)
+        return chat_id
+
+    async def prune_to_latest(self, chat: str) -> None:
+        await self.saver.aprune([chat], strategy="keep_latest")
+
+    async def prune_whole(self, chat: str) -> None:
+        await self.saver.aprune([chat], strategy="delete")
+
     async def _state(self, chat: str) -> Any:
         state = await self.graph.aget_state(_thread(chat))
         return await self.graph.aget_state(state.config) if _is_cut_short(state) else state
@@ -275,12 +340,21 @@ class AsyncGraph(_Graphs):
 
 
 # LangGraph would take any other annotation of `state` for the node's own schema.
-def _route(state: Any, config: RunnableConfig) -> str:
-    return str(config["configurable"].get("route", "reply"))
+def _route(state: Any, config: RunnableConfig) -> Any:
+    return config["configurable"].get("route", "reply")
 
 
 def _reply(state: Any, config: RunnableConfig) -> Any:
     return {"messages": config["configurable"].get("reply", [])}
+
+
+def _ask(state: Any) -> Any:
+    return {"messages": _said(interrupt(state["messages"][-1].content))}
+
+
+def _note(state: Any, config: RunnableConfig) -> Any:
+    """Only the run that pauses has the note. If this node is run again, it writes none."""
+    return {"messages": config["configurable"].get("note", [])}
 
 
 def _choose(state: Any) -> Any:
@@ -296,6 +370,18 @@ def _turn(chat: str, messages: list[Data]) -> tuple[Data, Data]:
     said = to_langchain(messages)
     reply = [said.pop()] if said and said[-1].type == "ai" else []
     return {"messages": said}, _thread(chat, reply=reply)
+
+
+def _selecting(chat: str, value: str) -> tuple[Data, Data]:
+    return {"selection": value}, _thread(chat, route="settings")
+
+
+def _asking(chat: str, question: str, note: str) -> tuple[Data, Data]:
+    return {"messages": _said(question)}, _thread(chat, route=["ask", "note"], note=_said(note))
+
+
+def _questions(state: Any) -> list[str]:
+    return [each.value for task in state.tasks for each in task.interrupts]
 
 
 def _said(text: str) -> list[Any]:

@@ -20,6 +20,7 @@ TEXTS = st.sampled_from(["again", "instead", "later", "otherwise"])
 class Turn(NamedTuple):
     messages: tuple[Message, ...]  # The last is the turn's own.
     selection: str | None
+    has_start: bool = True  # Whether its first checkpoint is still there.
 
 
 BOOKMARKS = Slot[Mapping[str, Turn]]("bookmarks", empty={})
@@ -82,6 +83,12 @@ class Redo(FromBookmark):
 
     def kept(self, turn: Turn) -> tuple[Message, ...]:
         return turn.messages[:-1]
+
+    def why_not(self, state: State) -> str | None:
+        turn = BOOKMARKS.of(state, self.chat).get(self.mark)
+        if turn and not turn.has_start:
+            return f"the first checkpoint of {self.mark!r} has been pruned"
+        return super().why_not(state)
 
 
 def _marks(state: State, chat: str) -> st.SearchStrategy[str]:

@@ -1,19 +1,43 @@
 """LangGraph's own savers, each under the graph of langgraph_graph."""
 
+import inspect
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, Any, ClassVar, TypedDict
 
 from langgraph.checkpoint.base import id as checkpoint_ids
 from langgraph.graph.message import add_messages
+from langgraph.pregel import Pregel
 
 from .langchain_messages import Data
-from .langgraph_graph import AsyncGraph, Graph
+from .langgraph_graph import AsyncGraph, Graph, _Graphs
 from .servers import PostgresSchema
+
+CONFIGS: dict[str, Data] = dict(getattr(Graph, "configs", {"plain": {}}))
+if "durability" in inspect.signature(Pregel.invoke).parameters:
+    CONFIGS["saved-on-exit"] = {"durability": "exit"}
+if find_spec("Crypto") and find_spec("langgraph.checkpoint.serde.encrypted"):
+    CONFIGS["encrypted"] = {"key": "not-a-secret-key"}
+
+
+class _Configured(_Graphs):
+    configs = CONFIGS
+
+    def __init__(self, folder: Path, key: str | None = None, **run_options: Any) -> None:
+        self._key = key
+        super().__init__(folder, **run_options)  # type: ignore[call-arg]
+
+    def _compile(self, saver: Any) -> None:
+        if self._key:
+            from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+
+            saver.serde = EncryptedSerializer.from_pycryptodome_aes(key=self._key.encode())
+        super()._compile(saver)
 
 
 class _Clock:
@@ -31,7 +55,7 @@ class _Clock:
         checkpoint_ids._last_v6_timestamp = None
 
 
-class Sqlite(_Clock, Graph):
+class Sqlite(_Clock, _Configured, Graph):
     answers_open_calls = False
     database = "checkpoints.db"
     sources = ("langgraph.checkpoint.sqlite",)
@@ -45,7 +69,7 @@ class Sqlite(_Clock, Graph):
         return SqliteSaver.from_conn_string(str(folder / self.database))
 
 
-class AsyncSqlite(_Clock, AsyncGraph):
+class AsyncSqlite(_Clock, _Configured, AsyncGraph):
     answers_open_calls = False
     database = "checkpoints.db"
     sources = ("langgraph.checkpoint.sqlite.aio",)
@@ -59,7 +83,7 @@ class AsyncSqlite(_Clock, AsyncGraph):
         return AsyncSqliteSaver.from_conn_string(str(folder / self.database))
 
 
-class Postgres(_Clock, Graph):
+class Postgres(_Clock, _Configured, Graph):
     """PostgresSaver, on the server at SESSIONSPEC_POSTGRES_URL, in a schema for each history."""
 
     sources = ("langgraph.checkpoint.postgres",)
@@ -93,6 +117,8 @@ class _Delta:
 
     It needs langgraph 1.2, where it is a beta.
     """
+
+    prune_to_latest: Any = None  # PostgresSaver.prune "refuses threads that use a DeltaChannel".
 
     def state_schema(self) -> type:
         from langgraph.channels.delta import DeltaChannel

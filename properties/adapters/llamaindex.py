@@ -30,7 +30,8 @@ class _Stores:
         "message_data": "kept",
     }
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, token_limit: int = TOKEN_LIMIT) -> None:
+        self._token_limit = token_limit
         self.store = self.connect(folder)
 
     def connect(self, folder: Path) -> Any:
@@ -44,6 +45,11 @@ class _Stores:
     def create(self, chat_id: str) -> str:
         return chat_id
 
+    def _ids(self, keys: list[str]) -> list[str]:
+        """On a server, the keys with another prefix are those of other histories."""
+        prefix = self.key("")
+        return [key.removeprefix(prefix) for key in keys if key.startswith(prefix)]
+
 
 class Store(_Stores):
     """Drives a BaseChatStore. For one that is only in memory, set `close` to None."""
@@ -51,8 +57,9 @@ class Store(_Stores):
     @staticmethod
     def extensions() -> list[Any]:
         from .llamaindex_edits import deletion, replacement
+        from .llamaindex_reads import keys
 
-        return [replacement, deletion]
+        return [replacement, deletion, keys]
 
     def memory(self, chat: str) -> Any:
         return memory.ChatMemoryBuffer.from_defaults(
@@ -73,6 +80,9 @@ class Store(_Stores):
     def delete(self, chat: str) -> None:
         self.memory(chat).reset()
 
+    def get_keys(self) -> list[str]:
+        return self._ids(self.store.get_keys())
+
     def set_messages(self, chat: str, texts: list[str]) -> None:
         self.memory(chat).set(_said(texts))
 
@@ -89,14 +99,15 @@ class AsyncStore(_Stores):
     @staticmethod
     def extensions() -> list[Any]:
         from .llamaindex_edits import replacement
+        from .llamaindex_reads import archiving, keys
 
-        return [replacement]
+        return [replacement, keys, archiving]
 
     def memory(self, chat: str) -> Any:
         return memory.Memory(
             session_id=self.key(chat),
             sql_store=self.store,
-            token_limit=TOKEN_LIMIT,
+            token_limit=self._token_limit,
             tokenizer_fn=str.split,
         )
 
@@ -111,6 +122,12 @@ class AsyncStore(_Stores):
 
     async def read(self, chat: str) -> list[Data]:
         return _from_llamaindex(await self.memory(chat).aget_all())
+
+    async def active_messages(self, chat: str) -> list[Data]:
+        return _from_llamaindex(await self.memory(chat).aget())
+
+    async def get_keys(self) -> list[str]:
+        return self._ids(await self.store.get_keys())
 
     async def count_messages(self, chat: str) -> Any:
         return await self.store.count_messages(self.key(chat), status=None)
@@ -129,6 +146,7 @@ class Sql(AsyncStore):
     sources = ("llama_index.core.storage.chat_store.sql",)
     # Agents are async workflows, and their memories may share a store or a database.
     policy: ClassVar[Data] = {**AsyncStore.policy, "sharing": ["connections", "tasks"]}
+    configs: ClassVar = {"default": {}, "small-memory": {"token_limit": 20}}
 
     def connect(self, folder: Path) -> Any:
         from llama_index.core.storage.chat_store.sql import SQLAlchemyChatStore

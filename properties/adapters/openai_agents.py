@@ -8,23 +8,35 @@ from abc import abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
+import agents
 from agents import SQLiteSession, set_tracing_disabled
 from agents.usage import Usage
 
 from .openai_agents_runner import CONFIGS, Runner
 from .servers import RedisPrefix
-from .turns import Runtime
+from .turns import WINDOW, Runtime
 
 Data = dict[str, Any]
 
 # The SDK's own sessions: release 0.20.0 has "make session mutations atomic".
 ATOMIC: Data = {"batch": "atomic"}
+TABLES = {"sessions_table": "chats", "messages_table": "chat_items"}
+EVERY_ITEM = 10**9  # As a limit.
 
 set_tracing_disabled(True)
+
+
+def _configs(**options: Any) -> dict[str, Data]:
+    """Those of turns, and one whose sessions have a limit in their settings, and these options."""
+    release = tuple(map(int, version("openai-agents").split(".")[:2]))
+    if release < (0, 18):  # Not every session took them.
+        return CONFIGS
+    return CONFIGS | {"customised": {"limit": WINDOW, **options}}
 
 
 class _SessionProtocol(Runtime):
@@ -42,9 +54,22 @@ class _SessionProtocol(Runtime):
         "sharing": ["connections", "tasks"],
     }
 
-    def __init__(self, folder: Path) -> None:
+    _limit: int | None = None
+
+    @staticmethod
+    def extensions() -> list[Any]:
+        from .openai_agents_features import popping, settings
+
+        return [popping, settings]
+
+    def __init__(self, folder: Path, limit: int | None = None, **options: Any) -> None:
         self.folder = folder
         self.sessions: list[Any] = []
+        self._options = options  # For the constructor of one of the SDK's sessions.
+        if limit is not None:
+            self._limit = limit
+            self._options["session_settings"] = agents.SessionSettings(limit=limit)
+            self.policy = {**self.policy, "context": "recent"}  # type: ignore[misc]
 
     @abstractmethod
     def session(self, chat_id: str) -> Any:
@@ -65,7 +90,10 @@ class _SessionProtocol(Runtime):
         await self._runner.run(chat, text)
 
     async def read(self, chat: Any) -> list[Data]:
-        return await self.tail(chat, None)
+        return await self.tail(chat, self._all)
+
+    async def recent_items(self, chat: Any) -> list[Data]:
+        return await self.tail(chat, None if self._limit == WINDOW else WINDOW)
 
     async def tail(self, chat: Any, count: int | None) -> list[Data]:
         return [_message(item) for item in await chat.get_items(count)]
@@ -74,8 +102,17 @@ class _SessionProtocol(Runtime):
         for _ in range(count):
             await chat.pop_item()
 
+    async def pop_item(self, chat: Any) -> list[Data]:
+        item = await chat.pop_item()
+        return [] if item is None else [_message(item)]
+
     async def delete(self, chat: Any) -> None:
         await chat.clear_session()
+
+    @property
+    def _all(self) -> int | None:
+        """The limit that gives every item. None stands for the session's own, if it has one."""
+        return None if self._limit is None else EVERY_ITEM
 
     @cached_property
     def _runner(self) -> Runner:
@@ -96,13 +133,14 @@ class Basic(_SessionProtocol):
     sources: tuple[str, ...] = ("agents.memory.sqlite_session",)
     # The SDK's tests share a file between threads and between processes.
     policy: ClassVar = Sessions.policy | ATOMIC | {"sharing": ["tasks", "threads", "processes"]}
+    configs = _configs(**TABLES)
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
+    def __init__(self, folder: Path, **options: Any) -> None:
+        super().__init__(folder, **options)
         self.path = folder / self.database
 
     def session(self, chat_id: str) -> Any:
-        return SQLiteSession(chat_id, self.path)
+        return SQLiteSession(chat_id, self.path, **self._options)
 
     def close(self) -> None:
         for session in self.sessions:
@@ -128,12 +166,14 @@ class Advanced(Basic):
     def extensions() -> list[Any]:
         from .openai_agents_branches import branches
 
-        return [branches]
+        return [*Basic.extensions(), branches]
 
     def session(self, chat_id: str) -> Any:
         from agents.extensions.memory.advanced_sqlite_session import AdvancedSQLiteSession
 
-        return AdvancedSQLiteSession(session_id=chat_id, db_path=self.path, create_tables=True)
+        return AdvancedSQLiteSession(
+            session_id=chat_id, db_path=self.path, create_tables=True, **self._options
+        )
 
     async def send(self, chat: Any, text: str) -> None:
         """The manual stores a run's usage from its result."""
@@ -175,7 +215,7 @@ class Advanced(Basic):
     async def branches_of(self, chat: Any) -> dict[str, list[str]]:
         names = [branch["branch_id"] for branch in await chat.list_branches()]
         return {
-            name: [item["content"] for item in await chat.get_items(branch_id=name)]
+            name: [item["content"] for item in await chat.get_items(self._all, branch_id=name)]
             for name in names
             if name != "main"
         }
@@ -193,11 +233,12 @@ class AsyncSqlite(Sessions):
     database = "sessions.db"
     sources = ("agents.extensions.memory.async_sqlite_session",)
     policy: ClassVar = Sessions.policy | ATOMIC
+    configs = _configs(**TABLES)
 
     def session(self, chat_id: str) -> Any:
         from agents.extensions.memory.async_sqlite_session import AsyncSQLiteSession
 
-        return AsyncSQLiteSession(chat_id, self.folder / self.database)
+        return AsyncSQLiteSession(chat_id, self.folder / self.database, **self._options)
 
 
 class SqlAlchemy(Sessions):
@@ -206,17 +247,18 @@ class SqlAlchemy(Sessions):
     database = "sessions.db"
     sources = ("agents.extensions.memory.sqlalchemy_session",)
     policy: ClassVar = Sessions.policy | ATOMIC
+    configs = _configs(**TABLES, ensure_ascii=False)
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, **options: Any) -> None:
         from sqlalchemy.ext.asyncio import create_async_engine
 
-        super().__init__(folder)
+        super().__init__(folder, **options)
         self.engine = create_async_engine(f"sqlite+aiosqlite:///{folder / self.database}")
 
     def session(self, chat_id: str) -> Any:
         from agents.extensions.memory.sqlalchemy_session import SQLAlchemySession
 
-        return SQLAlchemySession(chat_id, engine=self.engine, create_tables=True)
+        return SQLAlchemySession(chat_id, engine=self.engine, create_tables=True, **self._options)
 
     async def close(self) -> None:
         await self.engine.dispose()
@@ -228,18 +270,20 @@ class Redis(Sessions):
     sources = ("agents.extensions.memory.redis_session",)
     # The manual: "for shared session memory across multiple workers or services".
     policy: ClassVar = Sessions.policy | ATOMIC | {"sharing": ["tasks", "processes"]}
+    configs = _configs(ttl=24 * 3600)
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, **options: Any) -> None:
         from redis.asyncio import from_url
 
-        super().__init__(folder)
+        super().__init__(folder, **options)
         self.keys = RedisPrefix(folder)
         self.client = from_url(self.keys.url)
 
     def session(self, chat_id: str) -> Any:
         from agents.extensions.memory.redis_session import RedisSession
 
-        return RedisSession(chat_id, redis_client=self.client, key_prefix=f"{self.keys.prefix}s")
+        prefix = f"{self.keys.prefix}s"
+        return RedisSession(chat_id, redis_client=self.client, key_prefix=prefix, **self._options)
 
     def dump_storage(self) -> dict[str, list[str]]:
         return self.keys.dump()

@@ -6,14 +6,15 @@ a SessionManager of your own, subclass `Managers` and define `manager`.
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
 from strands import Agent, tool
 from strands.agent import conversation_manager
+from strands.hooks import AfterInvocationEvent, MessageAddedEvent
 from strands.models import Model
 
 from .turns import INSTRUCTIONS, WINDOW, Data, History, Runtime, configs, fetch
@@ -23,6 +24,7 @@ if HAS_OPENAI:
     from .strands_model import model
 
 FETCH = tool(fetch)
+REDACTED = "[User input redacted.]"
 _OPTIONS = inspect.signature(conversation_manager.SummarizingConversationManager).parameters
 # Without proactive compression, a summary is made only when the provider refuses a long request.
 COMPACTED: list[History] = ["compacted"] if "proactive_compression" in _OPTIONS else []
@@ -61,6 +63,12 @@ class Managers(Runtime):
         "field_values": "json",
     }
 
+    @staticmethod
+    def extensions() -> list[Any]:
+        from .strands_features import redaction
+
+        return [redaction]
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.conversations: dict[str, Conversation] = {}
@@ -75,13 +83,18 @@ class Managers(Runtime):
         self.deleted.discard(chat_id)
         return chat_id
 
-    def append(self, chat: str, messages: list[Data]) -> None:
-        with self._turn(chat) as (manager, agent):
+    async def append(self, chat: str, messages: list[Data]) -> None:
+        async with self._turn(chat) as (_, agent):
             for message in messages:
-                agent.messages.append(
-                    {"role": message["role"], "content": [{"text": message["text"]}]}
-                )
-                manager.append_message(agent.messages[-1], agent)
+                await _add(agent, {"role": message["role"], "content": [{"text": message["text"]}]})
+
+    async def append_and_redact(self, chat: str, text: str) -> None:
+        """The Agent changes the message in place, and calls the manager with no hook between."""
+        async with self._turn(chat) as (manager, agent):
+            message = {"role": "user", "content": [{"text": text}]}
+            await _add(agent, message)
+            message["content"] = [{"text": REDACTED}]
+            manager.redact_latest_message(message, agent)
 
     async def send(self, chat: str, text: str) -> None:
         if chat in self.deleted or chat not in self.conversations:
@@ -104,8 +117,8 @@ class Managers(Runtime):
         messages = self._restore(chat).agent.messages
         return [{"role": m["role"], "text": _text(m["content"])} for m in messages]
 
-    def set_field(self, chat: str, name: str, value: Any) -> None:
-        with self._turn(chat) as (_, agent):
+    async def set_field(self, chat: str, name: str, value: Any) -> None:
+        async with self._turn(chat) as (_, agent):
             agent.state.set(name, value)
 
     def get_field(self, chat: str, name: str) -> Any:
@@ -136,12 +149,12 @@ class Managers(Runtime):
         )
         return Conversation(manager, agent)
 
-    @contextmanager
-    def _turn(self, chat: str) -> Iterator[Conversation]:
-        """Ends with a sync, as an invocation does. An Agent whose turn fails is not used again."""
+    @asynccontextmanager
+    async def _turn(self, chat: str) -> AsyncIterator[Conversation]:
+        """Ends as an invocation does. An Agent whose turn fails is not used again."""
         conversation = self.conversations.pop(chat, None) or self._restore(chat)
         yield conversation
-        conversation.manager.sync_agent(conversation.agent)
+        await _fire(AfterInvocationEvent(agent=conversation.agent))
         self.conversations[chat] = conversation
 
 
@@ -158,14 +171,34 @@ class Files(Managers):
 
 class Snapshots(Managers):
     sources = ("strands.session.snapshot_session_manager", "strands.storage.local_file_storage")
-    if HAS_OPENAI:
-        configs = Files.configs
+    configs = getattr(Files, "configs", {"plain": {}}) | {"every-message": {"saves_often": True}}
+
+    def __init__(self, folder: Path, saves_often: bool = False) -> None:
+        """`saves_often` saves after each message, and keeps a snapshot of each invocation."""
+        super().__init__(folder)
+        often = {"save_latest_on": "message", "snapshot_trigger": lambda **_: True}
+        self._options = often if saves_often else {}
 
     def manager(self, chat_id: str) -> Any:
         from strands.session.snapshot_session_manager import SnapshotSessionManager
         from strands.storage import LocalFileStorage
 
-        return SnapshotSessionManager(chat_id, storage=LocalFileStorage(str(self.folder)))
+        storage = LocalFileStorage(str(self.folder))
+        return SnapshotSessionManager(chat_id, storage=storage, **self._options)
+
+
+async def _add(agent: Any, message: Data) -> None:
+    agent.messages.append(message)
+    await _fire(MessageAddedEvent(agent=agent, message=message))
+
+
+async def _fire(event: Any) -> None:
+    """A manager saves in the hooks that it has registered. In early releases none is async."""
+    hooks = event.agent.hooks
+    if hasattr(hooks, "invoke_callbacks_async"):
+        await hooks.invoke_callbacks_async(event)
+    else:
+        hooks.invoke_callbacks(event)
 
 
 def _conversation_manager(history: History) -> Any:

@@ -29,6 +29,7 @@ def facts(adapter: Any, methods: Mapping[str, list[str]]) -> dict[str, Any]:
         "fits": {name: _takes(member, methods[name]) for name, member in present.items()},
         "async": [name for name, member in present.items() if inspect.iscoroutinefunction(member)],
         "members": [name for name in dir(adapter) if not name.startswith("_")],
+        "declined": [name for name in methods if getattr(adapter, name, True) is None],
         "attributes": {name: plain(value) for name, value in attributes.items()},
         "bad_refusals": None if are_classes else repr(refusals),
         "lists_refusals": bool(are_classes and refusals),

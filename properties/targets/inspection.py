@@ -140,7 +140,7 @@ def describe(target: Target, facts: dict[str, Any]) -> Target:
     scopes = attributes.get("field_scopes", {})
     if not isinstance(scopes, dict) or any(each not in SCOPES for each in scopes.values()):
         raise CannotRun(f'{name}: `field_scopes` must map names to "chat", "owner" or "app"')
-    methods = _methods(target, facts["fits"], has_fields=bool(scopes))
+    methods = _methods(target, facts["fits"], facts["declined"], has_fields=bool(scopes))
     if not facts["is_reopened"]:
         methods -= {"close"}
     tool = attributes.get("tool") if "send" in methods else None
@@ -206,7 +206,9 @@ def _implied(target: Target) -> Iterator[str]:
     yield from (word for word, is_so in holds.items() if is_so)
 
 
-def _methods(target: Target, fits: Mapping[str, bool], has_fields: bool) -> set[str]:
+def _methods(
+    target: Target, fits: Mapping[str, bool], declined: list[str], has_fields: bool
+) -> set[str]:
     def signature(method: str) -> str:
         return f"{method}({', '.join(target.parameters[method])})"
 
@@ -215,7 +217,7 @@ def _methods(target: Target, fits: Mapping[str, bool], has_fields: bool) -> set[
     wanted = [each.name for feature in extensions for each in feature.operations]
     wanted += [each.method for feature in extensions for each in feature.readings]
     required = ["create"] if "send" in methods else ["create", "append", "read"]
-    for method in (*required, *wanted):
+    for method in (*required, *(each for each in wanted if each not in declined)):
         if method not in methods and method in target.parameters:
             raise CannotRun(f"{target.name}: the adapter has no method {signature(method)}")
     for method in sorted(methods):

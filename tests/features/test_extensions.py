@@ -242,6 +242,12 @@ def test_an_adapter_must_have_each_method_of_its_extensions():
         load_target(variant(extensions=[labels.labels]))
 
 
+def test_a_method_that_is_set_to_none_is_left_out_and_the_rest_are_checked():
+    target = load_target(variant(labels.Sound, delete_labelled=None))
+    assert target.lacking(labels.DeleteLabelled("red")) == "delete_labelled"
+    assert target.lacking(labels.AddLabel("a", "red")) is None
+
+
 class Undecorated(OnChat):
     label: str
 

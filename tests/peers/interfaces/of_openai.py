@@ -1,0 +1,74 @@
+from agents import SQLiteSession
+from agents.extensions.memory.advanced_sqlite_session import AdvancedSQLiteSession
+from agents.memory import Session
+from watching import A, say, watch
+
+from sessionspec.model.features.turns import Send
+from sessionspec.model.lifecycle import Create, Delete, Reopen
+from sessionspec.properties.adapters import openai_agents
+from sessionspec.properties.adapters.openai_agents_branches import (
+    AppendToBranch,
+    CreateBranch,
+    DeleteBranch,
+)
+from sessionspec.properties.adapters.openai_agents_features import PopItem
+
+STORES = {Session: [SQLiteSession], AdvancedSQLiteSession: [AdvancedSQLiteSession]}
+NOT_DRIVEN = {
+    "It is find_turns_by_content and then create_branch_from_turn.": "create_branch_from_content",
+    "They summarise a branch for display, and no run depends on them.": """
+        get_conversation_turns get_conversation_by_turns get_tool_usage""",
+}
+watch(STORES)
+
+
+class Basic(openai_agents.Basic):
+    pass
+
+
+class Advanced(openai_agents.Advanced):
+    pass
+
+
+LONG = [A, say("a", *"123456")]
+POPS = [*LONG, PopItem("a", look=True), Delete("a"), PopItem("a")]
+BRANCHES = [
+    *LONG,
+    CreateBranch("a", "draft", 6),
+    AppendToBranch("a", "draft", "aside", look=True),
+    Reopen(),
+    DeleteBranch("a", "draft"),
+    PopItem("a"),
+    Create("b"),
+    Send("b", "turn 1", look=True),
+    Delete("b"),
+]
+SOUND = [
+    (Basic, "plain", POPS),
+    (Basic, "customised", POPS),
+    (Advanced, "plain", BRANCHES),
+    (Advanced, "customised", BRANCHES),
+]
+
+
+def on(session_class, **members):
+    def session(self, chat_id):
+        return session_class(chat_id, self.path, **self._options)
+
+    return type(session_class.__name__, (Basic,), {"session": session, **members})
+
+
+class PopReturnsNothing(SQLiteSession):
+    async def pop_item(self):
+        await super().pop_item()
+
+
+class IgnoresItsSettings(SQLiteSession):
+    def __init__(self, chat_id, path, session_settings=None):
+        super().__init__(chat_id, path)
+
+
+FAULTY = [
+    (on(PopReturnsNothing), POPS, "pop_item"),
+    (on(IgnoresItsSettings, configs={"limited": {"limit": 4}}), LONG, "recent_items"),
+]
