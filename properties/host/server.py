@@ -18,6 +18,7 @@ import types
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
+from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
@@ -37,7 +38,7 @@ class Server:
         self.channel, self.source, self.methods = channel, source, methods
         self.executor = suspensions.Executor()
         self.measurement: Any = None
-        self.modules = set(sys.modules)
+        self.modules_told = len(sys.modules)
 
     @cached_property
     def factory(self) -> Any:
@@ -111,10 +112,9 @@ class Server:
         return len(os.listdir("/dev/fd")), threading.active_count()  # noqa: PTH208
 
     def new_modules(self) -> list[str]:
-        """Those that have been imported since the last time, in the order in which they ended."""
-        new = [name for name in list(sys.modules) if name not in self.modules]
-        self.modules.update(new)
-        return new
+        """Those that have been imported since the last time, each before those that it imported."""
+        count, self.modules_told = len(sys.modules) - self.modules_told, len(sys.modules)
+        return list(islice(reversed(sys.modules), max(count, 0)))
 
     def leaks(self) -> list[str]:
         """What each open descriptor refers to, where the system says."""

@@ -154,7 +154,7 @@ class Supervisor:
 
 def _import_quietly(modules: list[str]) -> None:
     """A framework imports much on first use. Once we have too, each new host starts with it."""
-    for name in reversed(modules):  # A module comes after those that it has imported.
+    for name in modules:
         # Some are made by hand, and cannot be imported. A host that needs one makes it again.
         with suppress(Exception), warnings.catch_warnings(record=True):
             importlib.import_module(name)
