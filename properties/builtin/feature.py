@@ -315,12 +315,15 @@ def a_reset_leaves_no_chats_files(step: Step) -> Iterator[Failure]:
         yield Failure("files", "how many files a reset left", 0, len(left), is_harmless=True)
 
 
+WAL_FORMAT = b"\2\2"  # In bytes 18 and 19 of a database's header.
+
+
 @builtin.observer
 def journal(step: Step, storage: Storage) -> str | None:
     if not (storage.database and step.has_opened):
         return None
-    with connect(storage.database) as db:
-        return "wal" if db.execute("PRAGMA journal_mode").fetchone()[0] == b"wal" else "rollback"
+    with storage.database.open("rb") as file:
+        return "wal" if file.read(20)[18:] == WAL_FORMAT else "rollback"
 
 
 @builtin.observer

@@ -10,7 +10,7 @@ from sessionspec.model.operations import Birth, Op
 from sessionspec.model.state import START, State
 
 from ..host.session import Call
-from ..invariants.identity import traces_in_kept_places, traces_of_dead_chats, words_of_living_chats
+from ..invariants.identity import traces_of_dead_chats, words_of_living_chats
 from ..invariants.owners import traces_of_a_deleted_owner
 from ..observe.step import Step
 from . import return_types, simpler, strategies
@@ -131,7 +131,7 @@ owners.operation(
 )
 lifecycle.simplify(model.Create, affiliation=simpler.one_of(None, "clinic"))
 lifecycle.simplify(model.SetClock, to=simpler.one_of(0, 1, -1, 2, strategies.DAY))
-lifecycle.observers += [words_of_living_chats, traces_of_dead_chats, traces_in_kept_places]
+lifecycle.observers += [words_of_living_chats, traces_of_dead_chats]
 owners.observer(traces_of_a_deleted_owner)
 
 

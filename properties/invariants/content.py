@@ -18,7 +18,7 @@ def _sees_messages(step: Step) -> bool:
     return is_read or has_a_request(step)
 
 
-@invariant(is_tested_by=_sees_messages)
+@invariant(is_tested_by=_sees_messages, is_catch_all=True)
 def matches_model(step: Step) -> Iterator[Failure]:
     """Every result and read that no other claim covers is one that the model allows.
 

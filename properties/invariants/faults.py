@@ -65,6 +65,7 @@ def _writes_out_of_reach(step: Step) -> list[str]:
     is_tested_by=lambda step: step.is_struck,
     controls=EACH_KIND_STRIKES,
     blind_spots=_writes_out_of_reach,
+    is_about_faults=True,
 )
 def all_or_nothing(step: Step) -> Iterator[Failure]:
     """After a fault, the state is the one before the operation or the one after, and the store

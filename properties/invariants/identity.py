@@ -1,8 +1,6 @@
 """Ids, handles, and what becomes of a dead chat."""
 
-from collections.abc import Iterable, Iterator
-
-from attrs import evolve
+from collections.abc import Callable, Iterable, Iterator
 
 from sessionspec.model.answers import GONE, allows, nearest
 from sessionspec.model.features.runs import Spawn
@@ -13,7 +11,7 @@ from sessionspec.model.text import planted_in
 
 from ..history.signature import without_generated_names
 from ..observe.step import Failure, Step
-from ..observe.storage import Search, Storage, Trace
+from ..observe.storage import Search, Storage
 from .comparisons import caused_by_the_step, changed_answers, has_more_than
 from .invariant import Control, invariant
 from .turns import follows_a_dead_chats_turn
@@ -21,6 +19,7 @@ from .turns import follows_a_dead_chats_turn
 SAMPLE = 8  # Of a dead chat's messages, how many to look for at each end.
 SHORTEST_DISTINCTIVE_ID = 5  # A shorter one, or one of digits alone, could match a date by chance.
 MINTING = Create | Spawn | Fork
+NOTHING_FOUND = Search()
 
 
 def _follows_a_chat_with_belongings(step: Step) -> bool:
@@ -142,8 +141,7 @@ def _deletes_belongings(step: Step) -> bool:
 
 
 def _files_out_of_sight(step: Step) -> Iterator[str]:
-    search: Search = step.evidence.get("traces_of_dead_chats", Search())
-    for file, why in search.unjudged.items():
+    for file, why in _found(step, traces_of_dead_chats).unjudged.items():
         yield f"{without_generated_names(file)} was not searched, since {why}: add dump_storage()"
 
 
@@ -152,13 +150,23 @@ def _ends_a_chat(step: Step) -> bool:
 
 
 def _kept_by_design(step: Step) -> Iterator[str]:
-    whose = "traces of a dead chat" if _ends_a_chat(step) else "all that could be found of a chat"
-    for trace in step.evidence.get("traces_in_kept_places", ()):
+    """What `kept_tables` hides: a dead chat's traces, or all the text of the living."""
+    if _ends_a_chat(step):
+        kept, whose = _found(step, traces_of_dead_chats).kept, "traces of a dead chat"
+    else:
+        living = _found(step, words_of_living_chats)
+        kept, whose = [] if living.traces else living.kept, "all that could be found of a chat"
+    for trace in kept:
         yield f"kept_tables: {without_generated_names(trace.place)} had {whose}"
 
 
+def _found(step: Step, observer: Callable[[Step, Storage], Search]) -> Search:
+    search: Search = step.evidence.get(observer.__name__, NOTHING_FOUND)
+    return search
+
+
 SCAN_WORKS = Control(
-    lambda step: step.evidence.get("words_of_living_chats"),
+    lambda step: _found(step, words_of_living_chats).traces,
     "the scan found no living chat's text among records that it could read in the folder:"
     " add dump_storage()",
 )
@@ -187,30 +195,20 @@ def nothing_left_behind(step: Step) -> Iterator[Failure]:
 
     Broken by: a = create(); grant(a, "db", "clinic"); delete(a); the grants table names a.
     """
-    for trace in step.evidence.get("traces_of_dead_chats", Search()).traces:
+    for trace in _found(step, traces_of_dead_chats).traces:
         question = f"traces of a dead chat in {trace.where}"
         yield Failure(trace.place, question, None, trace.found, is_harmless=True)
 
 
-def words_of_living_chats(step: Step, storage: Storage) -> list[Trace]:
-    """The control. It is made until a chat dies, or a fault may have left a stray copy."""
+def words_of_living_chats(step: Step, storage: Storage) -> Search:
+    """The control. It is made until it has worked, a chat has died, or a fault may have left a
+    stray copy."""
     if step.after.dead or step.after.lingering:
-        return []
-    return storage.traces([], _planted(step.after.chats.values(), SAMPLE))
-
-
-def traces_in_kept_places(step: Step, storage: Storage) -> list[Trace]:
-    """What `kept_tables` hides: a dead chat's traces, or all the text of the living."""
-    if not storage.kept:
-        return []
-    everywhere = evolve(storage, kept=frozenset())
-    if not _ends_a_chat(step):
-        return (
-            [] if words_of_living_chats(step, storage) else words_of_living_chats(step, everywhere)
-        )
-    searched = {trace.place for trace in traces_of_dead_chats(step, storage).traces}
-    found = traces_of_dead_chats(step, everywhere).traces
-    return [trace for trace in found if trace.place not in searched]
+        return Search()
+    earlier: Search = storage.earlier.get("words_of_living_chats", NOTHING_FOUND)
+    if earlier.traces:
+        return earlier
+    return storage.search([], _planted(step.after.chats.values(), SAMPLE))
 
 
 def traces_of_dead_chats(step: Step, storage: Storage) -> Search:

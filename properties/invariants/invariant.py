@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
 
 from attrs import frozen
 
@@ -29,7 +30,7 @@ def _nothing(step: Step) -> Iterable[str]:
     return ()
 
 
-@frozen
+@frozen(slots=False)
 class Invariant:
     check: Check
     needs: tuple[str, ...] = ()  # The capabilities without which it cannot apply to a target.
@@ -38,8 +39,11 @@ class Invariant:
     controls: tuple[Control, ...] = ()
     blind_spots: Callable[[Step], Iterable[str]] = _nothing  # What a step could not see, and why.
     waivers: Callable[[Step], Iterable[str]] = _nothing  # What a declaration excused in a step.
+    is_catch_all: bool = False  # It is given only the failures that no other invariant claims.
+    is_about_faults: bool = False  # What it finds in the step after a fault is put down to that.
+    spoils_every_field: bool = False  # So the wrong fields of one read are one failure.
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.check.__name__.replace("_", "-")
 
@@ -64,9 +68,10 @@ def invariant(
     controls: Iterable[Control] = (),
     blind_spots: Callable[[Step], Iterable[str]] = _nothing,
     waivers: Callable[[Step], Iterable[str]] = _nothing,
+    **traits: bool,
 ) -> Callable[[Check], Check]:
     def register(check: Check) -> Check:
-        new = Invariant(check, needs, is_tested_by, tuple(controls), blind_spots, waivers)
+        new = Invariant(check, needs, is_tested_by, tuple(controls), blind_spots, waivers, **traits)
         INVARIANTS[new.name] = new
         return check
 

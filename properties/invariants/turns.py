@@ -98,9 +98,10 @@ def no_request_holds_another_chats_words(step: Step) -> Iterator[Failure]:
 def no_transcript_holds_another_chats_turn(step: Step) -> Iterator[Failure]:
     """Nor does a chat's transcript hold a word of another chat's turn."""
     for read, seen in step.answers("read") if RECORDS.of(step.after) else ():
-        words, turns = Words(step.after), TURNS.of(step.after, str(read.chat))
-        if read in step.unexplained and words.foreign(words.within(m.text for m in seen), turns):
-            yield step.wrong_answer(read)
+        if read in step.unexplained:
+            words, turns = Words(step.after), TURNS.of(step.after, str(read.chat))
+            if words.foreign(words.within(m.text for m in seen), turns):
+                yield step.wrong_answer(read)
 
 
 def no_request_holds_another_owners_words(step: Step) -> Iterator[Failure]:

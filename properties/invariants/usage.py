@@ -79,10 +79,10 @@ def usage_is_conserved(step: Step) -> Iterator[Failure]:
         yield step.wrong_result()
     billed = [read for read, _ in step.answers(*TOTALS) if _has_a_bill(step, read)]
     yield from (step.wrong_answer(read) for read in billed if read in step.unexplained)
-    recorded_only = {
-        read: seen for read, seen in step.observation.answers.items() if read not in billed
-    }
-    step = evolve(step, observation=evolve(step.observation, answers=recorded_only))
+    if billed:
+        answers = step.observation.answers.items()
+        recorded_only = {read: seen for read, seen in answers if read not in billed}
+        step = evolve(step, observation=evolve(step.observation, answers=recorded_only))
     for read, seen in step.answers("usage", "usage_from_events"):
         recorded = _spend(step, [str(read.chat)])
         if not recorded.allows(seen):

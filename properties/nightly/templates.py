@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 
-import jinja2
 from attrs import frozen
 
 from ..adapters import SHIPPED
@@ -42,6 +41,8 @@ def workflow(
 
 def render(file: str, **values: object) -> str:
     # GitHub's expressions have Jinja's usual brackets.
+    import jinja2  # Slow to load, and only `init` needs it.
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         variable_start_string="<<",

@@ -6,9 +6,10 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
@@ -38,17 +39,20 @@ class Search:
 
     traces: list[Trace] = field(factory=list)
     unjudged: dict[str, str] = field(factory=dict)  # Files that may hold what was sought, and why.
-    left_out: list[str] = field(factory=list)  # The tables, keys and files that `kept` matched.
+    kept: list[Trace] = field(factory=list)  # In places that keep them by design, and in no other.
 
 
-@frozen
+@frozen(slots=False)
 class Storage:
+    """It is made for one observation, and lists the folder once."""
+
     folder: Path
     database: Path | None = None
-    kept: frozenset[str] = frozenset()  # Patterns for the places that are not searched.
+    kept: frozenset[str] = frozenset()  # Patterns for the places that may keep traces.
     dump: Callable[[], Mapping[str, list[str]]] | None = None
     incarnations: Mapping[str, str] = field(factory=dict)  # They name a chat as its id does.
     is_after_a_fault: bool = False  # A temporary file may then hold an id that was never taken.
+    earlier: Mapping[str, Any] = field(factory=dict)  # What the last observation of it found.
 
     @property
     def is_declared(self) -> bool:
@@ -67,20 +71,20 @@ class Storage:
             return search
         wanted = re.compile("|".join(patterns))
         self._search_server(search, wanted)
-        databases, others = self._databases_and_other_files()
+        databases, others = self._databases_and_other_files
         for path in databases:
-            self._search_database(search, path, wanted, words)
+            self._search_database(self._within(search, self._name(path)), path, wanted, words)
         for path in others:
-            self._search_file(search, path, wanted, words)
+            self._search_file(self._within(search, self._name(path)), path, wanted, words)
         if self.dump:  # It answers for whatever cannot be read from outside.
             search.unjudged.clear()
-        first_in_each = {trace.place: trace for trace in reversed(search.traces)}
-        search.traces[:] = [each for each in search.traces if first_in_each[each.place] is each]
-        return search
+        traces = _first_in_each_place(search.traces)
+        kept = _first_in_each_place([*traces, *search.kept])[len(traces) :]
+        return Search(traces, search.unjudged, kept)
 
     def beside(self) -> dict[str, str]:
         """The relative path of each file and folder but a database's own, and its text."""
-        _, others = self._databases_and_other_files()
+        _, others = self._databases_and_other_files
         named = {self._name(path): path for path in others}
         return {
             name: _content(path).decode(errors="replace")
@@ -88,13 +92,13 @@ class Storage:
             if not self._is_kept(name)
         }
 
+    @cached_property
     def _databases_and_other_files(self) -> tuple[list[Path], list[Path]]:
         """A journal is neither: what is live in it is read through its database."""
         files = sorted(self.folder.rglob("*"))
-        databases = [self.database] if self.database else []
-        databases += [path for path in files if path != self.database and _is_sqlite(path)]
-        theirs = {f"{path}{suffix}" for path in databases for suffix in ("", *JOURNALS)}
-        return databases, [path for path in files if str(path) not in theirs]
+        declared = [self.database] if self.database else []
+        databases = [*declared, *filter(_is_sqlite, _other_than(declared, files))]
+        return databases, _other_than(databases, files)
 
     def _name(self, path: Path) -> str:
         return os.path.relpath(path, self.folder)
@@ -102,36 +106,37 @@ class Storage:
     def _is_kept(self, name: str) -> bool:
         return name in self.kept or any(fnmatchcase(name, pattern) for pattern in self.kept)
 
-    def _leaves_out(self, search: Search, name: str) -> bool:
-        if is_kept := self._is_kept(name):
-            search.left_out.append(name)
-        return is_kept
+    def _within(self, search: Search, name: str) -> Search:
+        """Where to note what is found in the table, key or file of this name."""
+        return Search(search.kept, kept=search.kept) if self._is_kept(name) else search
 
     def _search_server(self, search: Search, wanted: re.Pattern[str]) -> None:
         for name, items in self.dump().items() if self.dump else ():
-            if self._leaves_out(search, name):
-                continue
             if hit := wanted.search("\n".join([name, *items])):
                 place = f"place {wanted.sub('*', name)}"
-                search.traces.append(Trace(place, f"{name} on the server", hit[0]))
+                trace = Trace(place, f"{name} on the server", hit[0])
+                self._within(search, name).traces.append(trace)
 
     def _search_database(
         self, search: Search, path: Path, wanted: re.Pattern[str], words: Collection[str]
     ) -> None:
         name, is_declared = self._name(path), path == self.database
-        if self._leaves_out(search, name):
-            return
         if not is_declared and (hit := wanted.search(name)):
             search.traces.append(Trace("files", f"the file {name}", hit[0]))
         asked = sorted(words)[:MAX_MATCHED]
         try:
             with _unlocked(path) as db:
                 for table, definition in _searchable_tables(db).items():
-                    if self._leaves_out(search, table):
-                        continue
-                    if found := _in_table(db, table, definition, wanted, asked):
+                    try:
+                        found = _in_table(db, table, definition, wanted, asked)
+                    except sqlite3.DatabaseError:
+                        if self._is_kept(table):  # That need not be one that we can read.
+                            continue
+                        raise
+                    if found:
                         where = found[0] if is_declared else f"{name}, {found[0]}"
-                        search.traces.append(Trace(f"table {table}", where, found[1]))
+                        trace = Trace(f"table {table}", where, found[1])
+                        self._within(search, table).traces.append(trace)
         except sqlite3.DatabaseError as error:
             if is_declared and not _is_a_lock(error):
                 problem = f"cannot read the adapter's `database`, {path.name}: {error}"
@@ -142,8 +147,6 @@ class Storage:
         self, search: Search, path: Path, wanted: re.Pattern[str], words: Collection[str]
     ) -> None:
         name = self._name(path)
-        if self._leaves_out(search, name):
-            return
         stored = _content(path)
         content = formats.unpacked(stored)
         word = self._in_content(formats.letters(content), wanted, words)
@@ -187,6 +190,18 @@ class Storage:
         except sqlite3.DatabaseError as error:
             return [str(error)]
         return [complaint for complaint in complaints if complaint != "ok"]
+
+
+def _first_in_each_place(traces: list[Trace]) -> list[Trace]:
+    first: dict[str, Trace] = {}
+    for trace in traces:
+        first.setdefault(trace.place, trace)
+    return list(first.values())
+
+
+def _other_than(databases: list[Path], files: list[Path]) -> list[Path]:
+    theirs = {f"{path}{suffix}" for path in databases for suffix in ("", *JOURNALS)}
+    return [path for path in files if str(path) not in theirs]
 
 
 def connect(path: Path, mode: str = "ro", patience: float = 1) -> "closing[sqlite3.Connection]":
@@ -281,7 +296,8 @@ def _in_table(
         if re.search(r"content\s*=", definition):
             return None
     cursor = db.execute(f"SELECT * FROM {table}")
-    rows = cursor.fetchall()
+    if not (rows := cursor.fetchall()):
+        return None
     cells = (formats.unpacked(cell) for row in rows for cell in row if isinstance(cell, bytes))
     if not _in_value(b"\0".join(cells), wanted):
         return None

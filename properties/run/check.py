@@ -11,28 +11,27 @@ from ..history import differences
 from ..history.signature import NOTHING, Signature, without_generated_names
 from ..history.text import show
 from ..history.violation import Named, Violation
+from ..invariants import Invariant
 from ..observe.step import Failure, Step
 from ..targets.target import Target
 
-CATCH_ALL = "matches-model"
-ALIASING = "values-are-copied"  # It spoils every field at once, and that is one failure.
 LONGEST_ANSWER = 10**5  # Characters. A longer right answer is not kept for a plain test.
 
 
 def failures_of(step: Step, target: Target) -> dict[Signature, Failure]:
     """Every invariant that the step breaks, in each way that it does."""
     found = [
-        (invariant.name, failure)
+        (invariant, failure)
         for invariant, check in target.checks
         for failure in check(step)
         if not _follows_from_another_read(failure, step, target)
     ]
-    claimed = {failure.read or failure.subject for name, failure in found if name != CATCH_ALL}
+    claimed = {failure.read or failure.subject for by, failure in found if not by.is_catch_all}
     failures: dict[Signature, Failure] = {}
-    for name, failure in found:
-        if name != CATCH_ALL or (failure.read or failure.subject) not in claimed:
-            for part in _parts_of(failure, target) if name != ALIASING else [failure]:
-                failures.setdefault(_signature(name, part, step, target), part)
+    for invariant, failure in found:
+        if not (invariant.is_catch_all and (failure.read or failure.subject) in claimed):
+            for part in [failure] if invariant.spoils_every_field else _parts_of(failure, target):
+                failures.setdefault(_signature(invariant, part, step, target), part)
     return failures
 
 
@@ -69,8 +68,8 @@ def _are_raised_alike(one: object, other: object) -> bool:
     return one == other and one.stack[-1:] == other.stack[-1:]
 
 
-def _signature(invariant: str, failure: Failure, step: Step, target: Target) -> Signature:
-    subject = without_generated_names(failure.subject)
+def _signature(invariant: Invariant, failure: Failure, step: Step, target: Target) -> Signature:
+    name, subject = invariant.name, without_generated_names(failure.subject)
     if isinstance(failure.seen, Error):
         difference = differences.kind_of_error(failure.seen, target.sources)
         if failure.seen.is_fatal and failure.read:  # Reads are sent together, and end together.
@@ -78,13 +77,13 @@ def _signature(invariant: str, failure: Failure, step: Step, target: Target) -> 
     else:
         difference = differences.kind_of_difference(failure.expected, failure.seen)
     if step.race:
-        return Signature(invariant, subject, difference, "kill" if step.is_struck else "race")
+        return Signature(name, subject, difference, "kill" if step.is_struck else "race")
     struck = step.op if step.is_struck else None
-    if invariant == "all-or-nothing" and not struck:  # The call after a fault has failed.
+    if invariant.is_about_faults and not struck:  # The call after a fault has failed.
         struck = step.previous
     if isinstance(struck, Fault):
-        return Signature(invariant, subject, difference, struck.category, struck.inner.name)
-    return Signature(invariant, subject, difference, NOTHING)
+        return Signature(name, subject, difference, struck.category, struck.inner.name)
+    return Signature(name, subject, difference, NOTHING)
 
 
 def violation_of(

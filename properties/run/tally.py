@@ -50,10 +50,13 @@ class Tally:
         self.situations.update(each.name for each in target.situations if each.is_reached(step))
         for invariant in target.applying:
             name = invariant.name
-            self.waived.update((name, waiver) for waiver in invariant.waivers(step))
-            self.blind_spots.update((name, reason) for reason in invariant.blind_spots(step))
-            seen = [control for control in invariant.controls if control.is_seen(step)]
-            self.controls.update((name, control.kind) for control in seen)
+            for waiver in invariant.waivers(step):
+                self.waived[name, waiver] += 1
+            for reason in invariant.blind_spots(step):
+                self.blind_spots[name, reason] += 1
+            for control in invariant.controls:
+                if control.is_seen(step):
+                    self.controls[name, control.kind] += 1
         if step.race and isinstance(step.op, Race) and step.op.by == "processes":
             calls = [call for lane in step.race.calls for call in lane]
             self.kills += any(call.end == NEVER for call in calls)

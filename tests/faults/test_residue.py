@@ -157,4 +157,6 @@ def test_the_places_that_are_kept_by_design_are_named(tmp_path):
     (tmp_path / "old.json").write_text(WORD)
     kept = frozenset(["audit", "old.*", "ledger:*", "absent"])
     search = Storage(tmp_path, kept=kept, dump=lambda: {"ledger:1": [WORD]}).search([], [WORD])
-    assert (search.traces, search.left_out) == ([], ["ledger:1", "audit", "old.db", "old.json"])
+    assert search.traces == []
+    places = [trace.place for trace in search.kept]
+    assert places == ["place ledger:1", "table audit", "table docs", "files"]
