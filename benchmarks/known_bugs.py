@@ -14,10 +14,9 @@ from typing import NamedTuple
 
 from sessionspec.properties.builtin.mutants import MUTANTS
 from sessionspec.properties.history import seeds
-from sessionspec.properties.machines.sources import ROUND
-from sessionspec.properties.search.check import after_the_opening_pass, batches
+from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
-from sessionspec.properties.search.search import Options, Search
+from sessionspec.properties.search.search import Options
 
 
 class Count(NamedTuple):
@@ -31,10 +30,9 @@ def seeds_needed(target, random_seeds, examples):
     with TemporaryDirectory() as name:
         folder = Path(name)
         for seed in random_seeds:
-            search = Search(target, seed, Options(save=folder, known=(folder,)))
-            result = after_the_opening_pass(search, batches(search, ROUND, examples))
+            result = check(target, seed, examples, Options(save=folder, known=(folder,)))
             failed_checks += result.exit_code != 0
-            if has_passed := result.exit_code == 0 and search.first_failure is not None:
+            if has_passed := result.exit_code == 0 and result.first_failure is not None:
                 break
         return Count(len(list(seeds.find([folder]))), failed_checks, has_passed)
 

@@ -36,19 +36,19 @@ from mutators import Mutant, mutants
 
 from sessionspec import store
 from sessionspec.properties import scratch
-from sessionspec.properties.builtin.target import builtin_target
 from sessionspec.properties.machines.generation import warm_up
-from sessionspec.properties.machines.sources import ROUND
-from sessionspec.properties.search.batch import Report
-from sessionspec.properties.search.check import BATCH, batches
+from sessionspec.properties.machines.schedule import Schedule
+from sessionspec.properties.search.check import EXAMPLES
+from sessionspec.properties.search.playing import Report, play_plan
 from sessionspec.properties.search.search import Options, Search
+from sessionspec.properties.search.workers import Job
 
 STORE = Path(store.__file__).parent
 LABELS = Path(__file__).with_name("equivalent.txt")
 UNMUTATED = Mutant("unmutated", "", Path(), "", is_safe=True)
 SHORT = 25  # Examples.
 CALL_SECONDS = 10  # After which a call of the store counts as hung.
-IMPORT_CPU_SECONDS, BATCH_SECONDS = 10, 300
+IMPORT_CPU_SECONDS, HISTORY_SECONDS = 10, 300
 KILLS = ("violation", "no import", "hang", "suite stopped")
 EXCUSES = ("equivalent", "speed", "typing")
 TARGET = 0.95
@@ -78,7 +78,7 @@ def search(mutant: Mutant, seed: int, examples: range, folder: str, pipe: Connec
 
     def take(report: Report) -> None:
         """In place of the search's own, which would shrink each failure."""
-        signal.alarm(BATCH_SECONDS)
+        signal.alarm(HISTORY_SECONDS)
         run.result.tally.add(report.tally)
         for found in (each.violation for each in report.failures):
             outcome = "hang" if found.is_hang else "violation"
@@ -92,7 +92,7 @@ def search(mutant: Mutant, seed: int, examples: range, folder: str, pipe: Connec
     os.chdir(nest)
     os.environ["TMPDIR"] = tempfile.tempdir = str(nest)
     signal.setitimer(signal.ITIMER_PROF, IMPORT_CPU_SECONDS)
-    signal.alarm(BATCH_SECONDS)
+    signal.alarm(HISTORY_SECONDS)
     warnings.simplefilter("ignore", SyntaxWarning)
     vars(builtins)["CosmicRayTestingException"] = CosmicRayTestingException
     for name in list(sys.modules):
@@ -110,8 +110,8 @@ def search(mutant: Mutant, seed: int, examples: range, folder: str, pipe: Connec
         target = import_module("sessionspec.properties.builtin.target").builtin_target("store")
         run = Search(evolve(target, call_timeout=CALL_SECONDS), seed, Options())
         run._take_report = take
-        jobs = islice(batches(run, ROUND, examples.stop), examples.start // BATCH, None)
-        result = run.run(jobs)
+        plans = islice(Schedule(run.target, seed).everything(), examples.start, examples.stop)
+        result = run.run(Job(play_plan, (run.terms, plan)) for plan in plans)
     except Exception as error:
         leave("suite stopped", repr(error)[:300])
     if scratch.interrupted.is_set():
@@ -235,7 +235,7 @@ def main() -> None:
         if mutant is UNMUTATED or known.get(mutant.key, Verdict("")).outcome == "survived":
             record(mutant, Verdict("survived"))
     warm_up()
-    passes = [(sample, SHORT), (unlabelled, builtin_target("store").examples)]
+    passes = [(sample, SHORT), (unlabelled, EXAMPLES)]
     for candidates, examples in passes[: 1 if options.short else 2]:
         run([UNMUTATED], examples)
         if (clean := known[UNMUTATED.key]).outcome != "survived":

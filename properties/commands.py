@@ -5,13 +5,14 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from attrs import evolve
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -35,6 +36,7 @@ from .search.results import Result
 from .search.search import Options
 from .search.search import Progress as ShowProgress
 from .targets.supervisor import Supervisor
+from .targets.target import Target
 
 app = typer.Typer(
     help="Check a session store against a model, and get a short history that breaks it.",
@@ -54,6 +56,7 @@ Known = Annotated[
     list[Path] | None,
     typer.Option(help="Seeds, or a folder of them, that should not fail the run."),
 ]
+ExitFirst = Annotated[bool, typer.Option("--exitfirst", "-x", help="Stop at the first finding.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
 Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
@@ -78,7 +81,8 @@ def complain(problem: str) -> None:
 
 @contextmanager
 def _working(examples: int | None = None, seconds: float | None = None) -> Iterator[ShowProgress]:
-    """Show progress on a terminal, and keep whatever a store prints off standard output."""
+    """Show progress on a terminal, and each failure as it is found. Keep whatever a store prints
+    off standard output."""
     console = Console(stderr=True)
     columns = BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     # It is drawn only when told to: a thread of its own could hold a lock across a fork.
@@ -90,9 +94,14 @@ def _working(examples: int | None = None, seconds: float | None = None) -> Itera
         disable=not console.is_terminal,
     )
 
+    shown: set[Counterexample] = set()
+
     def show(result: Result) -> None:
+        for found in (each for each in result.new if each not in shown):
+            shown.add(found)
+            console.out(text.as_it_is_found(found), highlight=False)
         done = result.tally.examples if examples else result.seconds
-        note = f"{result.tally.steps:,} operations, {len(result.new_findings)} found"
+        note = f"{result.tally.steps:,} operations, {len(shown)} found"
         bar.update(task, completed=done, description=note, refresh=True)
 
     with redirect_stdout(sys.stderr), bar:
@@ -140,6 +149,40 @@ def seconds_in(duration: str | None) -> float | None:
     return seconds
 
 
+def _search(
+    search: Callable[[Target, Options], Result],
+    load: Callable[[], Target],
+    *,
+    duration: str | None,
+    workers: int | None,
+    save: Path | None,
+    known: list[Path] | None,
+    exit_first: bool,
+    report: Path | None,
+    junit: Path | None,
+    as_json: bool,
+    examples: int | None = None,
+) -> None:
+    """What `check`, `fuzz` and `exhaust` have in common."""
+    started, seconds = time.monotonic(), seconds_in(duration)
+    with _working(examples, seconds) as show:
+        target = load()
+        _prepare(save, report, junit)
+        options = Options(
+            workers=workers or default_workers(target),
+            seconds=seconds,
+            started=started,
+            save=save,
+            known=tuple(known or ()),
+            with_coverage=bool(report),
+            show=show,
+        )
+        if exit_first:
+            options = evolve(options, is_enough=lambda result: bool(result.new))
+        result = search(target, options)
+    _finish(result, as_json, report, junit)
+
+
 @app.command()
 def check(
     target: TargetName = "store",
@@ -149,6 +192,7 @@ def check(
     workers: Workers = None,
     save: Save = None,
     known: Known = None,
+    exit_first: ExitFirst = False,
     report: Report = None,
     junit: Junit = None,
     call_timeout: CallTimeout = None,
@@ -157,23 +201,19 @@ def check(
     as_json: Json = False,
 ) -> None:
     """A short search."""
-    seconds = seconds_in(duration)
-    with redirect_stdout(sys.stderr):
-        loaded = load_target(target, call_timeout, old, from_python)
-    _prepare(save, report, junit)
-    if examples is None and seconds is None:
-        examples = loaded.examples
-    with _working(examples, seconds) as show:
-        options = Options(
-            workers=workers or default_workers(loaded),
-            seconds=seconds,
-            save=save,
-            known=tuple(known or ()),
-            with_coverage=bool(report),
-            show=show,
-        )
-        result = searches.check(loaded, seed, examples, options)
-    _finish(result, as_json, report, junit)
+    _search(
+        lambda loaded, options: searches.check(loaded, seed, examples, options),
+        partial(load_target, target, call_timeout, old, from_python),
+        duration=duration,
+        workers=workers,
+        save=save,
+        known=known,
+        exit_first=exit_first,
+        report=report,
+        junit=junit,
+        as_json=as_json,
+        examples=examples or (None if duration else searches.EXAMPLES),
+    )
 
 
 @app.command()
@@ -184,6 +224,7 @@ def fuzz(
     seed: Annotated[int | None, typer.Option(help="By default each run is new.")] = None,
     save: Annotated[Path, typer.Option(metavar="DIR", help="Where seeds go.")] = Path("findings"),
     known: Known = None,
+    exit_first: ExitFirst = False,
     report: Report = None,
     junit: Junit = None,
     call_timeout: CallTimeout = None,
@@ -192,23 +233,21 @@ def fuzz(
     as_json: Json = False,
 ) -> None:
     """The nightly search: longer histories, real kills and many processes, until time is up."""
-    seconds = seconds_in(duration)
-    if seed is None:
-        seed = searches.new_seed()
-    print(f"seed {seed}", file=sys.stderr)
-    with _working(seconds=seconds) as show:
-        loaded = load_target(target, call_timeout, old, from_python)
-        _prepare(save, report, junit)
-        options = Options(
-            workers=workers or 1,
-            seconds=seconds,
-            save=save,
-            known=tuple(known or ()),
-            with_coverage=bool(report),
-            show=show,
-        )
-        result = searches.fuzz(loaded, seed, options)
-    _finish(result, as_json, report, junit)
+    chosen = searches.new_seed() if seed is None else seed
+    seconds_in(duration)
+    print(f"seed {chosen}", file=sys.stderr)
+    _search(
+        lambda loaded, options: searches.fuzz(loaded, chosen, options),
+        partial(load_target, target, call_timeout, old, from_python),
+        duration=duration,
+        workers=workers,
+        save=save,
+        known=known,
+        exit_first=exit_first,
+        report=report,
+        junit=junit,
+        as_json=as_json,
+    )
 
 
 @app.command()
@@ -224,27 +263,26 @@ def exhaust(
     workers: Workers = None,
     save: Save = None,
     known: Known = None,
+    exit_first: ExitFirst = False,
     report: Report = None,
     junit: Junit = None,
     call_timeout: CallTimeout = None,
     as_json: Json = False,
 ) -> None:
     """Every history up to a length, over two chats and tiny values."""
-    seconds = seconds_in(duration)
-    with _working(seconds=seconds) as show:
-        loaded = load_target(target, call_timeout)
-        _prepare(save, report, junit)
-        options = Options(
-            workers=workers or default_workers(loaded),
-            seconds=seconds,
-            save=save,
-            known=tuple(known or ()),
-            with_coverage=bool(report),
-            show=show,
-        )
-        operations = (only or "").replace(",", " ").split()
-        result = exhaustive_search(loaded, depth, options, operations)
-    _finish(result, as_json, report, junit)
+    operations = (only or "").replace(",", " ").split()
+    _search(
+        lambda loaded, options: exhaustive_search(loaded, depth, options, operations),
+        partial(load_target, target, call_timeout),
+        duration=duration,
+        workers=workers,
+        save=save,
+        known=known,
+        exit_first=exit_first,
+        report=report,
+        junit=junit,
+        as_json=as_json,
+    )
 
 
 @app.command()

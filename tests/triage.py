@@ -5,9 +5,9 @@ import json
 from sessionspec.model.lifecycle import Create
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
-from sessionspec.properties.search.batch import run_histories
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.playing import play_given
 from sessionspec.properties.search.search import Options, Search
 from sessionspec.properties.search.workers import Job
 from tests.toys import InMemory
@@ -56,7 +56,7 @@ def triaged(adapter, *histories, config=None, **options):
 
     def jobs():
         for history in histories:
-            yield Job(run_histories, (search.terms, "given", [(history, config)]))
+            yield Job(play_given, (search.terms, "given", [(history, config)]))
 
     return search.run(jobs())
 

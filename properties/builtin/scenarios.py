@@ -34,18 +34,17 @@ from sessionspec.model.features.search import Search
 from sessionspec.model.features.selection import Select
 from sessionspec.model.features.usage import RecordUsage
 from sessionspec.model.lifecycle import Create, Delete, Purge, Reopen, Reset, SetClock
-from sessionspec.model.operations import Op, name_of
-from sessionspec.model.races import Race
+from sessionspec.model.operations import name_of
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append, Rewind
 
 from ..features import strategies
 from ..features.strategies import DAY
 from ..machines.aimed import Aimed, Ops, Scenario, scenario
-from ..machines.scenarios import races
 from ..machines.scenarios.content import nearly
 from ..machines.scenarios.faults import a_life_of_faults, strike
 from ..machines.scenarios.limits import SURROGATE, with_file
+from ..machines.scenarios.races import any_race
 from ..machines.scenarios.steps import bring_back, fill, kill, maybe_reopen, some_chat
 
 SCENARIOS: list[Scenario] = []
@@ -57,6 +56,7 @@ FILE_NAMES = (
     *(("n" * 199 + "/") * 2 + "n" * (length - 400) for length in (512, 513)),
 )
 BACKUP_FILES = ("a b?c#%41", "file:x", "nul\0", SURROGATE, "sessions.db", "sessions.db-wal")
+OLD_WRITES = "append", "grant", "record_usage", "checkpoint"
 DISK_ERRORS: Final = ("full-disk", "failed-write", "failed-sync")
 
 
@@ -84,9 +84,8 @@ def older_build_reuses_an_id(s: Aimed) -> Ops:
     for is_first_holder in (True, False):
         yield (birth := OldCreate(s.new_name()))
         yield SetClock(s.state.clock + s.pick([0, seconds]))
-        kinds = ["append", "grant", "record_usage"]
-        if seconds or not is_first_holder:  # Or no upgrade could tell whose it is.
-            kinds.append("checkpoint")
+        # With no time between them, no upgrade could tell whose a checkpoint is.
+        kinds = OLD_WRITES if seconds or not is_first_holder else OLD_WRITES[:-1]
         if birth.chat in s.state.chats:
             yield from (OldWrite(s.op(kind, birth.chat)) for kind in s.shuffled(kinds))
         if is_first_holder:
@@ -96,8 +95,10 @@ def older_build_reuses_an_id(s: Aimed) -> Ops:
 
 
 def an_older_file_is_opened(s: Aimed) -> Ops:
+    """Its chat has one of everything that the older build could write."""
     yield OldCreate(chat := s.new_name())
-    yield from (OldWrite(_plain_append(s, chat)), Reopen())
+    yield from (OldWrite(s.op(kind, chat)) for kind in OLD_WRITES)
+    yield Reopen()
 
 
 SCENARIOS.append(Scenario(an_older_file_is_opened, "opening", title="an upgrade from schema 1"))
@@ -121,7 +122,7 @@ def a_first_open(s: Aimed) -> Ops:
     elif s.chance(0.9):
         yield from s.pick([older_build_at_work, older_build_reuses_an_id])(s)
     locked = IoError(Reopen(), s.pick(["write-lock", "brief-lock"]))
-    twice = _steered(s, [Reopen()], [Reopen(), s.create(plain=True)])
+    twice = any_race(s, [Reopen()], [Reopen(), s.create(plain=True)], by="steering")
     yield s.pick(
         [Reopen(), Reopen(), locked, twice, twice, *[strike(s, Reopen())] * 4 * s.is_traced]
     )
@@ -275,22 +276,13 @@ def another_program_holds_a_lock(s: Aimed) -> Ops:
     yield Purge()
 
 
-def _steered(s: Aimed, first: list[Op], second: list[Op]) -> Race:
-    longest = s.pick([1, 3, 12])
-    turns = tuple(s.random.randint(1, longest) for _ in range(s.pick([1, 5])))
-    return Race((tuple(first), tuple(second)), turns=turns)
-
-
-@scenario(SCENARIOS, "scenarios", weight=2)
-def statements_take_turns(s: Aimed) -> Ops:
-    """The general conflicts, and a purge or a close beside a delete."""
-    for conflict in s.shuffled(races.CONFLICTS)[:3]:
-        yield from races.prepared(s)
-        yield _steered(s, *conflict(s, s.living()[-1]))
-    yield Rewind(chat := s.living_chat())
-    yield _steered(s, [s.pick([Purge(), Reopen()])], [s.pick([Delete(chat), Purge(), Reopen()])])
-    yield Purge()
-    yield from map(Delete, s.living()[2:])
+@scenario(SCENARIOS, "scenarios")
+def a_purge_races(s: Aimed) -> Ops:
+    """Or a close, which purges too. Their statements take turns with a rival's."""
+    yield (birth := s.create(plain=True))
+    yield from (_plain_append(s, birth.chat), Rewind(birth.chat))
+    rival = s.pick([Delete(birth.chat), Purge(), Reopen()])
+    yield from (any_race(s, [s.pick([Purge(), Reopen()])], [rival], by="steering"), Purge())
 
 
 @scenario(SCENARIOS, "scenarios")

@@ -15,7 +15,9 @@ fields = Feature("fields")
 texts = strategies.texts.map(lambda text: json.dumps(text, ensure_ascii=False))
 # Two of these in turn show a store that merges where it should replace.
 small_dicts = st.dictionaries(st.sampled_from("xy"), st.integers(0, 3), max_size=2).map(json.dumps)
-any_json = st.one_of(texts, small_dicts, strategies.json_texts)
+any_json = strategies.in_classes(
+    "data", st.one_of(texts, small_dicts, strategies.json_texts), strategies.JSON_CLASSES
+)
 
 
 def _values(state: State, _: str) -> st.SearchStrategy[str]:

@@ -7,7 +7,7 @@ from sessionspec.model.state import State
 
 from . import return_types, simpler
 from .feature import Calling, Feature
-from .strategies import from_state, sometimes
+from .strategies import each_of, from_state, sometimes
 
 SCOPES = (("db", "clinic"), ("db", "vendor"), ("mail", "clinic"))
 # Each is mistaken for another by a store that folds, joins, sorts or matches its keys.
@@ -17,7 +17,9 @@ NEAR_SCOPES = (
 )
 
 grants = Feature("grants")
-scopes = sometimes("names", st.sampled_from(SCOPES), st.sampled_from(NEAR_SCOPES))
+scopes = sometimes(
+    "names", st.sampled_from(SCOPES), st.sampled_from(NEAR_SCOPES), each_of(*NEAR_SCOPES)
+)
 
 
 def _as_fields(scope: tuple[str, str]) -> dict[str, str]:

@@ -6,14 +6,19 @@ from sessionspec.model.features import selection as model
 
 from . import return_types, simpler
 from .feature import Calling, Feature
-from .strategies import fragments, planted_words, sometimes
+from .strategies import FRAGMENT_CLASSES, fragments, planted_words, sometimes
 
 selection = Feature("selection")
 # A title may have to be unique, so each has a planted word, or is a number made from one.
 as_numbers = planted_words.map(lambda word: f"0{int(word[:8], 36)}")
-values = sometimes(
-    "text", planted_words, as_numbers | st.tuples(planted_words, fragments).map(" ".join)
-)
+
+
+def _with_a_word(rest: st.SearchStrategy[str]) -> st.SearchStrategy[str]:
+    return st.tuples(planted_words, rest).map(" ".join)
+
+
+CLASSES = as_numbers, *map(_with_a_word, FRAGMENT_CLASSES)
+values = sometimes("text", planted_words, as_numbers | _with_a_word(fragments), CLASSES)
 
 selection.operation(model.Select, Calling(shown_by="selection"), value=values)
 selection.read(

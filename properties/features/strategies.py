@@ -1,13 +1,14 @@
 """Hypothesis strategies for ids, text, JSON, counts and time.
 
 Each history decides once whether to use each kind of odd value. One that uses none gets past a
-bug in the handling of text, to whatever lies behind it.
+bug in the handling of text, to whatever lies behind it. Each kind has classes, such as the empty
+text, and the cases by rule ask for each class in turn.
 """
 
 import json
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from hypothesis import strategies as st
@@ -32,6 +33,7 @@ class Drawing(Protocol):
     def new_word(self) -> str: ...
     def can(self, *capabilities: str) -> bool: ...
     def uses(self, kind: str) -> bool: ...
+    def class_wanted(self, kind: str, count: int) -> int | None: ...
 
 
 machine: Strategy[Drawing] = st.runner()
@@ -42,10 +44,34 @@ def from_state(strategy: Callable[[State, str], Strategy[T]]) -> Strategy[T]:
     return machine.flatmap(lambda drawing: strategy(drawing.state, drawing.focus))
 
 
-def sometimes(kind: str, usual: Strategy[T], odd: Strategy[T]) -> Strategy[T]:
+def in_classes(kind: str, anything: Strategy[T], classes: Sequence[Strategy[T]]) -> Strategy[T]:
+    """Anything, unless the case that is being played asks for one of these classes."""
+
+    def for_the_case(drawing: Drawing) -> Strategy[T]:
+        wanted = drawing.class_wanted(kind, len(classes))
+        return anything if wanted is None else classes[wanted]
+
+    return machine.flatmap(for_the_case)
+
+
+def sometimes(
+    kind: str, usual: Strategy[T], odd: Strategy[T], classes: Sequence[Strategy[T]] = ()
+) -> Strategy[T]:
     """The usual value, or in a history that uses this kind of odd one, either."""
     either = st.booleans().flatmap(lambda is_odd: odd if is_odd else usual)
-    return machine.flatmap(lambda drawing: either if drawing.uses(kind) else usual)
+    classes = classes or [odd]
+
+    def for_the_history(drawing: Drawing) -> Strategy[T]:
+        if (wanted := drawing.class_wanted(kind, len(classes))) is not None:
+            return classes[wanted]
+        return either if drawing.uses(kind) else usual
+
+    return machine.flatmap(for_the_history)
+
+
+def each_of(*values: T) -> list[Strategy[T]]:
+    """As classes of one value each."""
+    return [st.just(value) for value in values]
 
 
 planted_words = machine.map(lambda drawing: drawing.new_word())
@@ -62,24 +88,24 @@ emoji = st.sampled_from(
 ascii_words = st.text("abcdeXYZ019", min_size=3, max_size=6)
 punctuation = st.text("%_*\"'\\/^-+:;.,()[]{}<>&|?!#@=~`$", min_size=1, max_size=2)
 # Random text seldom spells what parsers, normalisers and query languages trip on.
-pitfalls = st.sampled_from([
+PITFALLS = (
     "naïve Café", "before\0after", "100%", "it's", "line\r\nbreak\t", "NOT this OR that", "C:\\new",
     "<b>bold</b> &amp;", '{"json": null}', "\x1b[31mred", "cafe\u0301 \ufb01le", "日本語 Привет",
     "\ufeffmark\u2028break\xa0", "Straße Über ΟΔΟΣ",
-])  # fmt: skip
+)  # fmt: skip
 FRAGMENT_KINDS = (
-    pitfalls,
+    st.sampled_from(PITFALLS),
     st.text(characters, min_size=1, max_size=8),
     st.text(letters, min_size=3, max_size=6),
     st.tuples(ascii_words, punctuation, st.just("") | ascii_words).map("".join),
     st.tuples(ascii_words, emoji).map("".join),
     st.tuples(punctuation, ascii_words).map("".join),
 )
+FRAGMENT_CLASSES = *each_of(*PITFALLS), *FRAGMENT_KINDS[1:]
 fragments = st.one_of(FRAGMENT_KINDS)
 # Text that a store might take for another type, or for nothing.
-lookalikes = st.sampled_from(
-    ["", " ", "007", "1e3", "1.50", "null", "true", "[]", '{"text": "x"}', '"quoted"']
-)
+LOOKALIKES = "", " ", "007", "1e3", "1.50", "null", "true", "[]", '{"text": "x"}', '"quoted"'
+lookalikes = st.sampled_from(LOOKALIKES)
 margins = st.sampled_from(["", "", " ", "\n"])
 plain_texts = planted_words.map(f"{COMMON_WORD} {{}}".format)
 
@@ -94,16 +120,22 @@ def odd_texts(draw: st.DrawFn) -> str:
     return draw(margins) + " ".join(pieces) + draw(margins)
 
 
-texts = sometimes("text", plain_texts, odd_texts())
+TEXT_CLASSES = (
+    *(st.tuples(plain_texts, each).map(" ".join) for each in FRAGMENT_CLASSES),
+    *(plain_texts.map(margin.format) for margin in (" {}", "{} ", "{}\n")),
+    *each_of(*LOOKALIKES),
+)
+texts = sometimes("text", plain_texts, odd_texts(), TEXT_CLASSES)
 
 # Numbers stay within what JavaScript can hold, and where it cannot tell 1.0 from 1.
-json_leaves: Strategy[Any] = st.one_of(
-    st.sampled_from([False, 0, True, 1, "", None, [], {}]),
+JSON_CONSTANTS: tuple[Any, ...] = False, 0, True, 1, "", [], {}
+JSON_SCALARS: tuple[Strategy[Any], ...] = (
     st.integers(-(2**53), 2**53),
     st.floats(-1e9, 1e9, allow_subnormal=False).filter(lambda number: not number.is_integer()),
     fragments,
     lookalikes,
 )
+json_leaves = st.one_of(st.sampled_from([*JSON_CONSTANTS, None]), *JSON_SCALARS)
 json_keys = st.sampled_from(["x", "y", "type", "id"]) | fragments
 
 
@@ -111,14 +143,19 @@ def _holding(values: Strategy[Any]) -> Strategy[Any]:
     return st.dictionaries(json_keys, values, max_size=3) | st.lists(values, max_size=3)
 
 
-json_texts = (
-    st.one_of(json_leaves, _holding(json_leaves), _holding(json_leaves | _holding(json_leaves)))
-    .filter(lambda value: value is not None)
-    .map(lambda value: json.dumps(value, ensure_ascii=False))
-)
+def _as_json(values: Strategy[Any]) -> Strategy[str]:
+    return values.filter(lambda value: value is not None).map(
+        lambda value: json.dumps(value, ensure_ascii=False)
+    )
 
-roles = sometimes("roles", st.just("user"), st.sampled_from(["assistant", "system", "tool"]))
-maybe_data = st.none() | json_texts
+
+JSON_NESTS = _holding(json_leaves), _holding(json_leaves | _holding(json_leaves))
+JSON_CLASSES = [_as_json(each) for each in (*each_of(*JSON_CONSTANTS), *JSON_SCALARS, *JSON_NESTS)]
+json_texts = _as_json(st.one_of(json_leaves, *JSON_NESTS))
+
+OTHER_ROLES = "assistant", "system", "tool"
+roles = sometimes("roles", st.just("user"), st.sampled_from(OTHER_ROLES), each_of(*OTHER_ROLES))
+message_data: Strategy[str | None] = sometimes("data", st.none(), json_texts, JSON_CLASSES)
 
 
 @st.composite
@@ -129,8 +166,8 @@ def messages(draw: st.DrawFn) -> Message:
         role = "assistant"
     if role == "user" and drawing.uses("replies") and draw(st.booleans()):
         role = "assistant"
-    has_data = drawing.state.policy.message_data == "kept" and drawing.uses("data")
-    return Message(draw(texts), role, draw(maybe_data) if has_data else None)
+    keeps_data = drawing.state.policy.message_data == "kept"
+    return Message(draw(texts), role, draw(message_data) if keeps_data else None)
 
 
 def _batches(sizes: Strategy[int]) -> Strategy[tuple[Message, ...]]:
@@ -138,15 +175,25 @@ def _batches(sizes: Strategy[int]) -> Strategy[tuple[Message, ...]]:
     return sizes.flatmap(by_size.__getitem__)
 
 
-batches = _batches(sometimes("sizes", st.sampled_from([1, 1, 2, 3]), st.sampled_from([1, 2, 0])))
+batches = _batches(
+    sometimes("sizes", st.sampled_from([1, 1, 2, 3]), st.sampled_from([1, 2, 0]), each_of(0, 3))
+)
 token_counts = sometimes(
-    "sizes", st.integers(0, 5000), st.integers(0, MAX_COUNT) | st.sampled_from([2**31, MAX_COUNT])
+    "sizes",
+    st.integers(0, 5000),
+    st.integers(0, MAX_COUNT) | st.sampled_from([2**31, MAX_COUNT]),
+    each_of(0, 2**31, MAX_COUNT),
 )
 # A clock ticks, jumps ahead, or is set back. Between two of these it stands still.
-clock_steps = st.one_of(
-    st.sampled_from([1, -1, HOUR, DAY, -DAY]),
-    st.integers(-2 * DAY, 2 * DAY),
-    st.integers(-15, 15).map(YEAR.__mul__),
+SHORT_STEPS = 1, -1, HOUR, DAY, -DAY
+clock_steps = in_classes(
+    "clock",
+    st.one_of(
+        st.sampled_from(SHORT_STEPS),
+        st.integers(-2 * DAY, 2 * DAY),
+        st.integers(-15, 15).map(YEAR.__mul__),
+    ),
+    each_of(*SHORT_STEPS, 15 * YEAR, -15 * YEAR),
 )
 
 # Each turns a name into one that a careless store would take for it.
@@ -177,18 +224,18 @@ def _is_safe(name: str) -> bool:
     return not could_leave_folder(name) and not name.lower().startswith(("chat_", "chat-"))
 
 
-odd_names = st.one_of(
-    st.tuples(ascii_words, st.text(":/. _-@|%#?\\'\"[é", min_size=1, max_size=1), ascii_words).map(
-        "".join
-    ),
-    ascii_words,
-    st.text(letters, min_size=1, max_size=6),
-    st.integers(0, 2**64).map(str),
-    st.tuples(ascii_words, st.sampled_from([40, 70, 130, 300])).map(
-        lambda pair: pair[0].rjust(pair[1], "n")
-    ),
-    st.uuids().map(str),
-).filter(_is_safe)
+ODD_NAME_KINDS = [
+    kind.filter(_is_safe)
+    for kind in (
+        st.tuples(ascii_words, st.sampled_from(":/. _-@|%#?\\'\"[é"), ascii_words).map("".join),
+        ascii_words,
+        st.text(letters, min_size=1, max_size=6),
+        st.integers(0, 2**64).map(str),
+        st.builds(str.rjust, ascii_words, st.sampled_from([40, 70, 130, 300]), st.just("n")),
+        st.uuids().map(str),
+    )
+]
+odd_names = st.one_of(ODD_NAME_KINDS)
 
 
 def variants_of(name: str) -> list[str]:

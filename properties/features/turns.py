@@ -1,6 +1,7 @@
 """Whole turns. `run/turns.py` has the scripted LLM play each one's script."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from attrs import evolve, fields
@@ -24,13 +25,18 @@ Script = tuple[Round, ...]
 turns = Feature("turns")
 turns.policy_keys += [CONTEXT, MEMORY]
 
-texts = strategies.planted_words.map(lambda word: f"turn {word[:5]}")
+
+def text_for(planted_word: str) -> str:
+    return f"turn {planted_word[:5]}"
+
+
 tools = strategies.sometimes("errors", st.just("works"), st.sampled_from(["works", "fails"]))
 calls = st.lists(tools, min_size=1, max_size=3).map(tuple)
 ERRORS = None, None, "once", "lasting", "broken-stream"
 
 
-def _rounds(may_overflow: bool, **more: st.SearchStrategy[Any]) -> st.SearchStrategy[Round]:
+@cache
+def _rounds(may_overflow: bool, has_calls: bool) -> st.SearchStrategy[Round]:
     errors = st.sampled_from([*ERRORS, "overflow"] if may_overflow else ERRORS)
     return st.builds(
         Round,
@@ -38,7 +44,8 @@ def _rounds(may_overflow: bool, **more: st.SearchStrategy[Any]) -> st.SearchStra
         input=st.sampled_from([100, 31, 2500]),
         output=st.sampled_from([10, 3, 400]),
         cached=st.sampled_from([0, 0, 64]),
-        **more,
+        tools=calls if has_calls else st.just(()),
+        speaks=st.booleans() if has_calls else st.just(False),
     )
 
 
@@ -47,8 +54,8 @@ def scripts(draw: st.DrawFn) -> Script:
     drawing = draw(strategies.machine)
     may_overflow = CONTEXT.of(drawing.state.policy) == "summarised"
     length = draw(st.sampled_from([0, 0, 1, 1, 2])) if drawing.can("tool") else 0
-    of_calls = _rounds(may_overflow, tools=calls, speaks=st.booleans())
-    return *(draw(of_calls) for _ in range(length)), draw(_rounds(may_overflow))
+    of_calls = _rounds(may_overflow, has_calls=True)
+    return *(draw(of_calls) for _ in range(length)), draw(_rounds(may_overflow, has_calls=False))
 
 
 def _plainer_scripts(script: Script) -> Iterator[Script]:
@@ -78,7 +85,7 @@ turns.operation(
         tiny=_tiny,
         excludes_others=True,
     ),
-    text=texts,
+    text=strategies.planted_words.map(text_for),
     script=scripts(),
 )
 turns.simplify(Send, script=_plainer_scripts)

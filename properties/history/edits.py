@@ -22,6 +22,16 @@ def chats_born(trace: Iterable[Op]) -> list[str]:
     return [part.chat for op in trace for part in parts(op) if isinstance(part, Birth)]
 
 
+def kinds_in(trace: Iterable[Op]) -> list[str]:
+    return [part.name for op in trace for part in parts(op)]
+
+
+def has_in_order(trace: Iterable[Op], kinds: Iterable[str]) -> bool:
+    """Whether it has operations of these kinds in this order, perhaps with others between."""
+    theirs = iter(kinds_in(trace))
+    return all(kind in theirs for kind in kinds)
+
+
 def playable(trace: Iterable[Op]) -> Trace:
     """Without each operation that names a chat which nothing before it has started."""
     born: set[str] = set()

@@ -9,15 +9,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from random import Random
 from typing import TypeVar
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 from hypothesis import strategies as st
 
 from sessionspec.model.lifecycle import Create, Recreate
-from sessionspec.model.operations import Birth, OnChat, Op
+from sessionspec.model.operations import Birth, OnChat, Op, name_of
 
 from ..features import strategies
 from ..features.feature import Operation
 from ..run.options import RunOptions
+from ..targets.target import Target
 from .generation import VARIETIES, Generator, Harness, setups
 
 T = TypeVar("T")
@@ -31,8 +32,13 @@ class Scenario:
     play: Callable[["Aimed"], Iterable[Op]]
     source: str  # The part of a search that it belongs to.
     needs: tuple[str, ...] = ()
-    title: str = ""  # Of one in the opening pass, for a result to say that it was not played.
-    config: str | None = None  # If it must have that one.
+    title: str = ""  # Of one that a result accounts for: a case, or one of the opening pass.
+    about: tuple[str, ...] = ()  # A case counts as covered if these operations were played.
+    options: RunOptions = field(factory=RunOptions)  # What it needs of its history.
+    varieties: tuple[str, ...] = VARIETIES  # Those that its history may use.
+    # Its fault or race can happen only once to a store, and is replayed at so many other points.
+    other_points: int = 0
+    turn: int = 0  # How often it has come round before.
 
 
 def scenario(
@@ -52,32 +58,32 @@ class Aimed(Generator):
     def __init__(self, harness: Harness) -> None:
         self.harness, self.target = harness, harness.target
 
-    def play_history(
-        self, data: st.DataObject, turns: Sequence[tuple[int, Scenario]], options: RunOptions
-    ) -> None:
-        """Some scenarios, each with how often it has come round. They come in any order, and so
-        each meets what the others have left."""
-        self.data = data
-        setup = data.draw(setups)
-        is_plain = all(each.source.startswith("opening") for _, each in turns)
-        self.prepare(evolve(setup, uses=dict.fromkeys(VARIETIES, False)) if is_plain else setup)
-        self.random = Random(self.setup.seed)
+    def begin(self, data: st.DataObject, first: Scenario) -> None:
+        """Start a history, as its first scenario needs it."""
+        self.data, setup = data, data.draw(setups)
+        uses = {name: setup.uses[name] and name in first.varieties for name in VARIETIES}
+        self.prepare(evolve(setup, uses=uses))
+        self.random = Random(setup.seed)
+        is_plain = first.varieties != VARIETIES
         self._look_rate = 0 if is_plain else self.pick([0, 0, 0, 0.02, 0.1])
         has_second = self.can("connections") and self.uses("second")
         self._via_rate = self.pick([0.2, 0.5]) if has_second else 0
         self.dead_rate = self.pick([0, 0.05, 0.25])
         self._breadth = 1 if is_plain else self.pick([0.5, 0.8, 1, 1])
         self._mix: dict[str, bool] = {"set_clock": self.uses("clock")}
-        self.run = self.harness.begin(self.setup.options_for(self.target, options))
-        try:
-            for turn, each in self.shuffled(turns):
-                self.turn = turn
-                for op in each.play(self):
-                    self.via = 1 if self.chance(self._via_rate) else 0
-                    self.play(evolve(op, look=True) if self.chance(self._look_rate) else op)
-                    self.harness.after_step(self.run)
-        finally:
-            self.harness.end(self.run)
+        can_trace = self.can("disk-errors") or self.can("disconnect")
+        options = evolve(first.options, is_traced=first.options.is_traced and can_trace)
+        self.run = self.harness.begin(setup.options_for(self.target, options))
+
+    def play_scenario(self, scenario: Scenario) -> None:
+        """It meets whatever those before it have left."""
+        self.turn = scenario.turn
+        for op in scenario.play(self):
+            self.via = 1 if self.chance(self._via_rate) else 0
+            self.play(evolve(op, look=True) if self.chance(self._look_rate) else op)
+            if self.run.is_over:
+                return
+            self.harness.after_step(self.run)
 
     @property
     def is_traced(self) -> bool:
@@ -160,3 +166,10 @@ def gives_something(operation: Operation) -> bool:
     kind = operation.kind
     is_write = issubclass(kind, OnChat) and kind.when_late in ("message", "usage", "write")
     return (is_write and uses_a_handle(operation)) or operation.name in ("declassify", "spawn")
+
+
+def writers(target: Target) -> list[str]:
+    """The operations that add to what a chat has said."""
+    kinds = [each.kind for each in target.offered]
+    on_a_chat = [kind for kind in kinds if issubclass(kind, OnChat)]
+    return [name_of(kind) for kind in on_a_chat if kind.when_late == "message"]

@@ -7,21 +7,17 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from hypothesis import strategies as st
-
 from sessionspec.model.features.compaction import SNAPSHOTS
 from sessionspec.model.features.fields import SCOPES
-from sessionspec.model.lifecycle import Create
 from sessionspec.model.operations import Birth, OnChat, Op
 from sessionspec.model.state import Message, State
 from sessionspec.model.step import opened, step, why_not
 from sessionspec.model.text import COMMON_WORD, planted_word
-from sessionspec.model.transcript import Append
 
 from ..features.feature import Operation
 from ..features.strategies import DAY
 from ..targets.target import Target
-from .generation import VARIETIES, Generator, Setup, with_data
+from .survey import Survey
 
 CHATS = ("a", "b")
 Fields = Mapping[str, Any]
@@ -57,30 +53,9 @@ def _tiny_values(name: str, state: State, chat: str) -> list[Fields] | None:
     return table.get(name)
 
 
-class _Simplest(Generator):
-    """Hypothesis's first example is its simplest. It is drawn for a chat with one message."""
-
-    def __init__(self, target: Target) -> None:
-        self.target, self._state = target, target.empty_state()
-        for op in (Create("a"), Append("a", (Message("hello"),))):
-            self._state = step(self._state, op, "minted_0")[0].state
-        self.prepare(Setup(dict.fromkeys(VARIETIES, False), b""))
-        self.focus = "a"
-        self.arguments: dict[str, Fields] = {}
-        with_data(self, self._draw_each, "simplest", 1)
-
-    @property
-    def state(self) -> State:
-        return self._state
-
-    def _draw_each(self, data: st.DataObject) -> None:
-        for operation in self.target.offered:
-            self.arguments.setdefault(operation.name, data.draw(operation.fields))
-
-
 class Enumeration:
     def __init__(self, target: Target, only: Collection[str] = ()) -> None:
-        self.target, self.simplest = target, _Simplest(target).arguments
+        self.target, self.simplest = target, Survey(target).simplest
         self.operations = [each for each in target.offered if not only or each.name in only]
 
     def histories(self, length: int) -> Iterator[tuple[Op, ...]]:
@@ -119,5 +94,6 @@ class Enumeration:
             names = {"chat": unborn[0]} | ({"source": chat} if chat else {})
         own = operation.calling.tiny
         tiny = own(state, chat) if own else _tiny_values(operation.name, state, chat)
-        for fields in [self.simplest[operation.name]] if tiny is None else tiny:
+        simplest = [self.simplest[operation.name]] if operation.name in self.simplest else []
+        for fields in simplest if tiny is None else tiny:
             yield operation.kind(**{**fields, **names})

@@ -37,6 +37,14 @@ MAX_RESTARTS = 2  # In one history. Each costs as much as many steps.
 
 
 @frozen
+class InputClass:
+    """One of those that a strategy has for a kind of value: see `strategies.in_classes`."""
+
+    kind: str
+    number: int
+
+
+@frozen
 class Setup:
     """What is drawn once for a history."""
 
@@ -66,7 +74,6 @@ class Harness(Protocol):
     """Whoever has histories generated: a search, or a test case."""
 
     target: Target
-    examples: int  # How many histories it has begun.
 
     def begin(self, options: RunOptions) -> Run: ...
     def may_try(self, op: Op) -> bool: ...
@@ -86,6 +93,7 @@ class Generator:
         self.setup, self.focus = setup, ""
         self.via: Literal[0, 1] = 0
         self._names = self._words = 0
+        self.input_class: InputClass | None = None  # The one that is to be drawn.
 
     @property
     def state(self) -> State:
@@ -96,6 +104,10 @@ class Generator:
 
     def uses(self, variety: str) -> bool:
         return self.setup.uses[variety]
+
+    def class_wanted(self, kind: str, count: int) -> int | None:
+        is_wanted = self.input_class is not None and self.input_class.kind == kind
+        return self.input_class.number % count if self.input_class and is_wanted else None
 
     def new_name(self) -> str:
         self._names += 1

@@ -3,12 +3,13 @@
 They run the positive controls, and put each invariant and each kind of fault to the test once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import Any
 
 from attrs import evolve
 
-from sessionspec.model.faults import AFTERWARDS, Crash, IoError
+from sessionspec.model.faults import AFTERWARDS, Crash, Fault, IoError
 from sessionspec.model.lifecycle import (
     Create,
     Delete,
@@ -19,30 +20,32 @@ from sessionspec.model.lifecycle import (
     Upgrade,
     finishing_deletes,
 )
-from sessionspec.model.operations import Birth, OnChat, Op
+from sessionspec.model.operations import Birth, Op
 from sessionspec.model.transcript import Append
 
+from ..run.options import RunOptions
 from ..targets.target import Target
-from .aimed import Aimed, Ops, Scenario, gives_something
+from .aimed import Aimed, Ops, Scenario, gives_something, writers
+from .cases.case import and_read
 from .scenarios import turns
-from .scenarios.faults import FAULTS, Striker
+from .scenarios.faults import faults_for, kind_of, striking
 from .scenarios.races import WAYS, Way, any_race
 from .scenarios.steps import could_kill, kills
 
 PAGE = 5000  # Characters. A kill can tear only a write that spans two pages.
+POINTS = 4  # At which each fault is tried, besides its first.
 DRAWS = 12  # For each operation of an extension.
 
 
 def opening_pass(target: Target) -> list[Scenario]:
-    writers = _writers(target)
+    names = writers(target)
     histories = [
-        _history(f"{name} and a restart", partial(what_is_written_is_kept, name), config=config)
+        _history("each write and a restart", what_is_written_is_kept, config=config)
         for config in target.configs
-        for name in writers
     ]
     histories += [
         _history(f"a late {name}", partial(a_dead_handle_is_used, name))
-        for name in (writers if target.can("delete") else ())
+        for name in (names if target.can("delete") else ())
     ]
     for feature in dict.fromkeys(each.feature for each in target.offered):
         play = each_in_a_new_chat if feature == "lifecycle" else partial(each_in_turn, feature)
@@ -62,61 +65,49 @@ def opening_pass(target: Target) -> list[Scenario]:
         for way in WAYS
         if target.can(way)
     ]
-    histories += [each for each in target.scenarios if each.source == "opening"]
+    own = (each for each in target.scenarios if each.source == "opening")
+    histories += [_history(each.title, each.play) for each in own]
     histories += [_history(title, play) for title, play in turns.opening(target)]
     if target.old:
-        histories.append(Scenario(the_old_build_hands_over, "opening upgrade", title="an upgrade"))
+        histories.append(_history("an upgrade", the_old_build_hands_over, starts_on_old_build=True))
     histories += _faults(target)
-    is_one = len(target.configs) == 1
+    has_configs = len(target.configs) > 1
     return [
-        each if is_one or not each.config else evolve(each, title=f"{each.title} ({each.config})")
+        evolve(each, title=f"{each.title} ({config})")
+        if (config := each.options.config) and has_configs
+        else each
         for each in histories
     ]
 
 
-def _history(title: str, play: Callable[[Aimed], Ops], config: str | None = None) -> Scenario:
-    return Scenario(play, "opening", title=title, config=config)
+def _history(title: str, play: Callable[[Aimed], Iterable[Op]], **options: Any) -> Scenario:
+    run_options = RunOptions(crashes_for_real=True, **options)
+    return Scenario(play, "opening", title=title, options=run_options, varieties=())
 
 
-def _faults(target: Target) -> list[Scenario]:
+def _faults(target: Target) -> Iterator[Scenario]:
     """Each kind strikes a write. A crash strikes a delete too, and comes just after a write."""
-    strikers = [striker for need, striker in FAULTS if target.can(need, "faults")]
-    plays = [(striker, a_write_is_struck) for striker in strikers]
+    plays = [(fault, "a write", a_write_is_struck) for fault in faults_for(target)]
     if target.can("crash", "delete"):
-        plays.append((lambda op, at: Crash(op, "kill", at), a_delete_is_struck))
+        plays.append((Crash(Reopen(), "kill", 0), "a delete", a_delete_is_struck))
     if target.can("database", "faults"):
-        plays.append((lambda op, _: IoError(op, "brief-lock"), a_write_is_struck))
-    histories = []
-    for striker, play in plays:
-        fault = striker(Reopen(), 0)
-        what = "a delete" if play is a_delete_is_struck else "a write"
-        title = f"{what} under {getattr(fault, 'kind', fault.name)}"
-        histories.append(Scenario(partial(play, striker), "opening faults", title=title))
+        plays.append((IoError(Reopen(), "brief-lock"), "a write", a_write_is_struck))
+    for fault, what, play in plays:
+        history = _history(f"{what} under {kind_of(fault)}", partial(play, fault), is_traced=True)
+        yield evolve(history, other_points=POINTS)
     if target.can("disk-errors", "faults") and _other_writes(target):
-        title = "each other write under full-disk"
-        histories.append(Scenario(each_other_write_fails, "opening errors", title=title))
-    return histories
-
-
-def _writers(target: Target) -> list[str]:
-    """The operations that add to what a chat has said."""
-    on_a_chat = (each for each in target.offered if issubclass(each.kind, OnChat))
-    return [each.name for each in on_a_chat if each.kind.when_late == "message"]  # type: ignore[attr-defined]
+        yield _history("each other write under full-disk", each_other_write_fails, is_traced=True)
 
 
 def _other_writes(target: Target) -> list[str]:
     """The operations that give a chat anything else."""
     gifts = (each for each in target.offered if gives_something(each))
     names = [each.name for each in gifts if not issubclass(each.kind, Birth)]
-    return [name for name in names if name not in _writers(target)]
+    return [name for name in names if name not in writers(target)]
 
 
 def _write(s: Aimed, chat: str) -> Op:
-    return s.op(_writers(s.target)[0], chat)
-
-
-def _and_read(op: Op) -> Op:
-    return evolve(op, look=True)
+    return s.op(writers(s.target)[0], chat)
 
 
 def _a_chat_with_a_message(s: Aimed, name: str, owner: str | None = None) -> Ops:
@@ -124,28 +115,30 @@ def _a_chat_with_a_message(s: Aimed, name: str, owner: str | None = None) -> Ops
     yield _write(s, name)
 
 
-def what_is_written_is_kept(writer: str, s: Aimed) -> Ops:
+def what_is_written_is_kept(s: Aimed) -> Ops:
     """Nothing is read before the restart, for a read might be what saves it."""
-    yield Create(chat := s.new_name())
-    yield from (s.op(writer, chat) for _ in range(4))
+    chats = {s.new_name(): writer for writer in writers(s.target)}
+    for chat, writer in chats.items():
+        yield Create(chat)
+        yield from (s.op(writer, chat) for _ in range(4))
     yield Reopen(look=True)
-    yield s.op(writer, chat)
+    yield from (s.op(writer, chat) for chat, writer in chats.items())
 
 
 def a_dead_handle_is_used(writer: str, s: Aimed) -> Ops:
     yield Create(chat := s.new_name())
-    yield from (s.op(writer, chat), Delete(chat), _and_read(s.op(writer, chat)))
+    yield from (s.op(writer, chat), Delete(chat), and_read(s.op(writer, chat)))
 
 
 def each_in_turn(feature: str, s: Aimed) -> Ops:
     """A feature's operations forwards and then backwards, so that each meets what the others have
     left. Then the chat outlives a restart, dies, and has its id taken."""
     names = [each.name for each in s.target.offered if each.feature == feature]
-    is_a_writer = not set(names).isdisjoint(_writers(s.target))
+    is_a_writer = not set(names).isdisjoint(writers(s.target))
     yield Create(chat := s.new_name())
     for order in (names, names[::-1]):
         yield from () if is_a_writer else [_write(s, chat)]
-        yield from (_and_read(s.op(name, chat)) for name in order)
+        yield from (and_read(s.op(name, chat)) for name in order)
     yield from (Reopen(look=True), Delete(chat, look=True))
     yield from _with_a_purge(finishing_deletes(s.state.policy))
     yield from (Create(s.new_name(), look=True), Recreate(s.new_name(), chat, look=True))
@@ -161,14 +154,14 @@ def again_with_other_values(feature: str, s: Aimed) -> Ops:
     for _ in range(DRAWS):
         if not s.living():
             yield from _a_chat_with_a_message(s, s.new_name())
-        yield from (_and_read(s.op(name, s.living_chat())) for name in names)
+        yield from (and_read(s.op(name, s.living_chat())) for name in names)
 
 
 def each_in_a_new_chat(s: Aimed) -> Ops:
     """These may end a chat, or every chat."""
     for name in [each.name for each in s.target.offered if each.feature == "lifecycle"]:
         yield from _a_chat_with_a_message(s, chat := s.new_name())
-        yield _and_read(s.op(name, chat))
+        yield and_read(s.op(name, chat))
         yield from map(Delete, s.living()[1:])
 
 
@@ -194,7 +187,7 @@ def neighbours_are_deleted(s: Aimed) -> Ops:
 def two_owners_write(s: Aimed) -> Ops:
     for owner in ("alice", "bruno"):
         yield from _a_chat_with_a_message(s, chat := s.new_name(), owner)
-        yield from (_and_read(s.op(name, chat)) for name in s.operations(gives_something))
+        yield from (and_read(s.op(name, chat)) for name in s.operations(gives_something))
     yield DeleteOwner("alice", look=True)
     yield from finishing_deletes(s.state.policy)
 
@@ -211,12 +204,12 @@ def the_old_build_hands_over(s: Aimed) -> Ops:
     yield from (Upgrade(), _write(s, chat))
 
 
-def a_write_is_struck(striker: Striker, s: Aimed) -> Ops:
+def a_write_is_struck(fault: Fault, s: Aimed) -> Ops:
     yield from _a_chat_with_a_message(s, chat := s.new_name())
     write = _write(s, chat)
-    yield striker(evolve(write, padding=PAGE) if isinstance(write, Append) else write, 0)
+    yield striking(fault, evolve(write, padding=PAGE) if isinstance(write, Append) else write)
     # The next write may land behind what the fault left, where only the next open meets it.
-    yield from (_and_read(_write(s, chat)), Reopen())
+    yield from (and_read(_write(s, chat)), Reopen())
 
 
 def each_other_write_fails(s: Aimed) -> Ops:
@@ -226,8 +219,8 @@ def each_other_write_fails(s: Aimed) -> Ops:
         yield from (IoError(s.op(name, chat), "full-disk", look=True), Reopen(look=True))
 
 
-def a_delete_is_struck(striker: Striker, s: Aimed) -> Ops:
+def a_delete_is_struck(fault: Fault, s: Aimed) -> Ops:
     yield Create(chat := s.new_name())
-    yield striker(_write(s, chat), AFTERWARDS)
-    yield striker(Delete(chat), 0)
+    yield striking(fault, _write(s, chat), AFTERWARDS)
+    yield striking(fault, Delete(chat))
     yield from finishing_deletes(s.state.policy)

@@ -19,7 +19,7 @@ from .text import failure
 
 class Asserting:
     def __init__(self, target: Target) -> None:
-        self.target, self.examples = target, 0
+        self.target = target
 
     @cached_property
     def supervisor(self) -> Supervisor:
@@ -28,7 +28,6 @@ class Asserting:
         return supervisor
 
     def begin(self, options: RunOptions) -> Run:
-        self.examples += 1
         return Run(self.supervisor, options)
 
     def may_try(self, op: Op) -> bool:

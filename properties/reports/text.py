@@ -224,12 +224,17 @@ def faults(result: Result) -> str | None:
     return f"Faults: {listed}." if kinds and result.tally.opening else None
 
 
+def cases(result: Result) -> str | None:
+    groups = ", ".join(f"{name} {n:,} of {of:,}" for name, (n, of) in result.cases.items())
+    return f"Cases by rule that were played: {groups}." if result.tally.cases else None
+
+
 def _extent(result: Result) -> Iterator[str | None]:
     """How far the search went."""
     yield from unchecked(result)
     yield faults(result)
     yield not_applicable(result)
-    yield result.covered
+    yield result.covered or cases(result)
     if result.depth is None:
         reached = sum(map(bool, result.situations.values()))
         yield f"{reached} of {len(result.situations)} situations were reached."
@@ -254,8 +259,9 @@ def _known_and_fixed(result: Result) -> Iterator[str]:
 
 def _last_line(result: Result) -> str:
     tally = result.tally
+    examples = "example" if tally.examples == 1 else "examples"
     line = (
-        f"{printable(result.target.name)}: {verdict(result)} in {tally.examples:,} examples,"
+        f"{printable(result.target.name)}: {verdict(result)} in {tally.examples:,} {examples},"
         f" {tally.steps:,} operations and {result.seconds:.1f} s"
     )
     if result.seed is not None:
@@ -274,6 +280,12 @@ def verdict(result: Result) -> str:
 def in_one_line(found: Counterexample) -> str:
     message = found.violation.message
     return f"{message} (it does not always reproduce)" if found.is_flaky else message
+
+
+def as_it_is_found(found: Counterexample) -> str:
+    violation, seed = found.violation, f" ({found.path})" if found.path else ""
+    calls = "; ".join(op.name for op in violation.trace[:MAX_STEPS_IN_A_LINE])
+    return printable(f"found: {violation.invariant}: {violation.signature.text}: {calls}{seed}")
 
 
 def for_pytest(result: Result) -> str:

@@ -233,7 +233,7 @@ def shrink(s: Shrinker) -> Violation:
     """Go round again for as long as a round has left out an operation, or changed its kind."""
     s.run(CUTS)
     while True:
-        kinds = [part.name for op in s.trace for part in parts(op)]
+        kinds = edits.kinds_in(s.trace)
         s.run((*SIMPLIFICATIONS, remove_runs))
-        if kinds == [part.name for op in s.trace for part in parts(op)]:
+        if kinds == edits.kinds_in(s.trace):
             return s.best

@@ -27,6 +27,8 @@ class Tally:
     blind_spots: Counter[tuple[str, str]] = field(factory=Counter)  # By invariant and reason.
     controls: Counter[tuple[str, str]] = field(factory=Counter)  # By invariant and kind of fault.
     opening: Counter[str] = field(factory=Counter)  # The opening pass's histories, by title.
+    cases: Counter[tuple[str, str]] = field(factory=Counter)  # Those played, by group and title.
+    unplayable: Counter[tuple[str, str]] = field(factory=Counter)  # Those the model ruled out.
 
     @property
     def steps(self) -> int:
@@ -35,6 +37,10 @@ class Tally:
     def add(self, other: "Tally") -> None:
         for each in attrs.fields(Tally):
             setattr(self, each.name, getattr(self, each.name) + getattr(other, each.name))
+
+    def count_examples(self, source: str, number: int) -> None:
+        self.examples += number
+        self.sources[source] += number
 
     def count(self, run: Run) -> None:
         """Take in a history that has been played."""

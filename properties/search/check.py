@@ -3,24 +3,29 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, cycle
+from itertools import chain, islice
+
+from attrs import evolve
 
 from ..errors import CannotRun
 from ..history import seeds
 from ..machines.generation import warm_up
 from ..machines.opening import opening_pass
-from ..machines.sources import FOCUSED, ROUND, SOURCES, feasible
+from ..machines.schedule import FOCUSED, ROUND, Plan, Schedule
 from ..targets.target import Target
-from .batch import Batch, run_batch, run_histories
+from .playing import play_given, play_plan
 from .results import Result
 from .search import Options, Search
 from .workers import Job
 
-BATCH = 5  # Examples. Hypothesis begins to mutate, and so to repeat, its examples after ten.
 MACHINES = ("everything", "plain", "scenarios", *FOCUSED, "processes")
 LONG = 4  # How many times as long as a check's the longer histories of a fuzz run are.
+# A check that is given neither examples nor a time has these limits.
+EXAMPLES = 200
+WORK = 60.0  # Seconds after the opening pass, which its workers share.
+SECONDS = 300.0  # In all.
 
 
 def new_seed() -> int:
@@ -37,62 +42,55 @@ def check(
     """With a time and no number of examples, it goes on until the time is up."""
     if machine and machine not in MACHINES:
         raise CannotRun(f"no machine is called {machine!r}; there are {', '.join(MACHINES)}")
-    search = Search(target, new_seed() if seed is None else seed, options)
+    work = float("inf")
     if examples is None and options.seconds is None:
-        examples = target.examples
-    sources = ROUND if machine in (None, "everything") else (str(machine),)
-    return after_the_opening_pass(search, batches(search, sources, examples))
+        examples, work = EXAMPLES, WORK / max(options.workers, 1)
+        options = evolve(options, seconds=SECONDS)
+    seed = new_seed() if seed is None else seed
+    search, schedule = Search(target, seed, options), Schedule(target, seed)
+    is_whole = machine in (None, "everything")
+    plans = schedule.everything() if is_whole else schedule.drawn([str(machine)])
+    return _after_the_opening_pass(search, schedule, islice(plans, examples), work)
 
 
 def fuzz(target: Target, seed: int, options: Options) -> Result:
     """Longer histories, real kills and many processes, until the time is up."""
-    search = Search(target, seed, options)
-    drawn = batches(search, (*ROUND, "processes"), None, LONG)
-    result = after_the_opening_pass(search, drawn, first=_earlier_failures(search))
+    search, schedule = Search(target, seed, options), Schedule(target, seed)
+    plans = schedule.everything((*ROUND, "processes"), LONG)
+    result = _after_the_opening_pass(search, schedule, plans, first=_earlier_failures(search))
     result.note_if_vacuous()
     return result
 
 
-def after_the_opening_pass(
-    search: Search, jobs: Iterable[Job], first: Iterable[Job] = ()
+def _after_the_opening_pass(
+    search: Search,
+    schedule: Schedule,
+    plans: Iterable[Plan],
+    work: float = float("inf"),
+    first: Iterable[Job] = (),
 ) -> Result:
-    """A run that had no time for all of that pass has not earned a green."""
-    histories, turns = opening_pass(search.target), Counter[str]()
+    """The plans have `work` seconds. A run that had no time for that pass has earned no green."""
+    opening = opening_pass(search.target)
 
-    def opening() -> Iterator[Job]:
+    def jobs() -> Iterator[Job]:
         warm_up()
-        for history in histories:
-            seed = f"{search.result.seed} {history.title}"
-            batch = Batch(SOURCES[history.source], seed, 1, turns[history.source])
-            turns[history.source] += 1
-            yield Job(run_batch, (search.terms, batch))
+        for each in opening:
+            plan = Plan("opening", f"{schedule.seed} {each.title}", (each,))
+            yield Job(play_plan, (search.terms, plan))
+        search.end_of_play = min(search.end_of_play, time.monotonic() + work)
+        yield from (Job(play_plan, (search.terms, plan)) for plan in plans)
 
-    result = search.run(chain(first, opening(), jobs))
-    unplayed = [each.title for each in histories if not result.tally.opening[each.title]]
-    if unplayed and not result.new and time.monotonic() > search.deadline:
+    search.result.planned = Counter(case.group for case in schedule.cases)
+    result = search.run(chain(first, jobs()))
+    unplayed = [each.title for each in opening if not result.tally.opening[each.title]]
+    if unplayed and not result.new and time.monotonic() > search.end_of_play:
         untested = [name for name, status in result.invariants.items() if status == "unexercised"]
         result.problems.append(
-            "the time ended before the opening pass did, so give it more."
+            "the time ended before the opening pass did, so give it more with --time."
             + (f" Not checked: {', '.join(untested)}." if untested else "")
             + f" Not played: {', '.join(unplayed)}"
         )
     return result
-
-
-def batches(
-    search: Search, sources: Sequence[str], examples: int | None, length: int = 1
-) -> Iterator[Job]:
-    turns = Counter[str]()
-    for number, wanted in enumerate(cycle(sources)):
-        size = BATCH if examples is None else min(BATCH, examples - number * BATCH)
-        if size <= 0:
-            return
-        source = feasible(SOURCES[wanted], search.target, number)
-        seed = f"{search.result.seed} {number}"
-        # Half of a long search is as short as a check, for some bugs need a fresh store.
-        batch = Batch(source, seed, size, turns[source.name], length if number % 2 else 1)
-        turns[source.name] += size
-        yield Job(run_batch, (search.terms, batch))
 
 
 def _earlier_failures(search: Search) -> Iterator[Job]:
@@ -103,4 +101,4 @@ def _earlier_failures(search: Search) -> Iterator[Job]:
             seed = seeds.load(path, target.kinds, target.invariants)
             if seed.target == target.name:
                 histories.append((seed.operations, seed.config))
-    yield Job(run_histories, (search.terms, "earlier failures", histories))
+    yield Job(play_given, (search.terms, "earlier failures", histories))

@@ -7,7 +7,7 @@ from itertools import islice
 from ..errors import CannotRun
 from ..machines.exhaustive import Enumeration
 from ..targets.target import Target
-from .batch import run_histories
+from .playing import play_given
 from .results import Result
 from .search import Options, Search
 from .workers import Job
@@ -29,7 +29,7 @@ def exhaust(target: Target, depth: int, options: Options, only: Collection[str] 
             histories = ((trace, None) for trace in enumeration.histories(length))
             while chunk := list(islice(histories, CHUNK)):
                 wanted[length] += len(chunk)
-                yield Job(run_histories, (search.terms, f"length {length}", chunk))
+                yield Job(play_given, (search.terms, f"length {length}", chunk))
             enumerated.add(length)
 
     result = search.run(jobs())

@@ -17,10 +17,9 @@ from pathlib import Path
 from attrs import frozen
 
 from sessionspec.model.faults import Fault
-from sessionspec.model.operations import parts
 
 from ..errors import CannotRun
-from ..history.edits import Trace, unwrapped
+from ..history.edits import Trace, has_in_order, kinds_in, unwrapped
 from ..history.notation import to_json
 from ..history.violation import Violation
 from ..run.replay import replay
@@ -42,9 +41,8 @@ class Known:
 
     def may_excuse(self, found: Violation) -> bool:
         """It has the seed's signature, and the seed's kinds of operation in their order."""
-        theirs = iter(_kinds(found.trace))
-        are_in_order = all(kind in theirs for kind in _kinds(_before_a_last_fault(self.violation)))
-        return self.has_signature_of(found) and are_in_order
+        kinds = kinds_in(_before_a_last_fault(self.violation))
+        return self.has_signature_of(found) and has_in_order(found.trace, kinds)
 
     def excuses(self, shrunk: Violation) -> bool:
         """A seed that was widened by hand is taken at its word."""
@@ -55,12 +53,8 @@ class Known:
         ours, theirs = self.violation.trace, shrunk.trace
         has_its_config = self.config in (None, shrunk.config)
         sets_its_fields = _fields_set(ours) <= _fields_set(theirs)
-        ends_in_one_of_its_kinds = theirs[-1].name in _kinds(ours)
+        ends_in_one_of_its_kinds = theirs[-1].name in kinds_in(ours)
         return has_its_config and sets_its_fields and ends_in_one_of_its_kinds
-
-
-def _kinds(trace: Trace) -> list[str]:
-    return [part.name for op in trace for part in parts(op)]
 
 
 def _before_a_last_fault(violation: Violation) -> Trace:

@@ -8,11 +8,10 @@ from ..builtin.mutants import Mutant
 from ..builtin.target import builtin_target
 from ..history.notation import to_json
 from ..history.violation import Violation
-from ..machines.sources import ROUND
-from .check import after_the_opening_pass, batches
+from .check import EXAMPLES, check
 from .findings import Counterexample
 from .results import Result
-from .search import Options, Search
+from .search import Options
 
 
 @define
@@ -45,10 +44,10 @@ def catch(mutant: Mutant, seed: int, examples: int | None = None) -> Catch:
         return [each for each in result.new if each.violation.invariant == mutant.breaks]
 
     target = builtin_target(f"mutant:{mutant.name}", mutant.store)
-    search = Search(target, seed, Options(is_enough=lambda result: bool(named(result))))
-    result = after_the_opening_pass(search, batches(search, ROUND, examples or target.examples))
+    options = Options(is_enough=lambda result: bool(named(result)))
+    result = check(target, seed, examples or EXAMPLES, options)
     if not (found := named(result) or result.new):
         return Catch(mutant)
     best = min(found, key=lambda each: len(each.violation.trace))
-    steps, seconds = search.first_failure or (None, None)
+    steps, seconds = result.first_failure or (None, None)
     return Catch(mutant, best.violation, steps, seconds, result.new[0].replays_to_shrink)

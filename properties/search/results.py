@@ -1,5 +1,6 @@
 """What a run found, in the form that every report reads."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ class Result:
     problems: list[str] = field(factory=list)  # Why the run cannot be trusted as complete.
     warnings: list[str] = field(factory=list)  # What the user should know, though it fails nothing.
     coverage: dict[str, tuple[int, int]] = field(factory=dict)  # Branches taken, and in all.
+    planned: Counter[str] = field(factory=Counter)  # How many cases each group has.
+    first_failure: tuple[int, float] | None = None  # The operations, and seconds, up to it.
     # Of an exhaustive search: the length up to which it has tried every history, and over what.
     depth: int | None = None
     covered: str = ""
@@ -93,6 +96,14 @@ class Result:
         """How often each situation that the target allows was reached."""
         return {each.name: self.tally.situations[each.name] for each in self.target.situations}
 
+    @property
+    def cases(self) -> dict[str, tuple[int, int]]:
+        """For each group of the cases by rule, how many were played, and how many there are."""
+        played, ruled_out = (+self.tally.cases).keys(), (+self.tally.unplayable).keys()
+        done = Counter(group for group, _ in played)
+        possible = self.planned - Counter(group for group, _ in ruled_out - played)
+        return {group: (done[group], count) for group, count in possible.items()}
+
     def note_if_vacuous(self) -> None:
         missed = [name for name, count in self.situations.items() if not count]
         if missed and self.tally.steps >= LONG_RUN and not self.counterexamples:
@@ -116,6 +127,7 @@ class Result:
             "unchecked": self.unchecked,
             "faults": self.faults,
             "opening": sorted(self.tally.opening),
+            "cases": {name: {"played": n, "of": of} for name, (n, of) in self.cases.items()},
             "waived": self.waived,
             "situations": self.situations,
             "undecided": self.tally.undecided,

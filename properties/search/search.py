@@ -4,6 +4,7 @@ Failures are taken up one at a time, in the order of their jobs. So the result d
 how many workers there are, or on which of them finishes first.
 """
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -15,23 +16,24 @@ from attrs import frozen
 from .. import scratch
 from ..errors import CannotRun
 from ..history import seeds
+from ..history.edits import Trace
 from ..history.signature import Signature
 from ..history.violation import Violation
 from ..run.faults import lacks_seccomp_for
 from ..targets.supervisor import Supervisor
 from ..targets.target import Target
 from . import branches
-from .batch import Report, Terms
 from .findings import Counterexample
 from .known import Known, load_known
 from .loading import load_seed
+from .playing import Report
 from .results import Result
 from .saving import SeedFolder
-from .triage import MAX_SIGNATURES, as_known, shrink
+from .triage import MAX_SIGNATURES, Shrunk, Terms, as_known, shrink
 from .workers import Job, Trouble, Workers
 
 MAX_DEATHS = 10  # Of workers.
-GRACE = 30.0  # Seconds past the deadline in which failures are still shrunk.
+UNEXAMINED = "the search stopped before it had examined a history that may break it"
 
 Progress = Callable[[Result], None]
 
@@ -40,6 +42,7 @@ Progress = Callable[[Result], None]
 class Options:
     workers: int = 0  # With none, all is done in this process.
     seconds: float | None = None
+    started: float | None = None  # When those began to count, if that was before the search.
     save: Path | None = None
     known: tuple[Path, ...] = ()
     with_coverage: bool = False
@@ -51,9 +54,10 @@ class Search:
     def __init__(self, target: Target, seed: int | None, options: Options) -> None:
         self.target, self.options = target, options
         self.result = Result(target, seed, warnings=[*target.warnings])
-        self.started = time.monotonic()
-        self.deadline = self.started + (options.seconds or float("inf"))
-        self.first_failure: tuple[int, float] | None = None  # Operations, and seconds, before it.
+        self.started, seconds = options.started or time.monotonic(), options.seconds or math.inf
+        # The last of the time is for shrinking, and the very last for stopping and reporting.
+        self.end_of_play = self.started + seconds - min(0.1 * seconds, 30)
+        self.deadline = self.started + seconds - min(0.03 * seconds, 5)
         self._known: list[Known] = []
         self._folder = SeedFolder(target, options.save, self.result.problems)
         self._reports: dict[int, Report] = {}  # Those that have come before their turn.
@@ -61,13 +65,14 @@ class Search:
         self._turn = 0
         self._failures: deque[Violation] = deque()
         self._shrinking: Violation | None = None
+        self._met: set[tuple[Signature, Trace]] = set()  # The failures that shrinking has led to.
         self._warnings: dict[str, str] = {}
         self._deaths = 0
         self._trouble: str | None = None
 
     @property
     def terms(self) -> Terms:
-        return Terms(self.deadline, tuple(self._known))
+        return Terms(self.end_of_play, self.deadline, self._known, self._reported)
 
     def run(self, jobs: Iterable[Job]) -> Result:
         """Each job gives a `Report`."""
@@ -116,13 +121,13 @@ class Search:
 
     @property
     def _must_stop(self) -> bool:
-        is_overdue = time.monotonic() > self.deadline + GRACE
+        is_overdue = time.monotonic() > self.deadline
         is_stopped = bool(self._trouble) or scratch.interrupted.is_set()
         return is_stopped or is_overdue or self.options.is_enough(self.result)
 
     @property
-    def _reported(self) -> set[Signature]:
-        return {each.violation.signature for each in self.result.new}
+    def _reported(self) -> frozenset[Signature]:
+        return frozenset(each.violation.signature for each in self.result.new)
 
     def _next_job(self, jobs: Iterator[tuple[int, Job]]) -> Job | None:
         if self._must_stop:
@@ -130,8 +135,8 @@ class Search:
         while self._failures and not self._shrinking:
             if (found := self._failures.popleft()).signature not in self._reported:
                 self._shrinking = found
-                return Job(shrink, (found, self._known, self._reported))
-        if time.monotonic() > self.deadline or (numbered := next(jobs, None)) is None:
+                return Job(shrink, (self.terms, found))
+        if time.monotonic() > self.end_of_play or (numbered := next(jobs, None)) is None:
             return None
         number, job = numbered
         self._started_jobs[job] = number
@@ -157,10 +162,9 @@ class Search:
             self._turn += 1
 
     def _take_report(self, report: Report) -> None:
-        if report.steps_to_failure is not None and self.first_failure is None:
-            steps = self.result.tally.steps + report.steps_to_failure
-            self.first_failure = steps, time.monotonic() - self.started
         self.result.tally.add(report.tally)
+        if report.failures and self.result.first_failure is None:
+            self.result.first_failure = self.result.tally.steps, time.monotonic() - self.started
         self._warnings = report.warnings | self._warnings
         for each in sorted(report.failures, key=lambda each: len(each.violation.trace)):
             if each.known:
@@ -171,11 +175,16 @@ class Search:
     def _take_shrunk(self, outcome: object) -> None:
         found, self._shrinking = self._shrinking, None
         assert found
-        if not isinstance(outcome, list):  # Its worker died.
-            outcome = [Counterexample(found)]
-        self.result.tally.undecided += not outcome
-        for each in outcome:
-            self._add(each)
+        if not isinstance(outcome, Shrunk):  # Its worker died.
+            outcome = Shrunk(Counterexample(found))
+        if outcome.counterexample:
+            self._add(outcome.counterexample)
+        else:
+            self.result.tally.undecided += 1
+        # Two failures that are not reported could each lead back to the other for ever.
+        others = [each for each in outcome.others if (each.signature, each.trace) not in self._met]
+        self._met.update((each.signature, each.trace) for each in others)
+        self._failures.extendleft(reversed(others))
 
     def _add(self, new: Counterexample) -> None:
         """Of each signature, one that is new and one that is known are kept."""
@@ -189,7 +198,10 @@ class Search:
     def _conclude(self) -> Result:
         result = self.result
         for found in sorted(self._failures, key=lambda each: len(each.trace)):
-            self._add(Counterexample(found))  # There was no time to shrink it.
+            if self.options.is_enough(result):
+                result.tally.blind_spots[found.invariant, UNEXAMINED] += 1
+            else:
+                self._add(Counterexample(found))  # There was no time to shrink it.
         self._folder.remove_unshrunk()
         if self._trouble and not result.new:
             raise CannotRun(self._trouble)

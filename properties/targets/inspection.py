@@ -309,7 +309,7 @@ def _probe(target: Target, supervisor: Supervisor, host: Host, folder: Path) -> 
             "moderate": target.seconds_per_append < SLOWEST_MODERATE,
         }
         target = target.having(*(word for word, is_so in holds.items() if is_so))
-    return evolve(target, examples=2 * target.examples) if target.can("fast") else target
+    return target
 
 
 def _seconds_per_message(ask: Callable[[Call], object]) -> float:

@@ -99,7 +99,6 @@ class Target:
     lists_refusals: bool = False
     # The policy under each of its configs, if it has several. The first is `policy`.
     policies: Mapping[str, Policy] = field(factory=dict)
-    examples: int = 200  # How many histories a check tries, unless it is told.
     seconds_per_append: float = 0.0
     seconds_to_open: float = 0.0
     # Whether its hosts get a scripted LLM. Until it is inspected, whether it might have `send`.

@@ -3,6 +3,7 @@
 import json
 import sys
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -17,13 +18,14 @@ from sessionspec.properties import verify
 from sessionspec.properties.errors import CannotRun
 from sessionspec.properties.extend import Feature, OnChat, Outcome, Slot
 from sessionspec.properties.history.seeds import Seed
-from sessionspec.properties.machines.sources import SOURCES
+from sessionspec.properties.machines.schedule import Schedule
 from sessionspec.properties.run.replay import replay
 from sessionspec.properties.run.runner import Run
 from sessionspec.properties.run.tally import Tally
-from sessionspec.properties.search.batch import Batch, Terms, run_batch
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.playing import play_plan
+from sessionspec.properties.search.triage import Terms
 from sessionspec.properties.targets.supervisor import Supervisor
 from tests.toys import ROOT, InMemory, play, variant
 
@@ -141,8 +143,11 @@ def test_the_search_puts_its_operations_in_races_and_under_faults(source, monkey
 
     monkeypatch.setattr(Run, "apply", watch)
     with Supervisor(load_target(approvals.Sound)) as supervisor:
-        report = run_batch(supervisor, Terms(float("inf"), ()), Batch(SOURCES[source], "0", SMALL))
-    assert report.failures == []
+        plans = (
+            each for each in Schedule(supervisor.target, 0).everything() if each.source == source
+        )
+        reports = [play_plan(supervisor, Terms(), each) for each in islice(plans, SMALL)]
+    assert [each for report in reports for each in report.failures] == []
     assert wrapped & {"ask", "answer"}
 
 

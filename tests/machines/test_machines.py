@@ -6,11 +6,11 @@ import hypothesis
 import pytest
 
 from sessionspec.properties import state_machine, verify
-from sessionspec.properties.machines.sources import ROUND
-from sessionspec.properties.search.batch import Recorder
+from sessionspec.properties.machines.schedule import ROUND
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.exhaust import exhaust
 from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.playing import Player
 from sessionspec.properties.search.search import Options
 from tests.toys import InMemory
 
@@ -28,7 +28,7 @@ def test_the_plain_machine_has_a_rule_for_each_operation_under_its_name():
     } == set()
 
 
-def test_the_plain_machine_has_a_third_of_a_check():
+def test_the_plain_machine_has_a_third_of_the_random_histories():
     assert ROUND.count("plain") >= len(ROUND) / 3
 
 
@@ -67,13 +67,13 @@ def test_a_focused_machine_has_teeth_and_saves_a_seed(
 @pytest.mark.parametrize(("machine", "share"), [("scenarios", 0.01), ("plain", 0.15)])
 def test_few_histories_repeat_another(monkeypatch, machine, share):
     """Hypothesis turns rules off at random, and now and then leaves none that draws a value."""
-    histories, take = Counter(), Recorder.take
+    histories, take = Counter(), Player.take
 
-    def count_and_take(recorder, run, source=None):
+    def count_and_take(player, run):
         histories[run.trace] += 1
-        take(recorder, run, source)
+        take(player, run)
 
-    monkeypatch.setattr(Recorder, "take", count_and_take)
+    monkeypatch.setattr(Player, "take", count_and_take)
     assert check(load_target(InMemory), seed=0, examples=70, machine=machine).findings == []
     assert histories.total() - len(histories) < histories.total() * share
 

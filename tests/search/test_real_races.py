@@ -3,6 +3,7 @@
 import threading
 from contextlib import nullcontext
 from functools import partial
+from itertools import islice
 
 import pytest
 
@@ -14,16 +15,17 @@ from sessionspec.model.races import Race, serial_outcomes
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
 from sessionspec.properties.history.seeds import Seed
-from sessionspec.properties.machines.sources import SOURCES
+from sessionspec.properties.machines.schedule import Schedule
 from sessionspec.properties.reports.text import summary
 from sessionspec.properties.run import races
 from sessionspec.properties.run.options import RunOptions
 from sessionspec.properties.run.replay import replay
 from sessionspec.properties.run.runner import Run
 from sessionspec.properties.run.tally import Tally
-from sessionspec.properties.search.batch import Batch, Terms, run_batch
 from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.playing import play_plan
 from sessionspec.properties.search.results import Result
+from sessionspec.properties.search.triage import Terms
 from sessionspec.properties.targets.supervisor import Supervisor
 from tests.toys import Async, play, search
 
@@ -109,8 +111,8 @@ def test_processes_race_under_a_temporary_folder_with_a_long_name(sessionspec, t
 
 def test_many_processes_catch_writers_that_begin_with_a_read_lock():
     with Supervisor(load_target("mutant:deferred-transactions")) as supervisor:
-        batches = (Batch(SOURCES["processes"], str(seed), 1, seed) for seed in range(20))
-        reports = (run_batch(supervisor, Terms(float("inf"), ()), each) for each in batches)
+        plans = islice(Schedule(supervisor.target, 0).drawn(["processes"]), 20)
+        reports = (play_plan(supervisor, Terms(), each) for each in plans)
         failures = next(filter(None, (report.failures for report in reports)))
     assert failures[0].violation.invariant == "linearizable"
 

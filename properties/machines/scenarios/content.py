@@ -1,4 +1,4 @@
-"""What chats hold: each operation, some over and over, compaction, search and erasure."""
+"""What chats hold: one feature over and over, fields, compaction, search and erasure."""
 
 from attrs import evolve
 from hypothesis import strategies as st
@@ -7,27 +7,16 @@ from sessionspec.model.features.compaction import Snapshot
 from sessionspec.model.features.fields import FIELD_VALUES, SetField
 from sessionspec.model.features.search import QUERIES, Search
 from sessionspec.model.lifecycle import Delete, Purge, Reopen
-from sessionspec.model.policy import ROLES
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append, Rewind
 
 from ...features import strategies
 from ...features.fields import any_json, small_dicts
 from ...features.fields import texts as json_strings
-from ..aimed import Aimed, Ops, Scenario, scenario, uses_a_handle
+from ..aimed import Aimed, Ops, Scenario, scenario
 from .steps import kill, maybe_reopen, some_chat, started
 
 SCENARIOS: list[Scenario] = []
-
-
-@scenario(SCENARIOS, "scenarios", weight=2)
-def every_operation(s: Aimed) -> Ops:
-    """In any order, and then again on what that left."""
-    yield from some_chat(s)
-    names = s.operations(uses_a_handle)
-    for name in (*s.some_of(names), *s.shuffled(names)):
-        op = s.op(name, s.any_chat())
-        yield evolve(op, look=True) if name in ("fork", "import_chat", "clear_chat") else op
 
 
 @scenario(SCENARIOS, "scenarios", weight=3)
@@ -53,18 +42,6 @@ def one_feature_over_and_over(s: Aimed) -> Ops:
             yield evolve(op, look=not left or s.chance(0.2))
         if s.chance(0.3):  # So is all of it over again.
             yield from (evolve(op, look=op is done[-1]) for op in done)
-
-
-@scenario(SCENARIOS, "scenarios")
-def odd_values_come_back(s: Aimed) -> Ops:
-    """Many of them at little cost, whatever else the history has left out."""
-    yield from some_chat(s)
-    chat, has_data = s.living_chat(), s.can("message_data")
-    for _ in range(6):
-        data = s.value(strategies.maybe_data) if has_data else None
-        role = s.pick(["user", *(each for each in ROLES if each in s.state.policy.roles)])
-        yield Append(chat, (Message(s.value(strategies.odd_texts()), role, data),))
-    yield from maybe_reopen(s, 0.3)
 
 
 @scenario(SCENARIOS, "scenarios", "set_field")

@@ -1,53 +1,54 @@
 """Crashes, disk errors, cancellation and broken connections."""
 
-from collections.abc import Callable
-
 from attrs import evolve
 
-from sessionspec.model.faults import AFTERWARDS, Cancel, Crash, Disconnect, IoError
+from sessionspec.model.faults import AFTERWARDS, Cancel, Crash, Disconnect, Fault, IoError
 from sessionspec.model.features.compaction import Rewrite, Snapshot
-from sessionspec.model.features.fields import SetField
-from sessionspec.model.lifecycle import Create, Delete, Purge, Reopen
+from sessionspec.model.lifecycle import Delete, Purge, Reopen
 from sessionspec.model.operations import Op
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
 
 from ...features import strategies
-from ..aimed import Aimed, Ops, Scenario, gives_something, scenario, uses_a_handle
-from .steps import bring_back, fill, kill, started
+from ...targets.target import Target
+from ..aimed import Aimed, Ops, Scenario, scenario, uses_a_handle
+from .steps import bring_back, fill, kill
 
 SCENARIOS: list[Scenario] = []
 
-Striker = Callable[[Op, int], Op]
-# Every kind of fault, with the capability that it needs.
-FAULTS: tuple[tuple[str, Striker], ...] = (
-    ("cancel", Cancel),
-    ("disconnect", Disconnect),
-    ("crash", lambda op, at: Crash(op, "kill", at)),
-    ("disk-errors", lambda op, at: IoError(op, "full-disk", at)),
-    ("power-loss", lambda op, at: Crash(op, "power-loss", at)),
-    ("disk-errors", lambda op, at: IoError(op, "failed-sync", at)),
-    ("disk-errors", lambda op, at: IoError(op, "failed-write", at)),
+# Every kind of fault, with the capability that it needs. What each strikes is put in later.
+FAULTS: tuple[tuple[str, Fault], ...] = (
+    ("cancel", Cancel(Reopen())),
+    ("disconnect", Disconnect(Reopen())),
+    ("crash", Crash(Reopen(), "kill", 0)),
+    ("disk-errors", IoError(Reopen(), "full-disk")),
+    ("power-loss", Crash(Reopen(), "power-loss", 0)),
+    ("disk-errors", IoError(Reopen(), "failed-sync")),
+    ("disk-errors", IoError(Reopen(), "failed-write")),
 )
 POINTS_PER_COMMIT = 16  # Roughly, in SQLite.
 
 
-def strikers_of(s: Aimed) -> list[Striker]:
-    return [striker for need, striker in FAULTS if s.can(need)]
+def faults_for(target: Target) -> list[Fault]:
+    return [fault for need, fault in FAULTS if target.can(need, "faults")]
+
+
+def kind_of(fault: Fault) -> str:
+    return fault.kind if isinstance(fault, Crash | IoError) else fault.name
+
+
+def striking(fault: Fault, op: Op, at: int = 0) -> Fault:
+    return evolve(fault, inner=op, at=at)  # type: ignore[call-arg]
 
 
 def strike(s: Aimed, op: Op) -> Op:
     """The operation under any fault, at any point."""
-    if not (strikers := strikers_of(s)):
+    if not (faults := faults_for(s.target)):
         return op
     if s.can("crash") and s.chance(0.15):
         return Crash(op, "power-loss" if s.can("power-loss") else "kill", AFTERWARDS)
-    struck = s.pick(strikers)(
-        op,
-        s.random.randrange(
-            s.pick([4, POINTS_PER_COMMIT, 2 * POINTS_PER_COMMIT, 3 * POINTS_PER_COMMIT])
-        ),
-    )
+    reach = s.pick([4, POINTS_PER_COMMIT, 2 * POINTS_PER_COMMIT, 3 * POINTS_PER_COMMIT])
+    struck = striking(s.pick(faults), op, s.random.randrange(reach))
     if isinstance(struck, Cancel | Disconnect):
         return evolve(struck, at=struck.at % 8)
     if isinstance(struck, Crash | IoError) and s.can("database") and s.chance(0.5):
@@ -72,40 +73,7 @@ def _next_calls(s: Aimed, chat: str) -> Ops:
         yield _plain_append(s, s.living_chat(), via=via)
 
 
-@scenario(SCENARIOS, "fault points", "faults")
-def one_fault_at_every_point(s: Aimed) -> Ops:
-    """A short history, which the search then plays with its fault at each other point too.
-
-    The kinds of fault take turns, and so do the operations, the commonest first.
-    """
-    strikers = strikers_of(s)
-    others = s.operations(lambda each: uses_a_handle(each) or each.kind.may_purge)
-    lap, place = divmod(s.turn, len(strikers))
-    name = ["append", "delete", "rewrite"][lap] if lap < 3 else s.pick([*others, "create"])
-    name = name if s.can(name) else s.pick([*others, "reopen"] if s.can("close") else others)
-    yield (birth := Create(s.new_name()))
-    yield _plain_append(s, birth.chat)
-    if name != "append":
-        yield from fill(s, birth.chat)
-        yield Snapshot(birth.chat)
-    victim = _plain_append(s, birth.chat, 2) if name == "append" else s.op(name, birth.chat)
-    yield strikers[place](victim, 0)
-    yield from _next_calls(s, birth.chat)
-    yield Reopen(look=True)  # What it has shown since the fault may be only in its memory.
-
-
-@scenario(SCENARIOS, "faults", "faults", "database")
-def each_write_meets_a_lock(s: Aimed) -> Ops:
-    """Another program is in the middle of a write. Wait or raise, but lose nothing in silence."""
-    yield from (doomed := s.create(plain=True), birth := s.create(plain=True))
-    chat = started(s, birth)
-    writes = [s.op(name, chat) for name in s.operations(gives_something) if name != "set_field"]
-    writes += [SetField(chat, name, f'"{s.new_word()}"') for name in s.target.field_scopes]
-    for op in (Reopen(), *s.shuffled(writes)[:7], _plain_append(s, chat), Delete(doomed.chat)):
-        yield IoError(op, "brief-lock")
-
-
-@scenario(SCENARIOS, "faults", "faults", weight=5)
+@scenario(SCENARIOS, "faults", "faults", weight=2)
 def a_life_of_faults(s: Aimed) -> Ops:
     """Each may bring to light what the one before left on the disk."""
     if s.chance(0.3):  # The very first open, which makes the schema.

@@ -1,23 +1,21 @@
-"""Ids that come back, that are taken, or that are nearly another's. Owners, clocks and listings."""
+"""Ids that come back or that join alike, listings, and upgrades."""
 
 from attrs import evolve
 
 from sessionspec.model.features.compaction import Rewrite, Snapshot
 from sessionspec.model.features.paging import FirstPage, RemainingPages
-from sessionspec.model.lifecycle import Create, Delete, DeleteOwner, Recreate, SetClock, Upgrade
+from sessionspec.model.lifecycle import Create, Delete, Upgrade
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
 
 from ...features import strategies
 from ..aimed import Aimed, Ops, Scenario, gives_something, scenario, uses_a_handle
-from .faults import strike
-from .races import any_race
-from .steps import bring_back, fill, kill, maybe_reopen, some_chat, started, use_dead_handle
+from .steps import bring_back, fill, kill, maybe_reopen, started, use_dead_handle
 
 SCENARIOS: list[Scenario] = []
 
 
-@scenario(SCENARIOS, "scenarios", weight=7)
+@scenario(SCENARIOS, "scenarios", weight=4)
 def an_id_returns(s: Aimed) -> Ops:
     """A chat gathers things and dies, its handle is used, and its id comes back."""
     yield (birth := s.create())
@@ -68,34 +66,6 @@ def a_successor_looks_alike(s: Aimed) -> Ops:
         yield Rewrite(second, first.chat, s.value(strategies.batches))
 
 
-@scenario(SCENARIOS, "scenarios", "caller")
-def a_living_id_is_asked_for(s: Aimed) -> Ops:
-    yield (birth := s.create(plain=True))
-    yield from fill(s, birth.chat)
-    yield Recreate(s.new_name(), birth.chat, look=True)
-    yield evolve(s.op("append", birth.chat), look=True)
-
-
-@scenario(SCENARIOS, "scenarios", "caller", weight=2)
-def ids_are_nearly_alike(s: Aimed) -> Ops:
-    """An odd id and its near misses each get something of their own, and then one is deleted."""
-    owner, name = s.create(plain=True).owner, s.value(strategies.odd_names)
-    variants = s.shuffled(strategies.variants_of(name))[:6]
-    births = [Create(s.new_name(), id=each, owner=owner) for each in (name, *variants)]
-    yield from _side_by_side(s, births)
-    for birth in s.shuffled(births)[:3]:
-        yield Delete(birth.chat, look=True)
-    yield from (Delete(birth.chat) for birth in births if birth.chat in s.state.chats)
-
-
-@scenario(SCENARIOS, "scenarios", "create_for")
-def owners_are_nearly_alike(s: Aimed) -> Ops:
-    name = s.value(strategies.odd_names)
-    owners = [name, *s.shuffled(strategies.variants_of(name))[:4]]
-    yield from _side_by_side(s, [Create(s.new_name(), owner=owner) for owner in owners])
-    yield from (DeleteOwner(owner, look=True) for owner in s.shuffled(owners)[:3])
-
-
 @scenario(SCENARIOS, "scenarios", "create_for", "caller")
 def an_owner_and_an_id_join_alike(s: Aimed) -> Ops:
     """Two pairs that make one key, for a store that joins an owner to an id."""
@@ -104,52 +74,12 @@ def an_owner_and_an_id_join_alike(s: Aimed) -> Ops:
     pairs = [
         pair for j in joints for pair in ((first + j + middle, last), (first, middle + j + last))
     ]
-    yield from _side_by_side(s, [Create(s.new_name(), id=id, owner=owner) for owner, id in pairs])
-
-
-def _side_by_side(s: Aimed, births: list[Create]) -> Ops:
-    extra = s.pick(s.operations(gives_something))
-    for birth in births:
-        yield birth
+    extra = s.pick([name for name in s.operations(gives_something) if name != "spawn"])
+    for owner, id in pairs:
+        yield (birth := Create(s.new_name(), id=id, owner=owner))
         if birth.chat in s.state.chats:
             yield Append(birth.chat, (Message(s.value(strategies.plain_texts)),))
-            if extra != "spawn":
-                yield evolve(s.op(extra, birth.chat), look=birth is births[-1])
-
-
-@scenario(SCENARIOS, "scenarios", "create_for", weight=3)
-def two_owners_meet(s: Aimed) -> Ops:
-    """Under one id if they can, while the first chat lives or after it has died."""
-    yield (first := Create(s.new_name(), owner="alice"))
-    yield from fill(s, first.chat)
-    if s.chance(0.3):
-        yield from kill(s, first.chat)
-    second = Recreate(s.new_name(), first.chat, "bruno", look=s.chance(0.7))
-    yield second if s.run.allows(second) else Create(second.chat, owner="bruno", look=True)
-    chats = [chat for chat in (first.chat, second.chat) if s.state.knows(chat)] or [""]
-    for name in [
-        *s.some_of(s.operations(gives_something)),
-        *s.some_of(s.operations(uses_a_handle))[:4],
-    ]:
-        yield evolve(s.op(name, s.pick(chats)), look=s.chance(0.3))
-    yield s.pick(
-        [Delete(s.pick(chats), look=True), DeleteOwner(s.pick(["alice", "bruno"]), look=True)]
-    )
-    yield from use_dead_handle(s, s.pick(chats))
-    yield Create(s.new_name(), owner=s.pick(["alice", "bruno"]), look=True)
-
-
-@scenario(SCENARIOS, "scenarios", "set_clock")
-def the_clock_misbehaves(s: Aimed) -> Ops:
-    """It stands still, steps back or jumps, between writes whose order must not depend on it."""
-    yield from some_chat(s)
-    chat = s.living_chat()
-    for _ in range(4):
-        yield s.op("append", chat)
-        yield s.op(s.pick([*s.operations(gives_something), "create"]), chat)
-        yield SetClock(s.state.clock + s.value(strategies.clock_steps), look=s.chance(0.3))
-    yield evolve(s.op(s.pick(["append", *s.operations(uses_a_handle)]), chat), look=True)
-    yield from maybe_reopen(s, 0.5)
+            yield evolve(s.op(extra, birth.chat), look=(owner, id) == pairs[-1])
 
 
 @scenario(SCENARIOS, "scenarios", "page_chats")
@@ -162,27 +92,21 @@ def chats_go_during_a_walk(s: Aimed) -> Ops:
         yield RemainingPages()
 
 
-@scenario(SCENARIOS, "scenarios")
-def the_store_is_shaken(s: Aimed) -> Ops:
-    """Things that happen to the store as a whole, between births."""
-    yield from some_chat(s)
-    yield from fill(s, s.living_chat())
-    for name in s.shuffled(s.operations(lambda each: not each.needs_a_chat))[:4]:
-        yield evolve(s.op(name, s.living_chat()), look=s.chance(0.3))
-        yield s.create()
-
-
-@scenario(SCENARIOS, "upgrades", "from")
-def an_old_build_hands_over(s: Aimed) -> Ops:
-    """It has had chats, used them and deleted some. The new build opens its folder, and goes on."""
+def the_old_build_has_chats(s: Aimed) -> Ops:
+    """It has used them, and deleted some."""
     for _ in range(s.pick([1, 2, 3])):
         yield (birth := s.create())
         yield from fill(s, chat := started(s, birth))
         yield from (s.op(name, chat) for name in s.some_of(s.operations(uses_a_handle))[:3])
         if s.chance(0.3):
             yield from kill(s, chat)
-    ways = [Upgrade(), strike(s, Upgrade()), any_race(s, [Upgrade()], [Upgrade()])]
-    yield s.in_turn([op for op in ways if s.run.allows(op)] or ways)
+
+
+@scenario(SCENARIOS, "upgrades", "from")
+def an_old_build_hands_over(s: Aimed) -> Ops:
+    """The new build opens its folder, and goes on."""
+    yield from the_old_build_has_chats(s)
+    yield Upgrade()
     for chat in s.living()[:3]:
         yield from fill(s, chat)
     yield from (op for dead in list(s.state.dead)[-1:] for op in bring_back(s, dead))

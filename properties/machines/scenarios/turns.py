@@ -1,4 +1,4 @@
-"""Whole turns: conversations, turns that are cut short, and turns that are held."""
+"""Whole turns: long conversations, ones that end or branch, and ones among faults."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,15 +7,15 @@ from attrs import evolve
 
 from sessionspec.model.features.held_turns import Hold, Interrupt, Place
 from sessionspec.model.features.turns import Send
-from sessionspec.model.lifecycle import Create, Delete, Fork, Recreate, Reopen, Reset
+from sessionspec.model.lifecycle import Create, Delete, Fork, Recreate, Reopen
 from sessionspec.model.llm import Round
 from sessionspec.model.operations import Op
 from sessionspec.model.transcript import ClearChat
 
-from ...features.turns import texts
+from ...features.turns import text_for
 from ...targets.target import Target
 from ..aimed import Aimed, Ops, Scenario, scenario
-from .faults import strike, strikers_of
+from .faults import strike
 from .races import WAYS, Way
 from .steps import bring_back, kill, maybe_reopen
 
@@ -26,16 +26,16 @@ def _drawn(s: Aimed, chat: str) -> Op:
     return s.op("send", chat)
 
 
-def _smooth(s: Aimed, chat: str, rounds_of_calls: int = 0) -> Send:
+def smooth(s: Aimed, chat: str, rounds_of_calls: int = 0) -> Send:
     """A turn in which nothing goes wrong."""
     ones = [Round(("works",)), Round(("works",), speaks=True), Round(("works", "works"))]
     rounds = [s.pick(ones) for _ in range(rounds_of_calls)]
-    return Send(chat, s.value(texts), tuple(rounds) if s.can("tool") else ())
+    return Send(chat, text_for(s.new_word()), tuple(rounds) if s.can("tool") else ())
 
 
 def _some_turns(s: Aimed, chat: str, count: int) -> Ops:
     for _ in range(count):
-        yield _drawn(s, chat) if s.chance(0.4) else _smooth(s, chat, s.pick([0, 0, 1]))
+        yield _drawn(s, chat) if s.chance(0.4) else smooth(s, chat, s.pick([0, 0, 1]))
 
 
 def _a_place(s: Aimed, send: Send) -> tuple[Place, int]:
@@ -62,24 +62,6 @@ def a_long_conversation(s: Aimed) -> Ops:
 
 
 @scenario(SCENARIOS, "scenarios", "send", weight=2)
-def a_turn_goes_wrong(s: Aimed) -> Ops:
-    """By its script, or by an interruption. The next turns show what it left."""
-    yield (birth := s.create(plain=True))
-    chat = birth.chat
-    yield from _some_turns(s, chat, s.pick([0, 1, 1]))
-    for _ in range(s.pick([1, 2])):
-        send = _smooth(s, chat, s.pick([1, 1, 2]))
-        last_rounds = [Round(error=error) for error in ("once", "lasting", "broken-stream")]
-        last_rounds += [Round(("fails",)), Round(("works", "fails"))] * s.can("tool")
-        earlier = send.script[: s.pick([0, 1])]
-        troubled = [evolve(send, script=(*earlier, round)) for round in last_rounds]
-        interrupted = [*_interruptions(s, send)] if s.chance(0.5) else []
-        yield s.pick([*(interrupted or troubled)])
-        yield from maybe_reopen(s, 0.3)
-        yield evolve(_smooth(s, chat), look=True)
-
-
-@scenario(SCENARIOS, "scenarios", "send", weight=2)
 def a_conversation_ends_or_branches(s: Aimed) -> Ops:
     """Whatever follows it, under its id or beside it, has turns of its own."""
     yield (birth := s.create())
@@ -99,63 +81,22 @@ def a_conversation_ends_or_branches(s: Aimed) -> Ops:
         case _:
             yield from kill(s, chat)
             if s.chance(0.2):
-                yield _smooth(s, chat)
+                yield smooth(s, chat)
             yield from (evolve(op, look=s.chance(0.5)) for op in bring_back(s, chat))
     yield from maybe_reopen(s, 0.2)
     for each in (*s.living()[-1:], chat, *s.living()[-1:]):
         if each in s.state.chats:
-            yield _smooth(s, each)
+            yield smooth(s, each)
 
 
-@scenario(SCENARIOS, "races", "send", "races", weight=3)
-@scenario(SCENARIOS, "scenarios", "send", "races")
-def a_turn_is_held(s: Aimed) -> Ops:
-    """Meanwhile its chat is deleted and its id taken, or it is forked or cleared, or a turn is run
-    in it or beside it."""
-    yield from (birth := Create(s.new_name()), other := Create(s.new_name()))
-    chat, new = birth.chat, s.new_name()
-    yield from _some_turns(s, chat, s.pick([0, 1, 1]))
-    send = _smooth(s, chat, s.pick([0, 1, 1]))
-    choices: list[tuple[Op, ...]] = [
-        (_smooth(s, chat, s.pick([0, 1])),),
-        (Delete(chat), Recreate(new, chat)),
-        (Delete(chat),),
-        (_smooth(s, other.chat, s.pick([0, 1])),),
-        (Delete(chat), Recreate(new, chat), _smooth(s, new)),
-        (_smooth(s, chat),),
-        (Fork(new, chat),),
-        (ClearChat(chat),),
-        (Reset(), Recreate(new, chat)),
-    ]
-    by = s.pick([way for way in WAYS if s.can(way)][: 1 if s.chance(0.8) else None])
-    within, round = _a_place(s, send)
-    holds = (Hold(((send,), meanwhile), by, within=within, round=round) for meanwhile in choices)
-    if allowed := [hold for hold in holds if s.run.allows(hold)]:
-        yield s.pick(allowed)
-    if s.state.knows(chat) and s.state.successor(chat) is None:
-        yield from bring_back(s, chat)
-    yield from maybe_reopen(s, 0.2)
-    for each in s.living()[-3:]:
-        yield _smooth(s, each)
-
-
-@scenario(SCENARIOS, "fault points", "send", "faults")
-def a_fault_at_every_point_of_a_turn(s: Aimed) -> Ops:
-    """The search plays it again with the fault at each other point."""
-    yield (birth := Create(s.new_name()))
-    yield _smooth(s, birth.chat)
-    yield s.in_turn(strikers_of(s))(_smooth(s, birth.chat, 1), 0)
-    yield _smooth(s, birth.chat)
-
-
-@scenario(SCENARIOS, "faults", "send", "faults", weight=2)
+@scenario(SCENARIOS, "faults", "send", "faults")
 def a_conversation_of_faults(s: Aimed) -> Ops:
     yield (birth := Create(s.new_name()))
     for _ in range(3):
-        send = _smooth(s, birth.chat, s.pick([0, 1, 2]))
+        send = smooth(s, birth.chat, s.pick([0, 1, 2]))
         yield s.pick([strike(s, send), strike(s, send), *_interruptions(s, send)])
         yield from _some_turns(s, birth.chat, s.pick([0, 1]))
-    yield _smooth(s, birth.chat)
+    yield smooth(s, birth.chat)
 
 
 def opening(target: Target) -> Iterator[tuple[str, Callable[[Aimed], Ops]]]:
@@ -183,19 +124,19 @@ def opening(target: Target) -> Iterator[tuple[str, Callable[[Aimed], Ops]]]:
 
 def _a_turn_is_cut_short(cut_short: Callable[[Send], Op], s: Aimed) -> Ops:
     yield Create(chat := s.new_name())
-    yield from (_smooth(s, chat), cut_short(_smooth(s, chat)), _smooth(s, chat))
+    yield from (smooth(s, chat), cut_short(smooth(s, chat)), smooth(s, chat))
 
 
 def _an_id_returns(s: Aimed) -> Ops:
     yield Create(chat := s.new_name())
-    yield from (_smooth(s, chat), Delete(chat))
+    yield from (smooth(s, chat), Delete(chat))
     yield from (Recreate(s.new_name(), chat), Create(s.new_name()))
-    yield from (_smooth(s, each) for each in s.living())
+    yield from (smooth(s, each) for each in s.living())
 
 
 def _is_held_twice(way: Way, script: tuple[Round, ...], within: Place, s: Aimed) -> Ops:
     yield Create(chat := s.new_name())
-    yield _smooth(s, chat)
-    for meanwhile in ((_smooth(s, chat),), (Delete(chat), Recreate(s.new_name(), chat))):
-        yield Hold(((evolve(_smooth(s, chat), script=script),), meanwhile), way, within=within)
-        yield from (_smooth(s, each) for each in s.living())
+    yield smooth(s, chat)
+    for meanwhile in ((smooth(s, chat),), (Delete(chat), Recreate(s.new_name(), chat))):
+        yield Hold(((evolve(smooth(s, chat), script=script),), meanwhile), way, within=within)
+        yield from (smooth(s, each) for each in s.living())

@@ -1,0 +1,81 @@
+"""The cases by rule: short histories that cover, in a fixed number, what chance covers slowly.
+
+They are derived from what the target offers, extensions included. No case names a bug.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+from random import Random
+
+from attrs import evolve
+
+from sessionspec.model.lifecycle import Reopen
+
+from ...targets.target import Target
+from ..aimed import Aimed, Ops, Scenario
+from ..survey import Survey
+from . import faults, inputs, races, sequences, turns
+from .case import Case
+
+Pack = tuple[Scenario, ...]  # Cases that share a history.
+
+# Each group, with how many of its cases share a history where the store is cheap to open.
+GROUPS = {"inputs": 16, "endings": 8, "pairs": 10, "faults": 2, "races": 3, "turns": 2}
+DEAR_TO_OPEN = 0.25  # Seconds. Such a store has twice as many to a history.
+CORE = {"create", "recreate", "append", "delete", "reopen", "send"}
+
+
+def cases_of(target: Target) -> list[Case]:
+    survey = Survey(target)
+    return [
+        *inputs.cases(survey),
+        *sequences.cases(survey),
+        *faults.cases(target),
+        *races.cases(target),
+        *turns.cases(target),
+    ]
+
+
+def packed(cases: list[Case], target: Target, random: Random) -> Iterator[Pack]:
+    """The groups take turns, so that any prefix has its share of each."""
+    groups = []
+    for group, size in GROUPS.items():
+        ordered = in_fair_order([each for each in cases if each.group == group], target, random)
+        groups.append(_packs(ordered, size * (2 if target.seconds_to_open > DEAR_TO_OPEN else 1)))
+    return filter(None, chain.from_iterable(zip_longest(*groups)))
+
+
+def in_fair_order(cases: list[Case], target: Target, random: Random) -> list[Case]:
+    """Each operation, and each variant of a rule, has a case before any needs a second.
+
+    Cases that combine the operations of several features are many, and seldom fail. So one that
+    leaves the core operations comes a quarter as often, for each further feature that it has.
+    """
+    times_seen: Counter[object] = Counter()
+    places = {}
+    for case in random.sample(cases, len(cases)):
+        others = (target.operations[name] for name in case.about if name not in CORE)
+        distance = len({each.feature for each in others if each.calling.is_drawn})
+        aspects = [(distance, aspect) for aspect in (*enumerate(case.about), *case.variant)]
+        places[case] = (1 + min(times_seen[each] for each in aspects)) * 4**distance
+        times_seen.update(aspects)
+    return sorted(places, key=places.__getitem__)
+
+
+def _packs(cases: list[Case], size: int) -> list[Pack]:
+    packs: list[list[Scenario]] = []
+    filling: dict[object, list[Scenario]] = {}
+    for case in cases:
+        key = case.options, case.company, case if case.other_points else None
+        if key not in filling or len(filling[key]) == size:
+            filling[key] = []
+            packs.append(filling[key])
+        filling[key].append(case.scenario)
+    return [(*pack, evolve(pack[-1], play=_reopen, title="", about=())) for pack in packs]
+
+
+def _reopen(s: Aimed) -> Ops:
+    """What the cases have left must be in the storage, and not only in memory."""
+    if s.run.steps and not s.run.steps[-1].has_opened:
+        yield Reopen(look=True)
