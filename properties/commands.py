@@ -5,16 +5,14 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from attrs import evolve
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from . import scratch
 from .builtin.mutants import MUTANTS
@@ -25,6 +23,7 @@ from .nightly import commands as nightly
 from .reports import text
 from .reports.html import page
 from .reports.junit import junit as junit_xml
+from .reports.progress import progress
 from .reports.spec import spec as spec_page
 from .run.replay import replay as replay_seed
 from .search import check as searches
@@ -34,7 +33,6 @@ from .search.loading import default_workers, load_seed, load_target, own_target
 from .search.mutation_score import catch
 from .search.results import Result
 from .search.search import Options
-from .search.search import Progress as ShowProgress
 from .targets.supervisor import Supervisor
 from .targets.target import Target
 
@@ -77,36 +75,6 @@ FromPython = Annotated[
 
 def complain(problem: str) -> None:
     print(printable(f"sessionspec: {problem}"), file=sys.stderr)
-
-
-@contextmanager
-def _working(examples: int | None = None, seconds: float | None = None) -> Iterator[ShowProgress]:
-    """Show progress on a terminal, and each failure as it is found. Keep whatever a store prints
-    off standard output."""
-    console = Console(stderr=True)
-    columns = BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    # It is drawn only when told to: a thread of its own could hold a lock across a fork.
-    bar = Progress(
-        *columns,
-        console=console,
-        transient=True,
-        auto_refresh=False,
-        disable=not console.is_terminal,
-    )
-
-    shown: set[Counterexample] = set()
-
-    def show(result: Result) -> None:
-        for found in (each for each in result.new if each not in shown):
-            shown.add(found)
-            console.out(text.as_it_is_found(found), highlight=False)
-        done = result.tally.examples if examples else result.seconds
-        note = f"{result.tally.steps:,} operations, {len(shown)} found"
-        bar.update(task, completed=done, description=note, refresh=True)
-
-    with redirect_stdout(sys.stderr), bar:
-        task = bar.add_task("", total=examples or seconds)
-        yield show
 
 
 def _prepare(save: Path | None, *files: Path | None) -> None:
@@ -163,9 +131,9 @@ def _search(
     as_json: bool,
     examples: int | None = None,
 ) -> None:
-    """What `check`, `fuzz` and `exhaust` have in common."""
+    """What `check`, `fuzz` and `exhaust` share. What a store prints stays off standard output."""
     started, seconds = time.monotonic(), seconds_in(duration)
-    with _working(examples, seconds) as show:
+    with redirect_stdout(sys.stderr), progress(examples, seconds) as show:
         target = load()
         _prepare(save, report, junit)
         options = Options(

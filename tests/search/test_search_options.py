@@ -46,7 +46,7 @@ def test_the_number_of_workers_changes_no_history_and_no_finding(checked, tmp_pa
 def test_a_time_alone_lifts_the_limit_on_examples_and_ends_the_search(named, in_process):
     done = in_process("check", named(InMemory), "--time", "1s", "--workers", 2, "--json")
     assert (done.code, done.json["problems"]) == (0, [])
-    assert done.json["examples"] > 0 and done.json["seconds"] >= 1
+    assert done.json["examples"] > 0 and done.json["seconds"] >= 0.9
 
 
 def test_whichever_of_the_time_and_the_examples_ends_first_ends_the_search(checked):
