@@ -41,6 +41,7 @@ class Op:
     opens_store: ClassVar[bool] = True  # A closed store is opened for it.
     reopens: ClassVar[bool] = False  # It closes the store, which is then opened again.
     is_query: ClassVar[bool] = False  # What it returns is checked.
+    is_read_at_once: ClassVar[bool] = False  # Its claim needs the reads that directly follow it.
     may_purge: ClassVar[bool] = False  # It erases, under policy erased_by="purge-reset-close".
 
     @property

@@ -179,3 +179,7 @@ class Shared(Generic[T]):
 
     def set(self, state: State, value: T) -> State:
         return evolve(state, shared={**state.shared, self: value})
+
+
+# The methods that the adapter has, for an operation whose meaning depends on another.
+METHODS = Shared[frozenset[str]]("methods", frozenset(), is_in_database=False)

@@ -6,12 +6,15 @@ from .faults import faults
 from .fields import fields
 from .grants import grants
 from .lifecycle import lifecycle, listing, owners
+from .message_ids import message_ids
+from .other_configs import other_configs
 from .paging import paging
 from .races import races
 from .runs import runs
 from .search import search
 from .selection import selection
 from .tiers import tiers
+from .times import chat_order, times, zones
 from .transcript import transcript, windows
 from .transfer import transfer
 from .turns import turns
@@ -35,6 +38,11 @@ FEATURES = (
     compaction,
     paging,
     transfer,
+    message_ids,
+    times,
+    zones,
+    chat_order,
+    other_configs,
     turns,
     faults,
     races,

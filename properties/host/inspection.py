@@ -7,7 +7,16 @@ from typing import Any
 
 from .replies import plain
 
-ATTRIBUTES = ("policy", "database", "kept_tables", "sources", "field_scopes", "compound", "tool")
+ATTRIBUTES = (
+    "policy",
+    "database",
+    "kept_tables",
+    "sources",
+    "field_scopes",
+    "compound",
+    "tool",
+    "same_storage",
+)
 
 
 def method_of(adapter: Any, name: str) -> Any:

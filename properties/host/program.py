@@ -22,7 +22,15 @@ PROTOCOL = 1
 MAX_LINE = 128 * 2**20
 STDERR_KEPT = 8192
 STDERR_LINES = 20
-ATTRIBUTES = ("policy", "database", "kept_tables", "field_scopes", "compound", "tool")
+ATTRIBUTES = (
+    "policy",
+    "database",
+    "kept_tables",
+    "field_scopes",
+    "compound",
+    "tool",
+    "same_storage",
+)
 
 
 class Refused(Exception):
@@ -37,10 +45,14 @@ class Program:
     """Called with a folder, it opens a connection. One process serves them all."""
 
     def __init__(self, command: str, methods: Mapping[str, list[str]]) -> None:
-        self._methods, self._stderr = methods, b""
+        self._command, self._methods, self._stderr = command, methods, b""
         self._requests, self._connections = count(1), count(1)
+        self._start()
+
+    def _start(self) -> None:
+        self._zone = os.environ.get("TZ")
         try:
-            if not (words := shlex.split(command)):
+            if not (words := shlex.split(self._command)):
                 raise ValueError("no command follows the colon")
             self._process = process = Popen(words, 0, stdin=PIPE, stdout=PIPE, stderr=PIPE)
         except (OSError, ValueError) as error:
@@ -58,6 +70,8 @@ class Program:
         }
 
     def __call__(self, folder: Path, **config: str) -> SimpleNamespace:
+        if self._zone != os.environ.get("TZ"):  # No connection is open when that changes.
+            self._restart()
         hello, connection = self._hello, next(self._connections)
         opened = self._ask("open", {"folder": str(folder), **config}, connection=connection)
         if config and isinstance(opened, dict) and "policy" in opened:
@@ -81,6 +95,13 @@ class Program:
         self._in.close()
         with suppress(TimeoutExpired):
             self._process.wait(0.25)
+
+    def _restart(self) -> None:
+        self.stop()
+        with self._process:
+            self._process.kill()
+        vars(self).pop("_hello", None)
+        self._start()
 
     def _call(self, connection: int, method: str, *arguments: object) -> Any:
         params = dict(zip(self._methods[method], arguments, strict=True))

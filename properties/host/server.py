@@ -28,6 +28,7 @@ from .inspection import facts
 from .program import Program
 from .replies import Misuse, ProgramDied, Reply, stack_lines
 from .session import Call, Session
+from .zones import enter_zone
 
 SHIPPED = "sessionspec.properties.adapters"
 Source = tuple[str, Any]  # "object", "import", "exec" or "store", and which.
@@ -58,8 +59,9 @@ class Server:
     def send(self, answer: object) -> None:
         self.channel.send(answer)
 
-    def begin(self, folder: str, journal: str, clock: int) -> Reply:
+    def begin(self, folder: str, journal: str, clock: int, zone: str = "UTC") -> Reply:
         try:
+            enter_zone(zone)
             self.session = Session(self.factory, Path(folder), journal, lambda: self.loop)
         except Misuse as error:
             return "misuse", str(error)

@@ -20,6 +20,7 @@ from typing import Any
 from . import signals
 from .inspection import method_of
 from .replies import Misuse, ProgramDied, Reply, failure, plain
+from .zones import enter_zone
 
 Key = tuple[str, str]
 Call = tuple["int | None", str, tuple[Any, ...], "Key | None"]
@@ -183,6 +184,28 @@ class Session:
     def _tell_time(self, adapter: Any) -> None:
         if self.clock is not None and method_of(adapter, "set_clock"):
             self.invoke(adapter.set_clock, self.clock)
+
+    def set_zone(self, _: int, zone: str) -> None:
+        enter_zone(zone)
+
+    def under_config(self, via: int, config: str, calls: list[Call]) -> Any:
+        """Close the store, and have an instance under another config make these calls and close.
+
+        It may refuse anything. The result is that of the first call, or else an empty list.
+        """
+        for each in list(self.connections):
+            self.close(each)
+        usual, refusals = self._connect, self.refusals
+        self._connect = partial(self.factory, **self._configs[config])
+        opening, closing = (via, "@open", (), None), (via, "@close", (), None)
+        try:
+            replies = [self.perform(call) for call in (opening, *calls, closing)]
+        finally:
+            self._connect, self.refusals = usual, refusals
+        for kind, *details in replies:
+            if kind in ("died", "misuse"):
+                raise (ProgramDied if kind == "died" else Misuse)(*details)
+        return replies[1][1] if replies[1][0] == "ok" else []
 
     def signal(self, _: int, url: str) -> Any:
         return signals.signal(url)

@@ -5,6 +5,7 @@ and over what was observed. `matches-model` alone asks no more than whether the 
 """
 
 from . import identity, owners, usage, content, turns, authority, faults, races, upgrades  # isort: skip
+from . import promises  # isort: skip
 from .invariant import INVARIANTS, Invariant
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "faults",
     "identity",
     "owners",
+    "promises",
     "races",
     "turns",
     "upgrades",

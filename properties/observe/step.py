@@ -110,6 +110,7 @@ class Step:
     scan: Scan | None = None
     strays: tuple[str, ...] = ()  # Files that have appeared outside the store's folder.
     config: str = "default"
+    preceding: "Step | None" = field(default=None, eq=False, repr=False)
 
     @property
     def after(self) -> State:
@@ -143,6 +144,13 @@ class Step:
         if self.born:
             return self.after.chats[self.born].id
         return "refused" if self.is_refused else ""
+
+    def backwards(self) -> Iterator["Step"]:
+        """This step and each before it, the refused and the struck among them."""
+        step: Step | None = self
+        while step:
+            yield step
+            step = step.preceding
 
     def life_of(self, chat: str) -> list[Op]:
         """The operations that took effect on this chat, beginning with its birth."""

@@ -57,6 +57,7 @@ class Driver:
         self.incarnations: dict[str, str] = {}  # Of the chats whose handles have one.
         self.fresh_starts = 0  # New processes that were handed no planted word with the handles.
         self._asked_ids: dict[str, str] = {}  # By their normal forms, if the store normalises.
+        self.zone = "UTC"  # Of each process that has a part in this history.
         self.timeout = supervisor.short_timeout if options.expects_a_hang else supervisor.timeout
         if options.starts_on_old_build and self.target.old:
             self.target, self.host = self.target.old, supervisor.host("old")
@@ -78,7 +79,7 @@ class Driver:
         return self.supervisor.host(role, traced=self.options.is_traced)
 
     def begin(self, host: Host, clock: int) -> None:
-        request = "begin", str(self.folder), self.config, int(START.timestamp()) + clock
+        request = "begin", str(self.folder), self.config, int(START.timestamp()) + clock, self.zone
         try:
             self.result_of(host.ask(request, max(self.supervisor.timeout, 60)))
         except HostLost as loss:
@@ -202,6 +203,12 @@ class Driver:
             self.supervisor.retire(self.host)
             self.move_to(self.new_host(), packed, clock)
         return self.open()
+
+    def set_zone(self, zone: str) -> Error | None:
+        """Close the store, and open it in this time zone."""
+        self.zone = zone
+        moving: list[Call] = [(0, "@set_zone", (zone,), NOTHING)]
+        return self.close() or self.calls(moving, "set_zone") or self.open()
 
     def hand_over(self, clock: int) -> Error | None:
         """The old build closes the folder, and the new one takes its place."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sessionspec.model.faults import Fault
 from sessionspec.model.features.turns import sends_in
+from sessionspec.model.features.zones import SetZone
 from sessionspec.model.lifecycle import Recreate, Restart, Upgrade
 from sessionspec.model.operations import Op, parts
 from sessionspec.model.races import Race
@@ -34,11 +35,14 @@ def _execute(driver: Driver, op: Op, states: Sequence[State], must_open: bool) -
         execution = races.race(driver, op, states)
         driver.count_all_as_synced()  # The calls of other processes are not seen.
         return execution
+    if isinstance(op, SetZone):
+        return Execution(driver.set_zone(op.zone), after(states, op, None), has_opened=True)
     if isinstance(op, Restart):
         return Execution(driver.restart(states[0].clock), after(states, op, None), has_opened=True)
     done = driver.perform(op, states[0])
-    result = driver.open() if op.reopens and not done.has_failed else done.result
-    return Execution(result, after(states, op, done.minted), has_opened=must_open or op.reopens)
+    error = driver.open() if op.reopens and not done.has_failed else None
+    allowed = after(states, op, done.minted)
+    return Execution(error or done.result, allowed, has_opened=must_open or op.reopens)
 
 
 def is_upgrade(op: Op) -> bool:

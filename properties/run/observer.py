@@ -52,6 +52,7 @@ class Observer:
             steps = self._with_storage(steps)
         elif (
             step.op.look
+            or step.op.is_read_at_once
             or step.is_new_process
             or step.fault
             or step.race

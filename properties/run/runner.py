@@ -147,6 +147,7 @@ class Run:
                     race=execution.race,
                     evidence=execution.evidence,
                     config=self.driver.config,
+                    preceding=previous,
                 )
 
     def _check(self, steps: list[Step], earlier: list[Step]) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from attrs import evolve
 
+from sessionspec.model.features.chat_order import CHAT_ORDER
 from sessionspec.model.policy import REQUIRED_ROLES, Policy
 from sessionspec.model.state import START
 
@@ -17,6 +18,8 @@ from ..errors import CannotRun
 from ..faults import network, syscalls
 from ..faults.images import photograph
 from ..features.feature import NOTHING, handle
+from ..features.times import ZONES
+from ..host import zones
 from ..host.inspection import ATTRIBUTES
 from ..host.session import Call
 from . import turns
@@ -58,6 +61,7 @@ def _inspected(target: Target, supervisor: Supervisor) -> Target:
     with _opened(target, supervisor, None) as (described, host, folder):
         _, names = host.ask(("until_failure", [(0, "@configs", (), None)]), target.call_timeout)
         probed = _probe(described, supervisor, host, folder)
+    _check_same_storage(described, names)
     policies = {names[0]: described.policy}
     for name in names[1:]:
         with _opened(target, supervisor, name) as (other, _, _):
@@ -68,6 +72,17 @@ def _inspected(target: Target, supervisor: Supervisor) -> Target:
                 f" and only one has {in_words([min(different)])}"
             )
     return with_faults(evolve(probed, policies=policies))
+
+
+def _check_same_storage(target: Target, configs: list[str]) -> None:
+    named = target.same_storage
+    if named and not (len(set(named)) == len(named) > 1 and set(named) <= set(configs)):
+        raise CannotRun(
+            f"{target.name}: `same_storage` must list two or more of its configs,"
+            f" {configs}, not {list(named)}"
+        )
+    if named and not target.can("close", "read"):
+        raise CannotRun(f"{target.name}: `same_storage` needs the methods close() and read(chat)")
 
 
 @contextmanager
@@ -160,6 +175,7 @@ def describe(target: Target, facts: dict[str, Any]) -> Target:
         sources=tuple(_names(name, attributes, "sources")),
         async_methods=frozenset(facts["async"]),
         compound=frozenset(_names(name, attributes, "compound")),
+        same_storage=tuple(_names(name, attributes, "same_storage")),
         lists_refusals=facts["lists_refusals"],
         warnings=(*target.warnings, *_near_misses(target, facts["members"])),
     )
@@ -198,6 +214,12 @@ def _implied(target: Target) -> Iterator[str]:
         "database": target.database is not None,
         "storage": target.database is not None or "dump_storage" in target.methods,
         "spend": "record_usage" in target.methods or target.methods >= {"send", "usage"},
+        "message-ids": bool(target.methods & {"resend", "replace_message"}),
+        "times": bool(target.methods & {"chat_times", "message_times"}),
+        "chat-order": CHAT_ORDER.of(policy) != "any"
+        and bool(target.methods & {"chats", "chats_of", "page_chats"}),
+        "same_storage": bool(target.same_storage),
+        "zones": all(map(zones.is_installed, ZONES)),
         "tool": target.tool is not None,
         "cancel-turns": "send" in target.async_methods,
         "races": bool(sharing & {"tasks", "threads", "processes"}),

@@ -8,13 +8,14 @@ from typing import Any
 from attrs import evolve, field, frozen
 
 from sessionspec.model.features.fields import SCOPES
+from sessionspec.model.features.other_configs import OTHER_CONFIGS
 from sessionspec.model.features.search import SEARCHED
 from sessionspec.model.features.usage import USAGE_ON_REWIND
 from sessionspec.model.lifecycle import Reopen
 from sessionspec.model.operations import Op, parts
 from sessionspec.model.policy import ROLES, Policy, PolicyKey
 from sessionspec.model.races import Race
-from sessionspec.model.state import State
+from sessionspec.model.state import METHODS, State
 from sessionspec.model.transcript import LISTS_REFUSALS
 
 from ..features import return_types
@@ -48,6 +49,11 @@ UNLOCKED_BY = {
     "message_data": 'policy message_data="kept"',
     "bad_input": 'policy bad_input="refused"',
     "power-loss": 'policy durability="power-loss"',
+    "message-ids": "resend() or replace_message()",
+    "times": "chat_times() or message_times()",
+    "chat-order": "a policy chat_order, and a list of chats",
+    "same_storage": "a `same_storage` attribute",
+    "zones": "the system's time zone database",
     "faults": "files in its folder, async methods, or a server",
     "crash": "files in its folder",
     "disk-errors": "files in its folder, on Linux with seccomp",
@@ -97,6 +103,7 @@ class Target:
     async_methods: frozenset[str] = frozenset()
     compound: frozenset[str] = frozenset()  # Methods that are several calls of the store.
     lists_refusals: bool = False
+    same_storage: tuple[str, ...] = ()  # Configs of which each may open another's storage.
     # The policy under each of its configs, if it has several. The first is `policy`.
     policies: Mapping[str, Policy] = field(factory=dict)
     seconds_per_append: float = 0.0
@@ -203,7 +210,9 @@ class Target:
         rules = tuple(rule for feature in self.features for rule in feature.rules)
         policy = self.policies.get(config or "", self.policy)
         state = LISTS_REFUSALS.set(State(policy, rules), self.lists_refusals)
-        return SCOPES.set(state, self.field_scopes)
+        if (own := config or self.configs[0]) in self.same_storage:
+            state = OTHER_CONFIGS.set(state, tuple(c for c in self.same_storage if c != own))
+        return SCOPES.set(METHODS.set(state, self.methods), self.field_scopes)
 
     def lacking(self, op: Op) -> str | None:
         """A capability that the target would need in order to perform `op`, if it lacks any."""

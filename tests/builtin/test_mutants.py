@@ -9,7 +9,6 @@ from sessionspec.model.lifecycle import Create
 from sessionspec.properties import regressions
 from sessionspec.properties.builtin.mutants import MUTANTS
 from sessionspec.properties.history import seeds
-from sessionspec.properties.invariants import INVARIANTS
 from sessionspec.properties.run.replay import replay
 from sessionspec.properties.run.tally import Tally
 from sessionspec.properties.search.loading import load_target
@@ -32,8 +31,9 @@ def test_its_seed_breaks_the_invariant_that_names_its_harm(name):
         assert {replay(seed, supervisor, Tally()).verdict for seed in its_seeds} == {"still there"}
 
 
-def test_every_invariant_catches_some_mutant():
-    assert {mutant.breaks for mutant in MUTANTS.values()} == {*INVARIANTS}
+def test_every_invariant_that_applies_catches_some_mutant():
+    applying = {each.name for each in load_target("store").applying}
+    assert {mutant.breaks for mutant in MUTANTS.values()} == applying
 
 
 @pytest.mark.parametrize(

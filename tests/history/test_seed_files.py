@@ -27,7 +27,11 @@ from sessionspec.model.features import (
 )
 from sessionspec.model.features.fields import SetField
 from sessionspec.model.features.held_turns import Hold, Interrupt
+from sessionspec.model.features.message_ids import ReplaceMessage, Resend
+from sessionspec.model.features.other_configs import UnderOtherConfig
+from sessionspec.model.features.times import AppendAt
 from sessionspec.model.features.turns import Send
+from sessionspec.model.features.zones import SetZone
 from sessionspec.model.lifecycle import Create, Delete
 from sessionspec.model.llm import Round
 from sessionspec.model.races import Race
@@ -45,6 +49,11 @@ REUSE = Create("a"), Delete("a"), Create("b")
 CREATE = {"op": "create", "chat": "a"}
 MESSAGES = Message('\0"é"\n🙂\ud800\u2028'), Message("ran", "tool", '{"ok": [1]}')
 EVERY_OPERATION = (
+    SetZone("Asia/Kolkata"),
+    AppendAt("a", "old", "1990-01-01T00:00:00Z"),
+    Resend("a", 2, (Message("new"),)),
+    ReplaceMessage("a", 1, "edited"),
+    UnderOtherConfig("a", "rewind", 1),
     Create("a", "clinic", "job", via=1, look=True),
     runs.Spawn("b", "a"),
     lifecycle.Fork("c", "a", keep=0),

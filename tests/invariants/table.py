@@ -24,7 +24,7 @@ from sessionspec.model.llm import Record
 from sessionspec.model.operations import Birth, Op, Outcome, plain_id
 from sessionspec.model.policy import Policy
 from sessionspec.model.races import Call, Race, serial_outcomes
-from sessionspec.model.state import Message
+from sessionspec.model.state import METHODS, Message
 from sessionspec.model.step import step, why_not
 from sessionspec.model.text import planted_word
 from sessionspec.model.transcript import Append, Said
@@ -33,7 +33,7 @@ from sessionspec.properties.invariants import INVARIANTS
 from sessionspec.properties.observe.step import FaultRecord, Observation, RaceRecord, Read, Step
 from sessionspec.properties.run import reads
 from sessionspec.properties.run.check import failures_of
-from sessionspec.properties.targets.target import Target
+from sessionspec.properties.targets.target import Target, parameters_of
 
 A, B = Create("a"), Create("b")
 ID_OF_A, ID_OF_B = plain_id("a"), plain_id("b")
@@ -47,9 +47,10 @@ TARGET = Target(
     "table",
     source=None,
     features=FEATURES,
-    methods=frozenset(each.method for feature in FEATURES for each in feature.readings),
+    methods=frozenset(parameters_of(FEATURES)),
     capabilities=frozenset(NEEDS - {"monotone"}),
     field_scopes={"summary": "chat", "memory": "owner"},
+    same_storage=("default", "other"),
 )
 MONOTONE = TARGET.having("monotone")
 CHOICES = {
@@ -162,6 +163,8 @@ def broken_by(history, declared):
     of_features = {key: each for key, each in declared.items() if key in TARGET.policy_keys}
     general = {key: each for key, each in declared.items() if key not in of_features}
     state = evolve(target.empty_state(), policy=Policy(**general, of_features=of_features))
+    if not any(isinstance(item, Fact) and "chat_times" in item.key for item in history):
+        state = METHODS.set(state, TARGET.methods - {"chat_times"})  # Then no two chats can tie.
     older = PREVIOUS_RELEASE if Upgrade() in history else None
     state, previous, failures = evolve(state, is_open=True, older_writer=older), None, {}
     for op, facts in _with_their_facts(history):
@@ -212,6 +215,7 @@ def _under_each_outcome(state, op, facts, previous):
             second=Observation(facts["second"], via=1),
             earlier=previous.observation if previous else Observation(),
             previous=previous and previous.op,
+            preceding=previous,
             evidence=facts["evidence"],
             **fields,
         )

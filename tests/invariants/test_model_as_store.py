@@ -13,6 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from sessionspec.model.answers import AnyOrder, Error, OneOf, Refusal, SomeKeys, allows
 from sessionspec.model.faults import Crash, unacknowledged
+from sessionspec.model.features.times import ChatTimes, MessageTimes
 from sessionspec.model.lifecycle import Create, Delete, Recreate, Reopen
 from sessionspec.model.operations import Birth
 from sessionspec.model.policy import REQUIRED_ROLES, Policy
@@ -42,6 +43,8 @@ policies = st.builds(
 # These read the storage, or judge a race or an upgrade. The model has none to show.
 NEED_A_STORE = {"nothing-left-behind", "text-is-erased", "linearizable", "upgrade-keeps-everything"}
 NEED_A_STORE |= {"prompt-matches-history", "tool-calls-are-paired"}  # Nor does it ask an LLM.
+# These need times, an order or a second config, none of which the model makes up.
+NEED_A_STORE |= {"times-are-kept", "chats-in-order", "unreadable-survives"}
 
 
 def target_with(policy):
@@ -49,7 +52,7 @@ def target_with(policy):
     methods = {each.method for feature in FEATURES for each in feature.readings}
     operations = {each.name for feature in FEATURES for each in feature.operations}
     capabilities = (STORE.capabilities - {"monotone", "built-in"}) | operations | {policy.ids}
-    capabilities -= {"send"}
+    capabilities = capabilities - {"send"} | {"message-ids", "times"}
     return evolve(
         STORE,
         features=FEATURES,
@@ -70,6 +73,8 @@ def any_of(allowed, random):
             return random.sample(items, len(items))
         case SomeKeys():
             return dict(random.sample(list(allowed.whole.items()), random.choice([2, 4])))
+        case ChatTimes() | MessageTimes():
+            return allowed.nearest(None)
         case Refusal():
             return Error("Refused", "no", is_refusal=not allowed.by_any_error)
     return allowed
