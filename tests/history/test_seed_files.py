@@ -49,12 +49,12 @@ REUSE = Create("a"), Delete("a"), Create("b")
 CREATE = {"op": "create", "chat": "a"}
 MESSAGES = Message('\0"é"\n🙂\ud800\u2028'), Message("ran", "tool", '{"ok": [1]}')
 EVERY_OPERATION = (
+    Create("a", "clinic", "job", via=1, look=True),
     SetZone("Asia/Kolkata"),
     AppendAt("a", "old", "1990-01-01T00:00:00Z"),
     Resend("a", 2, (Message("new"),)),
     ReplaceMessage("a", 1, "edited"),
     UnderOtherConfig("a", "rewind", 1),
-    Create("a", "clinic", "job", via=1, look=True),
     runs.Spawn("b", "a"),
     lifecycle.Fork("c", "a", keep=0),
     Delete("c"),
