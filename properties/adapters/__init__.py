@@ -25,6 +25,7 @@ SHIPPED = {
     "adk-sqlite": Shipped("adk", "Sqlite", (*ADK, "aiosqlite")),
     "adk-database": Shipped("adk", "Database", (*ADK, "sqlalchemy>=2", "aiosqlite")),
     "adk-postgres": Shipped("adk", "Postgres", (*ADK, "sqlalchemy>=2", "psycopg[binary]>=3.1")),
+    "adk-api-server": Shipped("adk_server", "ApiServer", (*ADK, "aiosqlite")),
     "agno": Shipped("agno", "Sqlite", ("agno>=2.5", "sqlalchemy>=2", "greenlet", "openai>=2")),
     "strands": Shipped("strands", "Files", ("strands-agents>=1.14", "openai>=1.68")),
     "agent-framework": Shipped(

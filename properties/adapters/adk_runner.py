@@ -33,8 +33,7 @@ class RunFailed(Exception):
 
 class Runner:
     def __init__(self, app_name: str, service: Any, config: Config) -> None:
-        agent = LlmAgent(name="assistant", model=_model(), instruction=INSTRUCTIONS, tools=[fetch])
-        application = app.App(name=app_name, root_agent=agent, **_app_options(config.history))
+        application = app.App(name=app_name, root_agent=agent(), **_app_options(config.history))
         self.runner = runners.Runner(app=application, session_service=service)
         self.mode = StreamingMode.SSE if config.streamed else StreamingMode.NONE
 
@@ -48,6 +47,10 @@ class Runner:
         events = [event async for event in run]
         if events and events[-1].error_code:
             raise RunFailed(f"{events[-1].error_code}: {events[-1].error_message}")
+
+
+def agent() -> Any:
+    return LlmAgent(name="assistant", model=_model(), instruction=INSTRUCTIONS, tools=[fetch])
 
 
 async def fetch(url: str) -> str:

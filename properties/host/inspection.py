@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from .replies import plain
+from .serving import is_served
 
 ATTRIBUTES = (
     "policy",
@@ -41,6 +42,7 @@ def facts(adapter: Any, methods: Mapping[str, list[str]]) -> dict[str, Any]:
         "declined": [name for name in methods if getattr(adapter, name, True) is None],
         "attributes": {name: plain(value) for name, value in attributes.items()},
         "bad_refusals": None if are_classes else repr(refusals),
+        "is_served": is_served(adapter),
         "lists_refusals": bool(are_classes and refusals),
         "is_reopened": getattr(adapter, "is_reopened", True) is not False,
     }

@@ -20,6 +20,7 @@ from typing import Any
 from . import signals
 from .inspection import method_of
 from .replies import Misuse, ProgramDied, Reply, failure, plain
+from .serving import SERVING, is_served
 from .zones import enter_zone
 
 Key = tuple[str, str]
@@ -67,6 +68,8 @@ class Session:
             return self.failure(error)
 
     def failure(self, error: BaseException) -> Reply:
+        if death := SERVING.death():
+            return "died", death, ()
         return failure(error, self.refusals, self.folder)
 
     def resolve(self, call: Call) -> tuple[Callable[..., Any], list[Any]]:
@@ -139,6 +142,8 @@ class Session:
             gc.collect()
         self._has_failed_to_open = True
         adapter = self.invoke(self._connect, self.folder)
+        if is_served(adapter):
+            SERVING.attach(via, adapter, self.folder)
         if method_of(adapter, "open"):
             self.invoke(adapter.open)
         self._has_failed_to_open = False
@@ -153,8 +158,15 @@ class Session:
 
     def close(self, via: int) -> None:
         adapter = self.connections.pop(via, None)
-        if method_of(adapter, "close"):
-            self.invoke(adapter.close)
+        try:
+            if method_of(adapter, "close"):
+                self.invoke(adapter.close)
+        finally:
+            if is_served(adapter):
+                SERVING.detach(via, adapter)
+
+    def leave_server(self, _: int, keeps_running: bool) -> None:
+        SERVING.leave(keeps_running)
 
     def abandon(self, _: int = 0) -> None:
         """Let go of every connection, with none of the work of a clean close if that can be."""

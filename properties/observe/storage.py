@@ -53,6 +53,7 @@ class Storage:
     incarnations: Mapping[str, str] = field(factory=dict)  # They name a chat as its id does.
     is_after_a_fault: bool = False  # A temporary file may then hold an id that was never taken.
     earlier: Mapping[str, Any] = field(factory=dict)  # What the last observation of it found.
+    as_stored: Callable[[str], str] = str  # A chat's id, as the store was given it.
 
     @property
     def is_declared(self) -> bool:
@@ -66,7 +67,8 @@ class Storage:
     def search(self, ids: Collection[str], words: Collection[str]) -> Search:
         """Look on the server, in every SQLite database of the folder, and in every other file."""
         search = Search()
-        patterns = [rf"{re.escape(each)}(?![0-9A-Za-z])" for each in ids] + sorted(words)
+        stored = map(self.as_stored, ids)
+        patterns = [rf"{re.escape(each)}(?![0-9A-Za-z])" for each in stored] + sorted(words)
         if not patterns:
             return search
         wanted = re.compile("|".join(patterns))

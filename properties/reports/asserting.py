@@ -5,6 +5,7 @@ import sys
 from functools import cached_property
 
 import hypothesis
+from attrs import evolve
 
 from sessionspec.model.operations import Op
 
@@ -28,7 +29,7 @@ class Asserting:
         return supervisor
 
     def begin(self, options: RunOptions) -> Run:
-        return Run(self.supervisor, options)
+        return Run(self.supervisor, evolve(options, needs_a_fresh_store=True))
 
     def may_try(self, op: Op) -> bool:
         return True

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from sessionspec.model.answers import Error
 from sessionspec.model.inputs import is_odd_name, normalised
@@ -22,6 +22,7 @@ from ..host.replies import Reply
 from ..host.session import Call, Session
 from ..observe.step import Observation, Read
 from ..targets.process import Handler, Host, HostLost
+from ..targets.reuse import Ids, KeptServer
 from ..targets.supervisor import Supervisor
 from ..targets.target import DUMP
 from .options import RunOptions
@@ -43,13 +44,19 @@ class Done:
 
 
 class Driver:
-    """One history's store, in a fresh folder."""
+    """One history's store, in a fresh folder, or on a server that is reused."""
 
     def __init__(self, supervisor: Supervisor, options: RunOptions) -> None:
+        if supervisor.target.can("http"):  # Its server has to start again in any case.
+            options = evolve(options, crashes_for_real=True)
         self.supervisor, self.options, self.target = supervisor, options, supervisor.target
         configs = self.target.configs
         self.config = options.config if options.config in configs else configs[0]
-        self.folder = supervisor.new_folder()
+        self.may_reuse = self.target.can("reuse") and not options.starts_on_old_build
+        takes_a_server = self.may_reuse and not options.needs_a_fresh_store
+        self.reused = supervisor.reuse.take(self.config) if takes_a_server else None
+        self.folder = self.reused.folder if self.reused else supervisor.new_folder()
+        self.ids = self.reused.next_ids if self.reused and self.target.can("caller") else Ids()
         may_lose_power = options.is_traced and self.target.can("power-loss", "disk-errors")
         self.synced = SyncedState(self.folder) if may_lose_power else None
         self._hosts: list[Host] = []  # Each that has had a part in this history.
@@ -76,7 +83,9 @@ class Driver:
     def new_host(self) -> Host:
         """A history that ends its process has its own, so that a leak can show in the other."""
         role = "short-lived" if self.options.crashes_for_real else "main"
-        return self.supervisor.host(role, traced=self.options.is_traced)
+        # A server that is kept must suit any history, and so is always traced.
+        is_traced = self.options.is_traced or self.target.can("reuse", "disk-errors")
+        return self.supervisor.host(role, traced=is_traced)
 
     def begin(self, host: Host, clock: int) -> None:
         request = "begin", str(self.folder), self.config, int(START.timestamp()) + clock, self.zone
@@ -103,7 +112,8 @@ class Driver:
         del self._log[:-LOG_LINES]
         return tuple(self._log)
 
-    def end(self) -> None:
+    def end(self, is_clear: bool = False) -> None:
+        """With `is_clear`, nothing is left that would keep its server from being reused."""
         for host in self._hosts:
             if host.listener:
                 host.listener.observer = None
@@ -112,8 +122,16 @@ class Driver:
         try:
             if self.target.can("destroy_storage"):
                 self._destroy_storage()
+            if self.target.can("http") and self.host.is_alive:
+                self._leave_server(is_clear)
         finally:
             self.supervisor.end(self.host, self.folder)
+
+    def _leave_server(self, is_clear: bool) -> None:
+        histories = self.reused.histories + 1 if self.reused else 1
+        server = KeptServer(self.host, self.folder, self.config, histories)
+        is_kept = is_clear and self.supervisor.reuse.offer(server)
+        self.calls([(0, "@leave_server", (is_kept,), NOTHING)], "close")
 
     def _destroy_storage(self) -> None:
         """Even after Ctrl-C, or the store's death: what a server holds does not go by itself."""
@@ -133,6 +151,8 @@ class Driver:
         timeout = self.supervisor.short_timeout if label in self.supervisor.hangs else self.timeout
         if label == "open":  # A new process may have modules to import, or a program to start.
             timeout = max(timeout, min(self.supervisor.timeout, 3 * self.target.seconds_to_open))
+        if label in ("open", "close", "reopen"):
+            timeout += 3 * self.target.seconds_to_restart
         try:
             answer = self.host.ask(request, timeout, handler)
         except HostLost as loss:
@@ -230,7 +250,11 @@ class Driver:
         if isinstance(op, Birth) and state.policy.id_form == "normalised":
             if asked := op.id_in(state):
                 self._asked_ids[normalised(asked)] = asked
-        return self.target.operations[op.name].calls(op, state, self.target.methods)
+        calls = self.target.operations[op.name].calls(op, state, self.target.methods)
+        return self._with_stored_ids(calls)
+
+    def _with_stored_ids(self, calls: list[Call]) -> list[Call]:
+        return [self.ids.marked(call, self.target.parameters) for call in calls]
 
     def perform(self, op: Op, state: State, handler: Handler | None = None) -> Done:
         calls = self.calls_for(op, state)
@@ -260,7 +284,7 @@ class Driver:
             )
         is_its_id = born["is_bare"] and (state.policy.ids, state.policy.handles) == ("caller", "id")
         if asked is not None and is_its_id and not is_odd_name(asked):
-            if normalised(asked) not in normalised(born["id"]):
+            if normalised(asked) not in normalised(self.ids.asked(born["id"])):
                 raise CannotRun(
                     f"{name}: {op.name} was given the id {asked!r} and returned {born['id']!r};"
                     ' a store that picks its own ids needs policy ids="store"'
@@ -272,7 +296,8 @@ class Driver:
         at_once = 1 if self.options.reads_singly else READS_AT_ONCE
         for start in range(0, len(reads), at_once):
             some = reads[start : start + at_once]
-            replies = self.ask(("each", [call_for(read, via) for read in some]), "observe")
+            calls = self._with_stored_ids([call_for(read, via) for read in some])
+            replies = self.ask(("each", calls), "observe")
             if isinstance(replies, Error):  # It is put down to the first read.
                 replies = [replies]
             for read, reply in zip(some, replies, strict=False):
@@ -294,6 +319,7 @@ class Driver:
 
     def _as_asked(self, chat_id: str) -> str:
         """A store that normalises ids may give one back in any form."""
+        chat_id = self.ids.asked(chat_id)
         if not self._asked_ids:
             return chat_id
         return self._asked_ids.get(normalised(chat_id), chat_id)

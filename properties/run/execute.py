@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sessionspec.model.faults import Fault
 from sessionspec.model.features.turns import sends_in
 from sessionspec.model.features.zones import SetZone
-from sessionspec.model.lifecycle import Recreate, Restart, Upgrade
+from sessionspec.model.lifecycle import Recreate, Reopen, Restart, Upgrade
 from sessionspec.model.operations import Op, parts
 from sessionspec.model.races import Race
 from sessionspec.model.state import State
@@ -37,12 +37,17 @@ def _execute(driver: Driver, op: Op, states: Sequence[State], must_open: bool) -
         return execution
     if isinstance(op, SetZone):
         return Execution(driver.set_zone(op.zone), after(states, op, None), has_opened=True)
-    if isinstance(op, Restart):
+    if isinstance(op, Restart) or _reopens_a_server(driver.target, op, states[0]):
         return Execution(driver.restart(states[0].clock), after(states, op, None), has_opened=True)
     done = driver.perform(op, states[0])
     error = driver.open() if op.reopens and not done.has_failed else None
     allowed = after(states, op, done.minted)
     return Execution(error or done.result, allowed, has_opened=must_open or op.reopens)
+
+
+def _reopens_a_server(target: Target, op: Op, state: State) -> bool:
+    """A new client would show nothing, so the server itself is restarted."""
+    return type(op) is Reopen and target.can("http") and not Restart().why_not(state)
 
 
 def is_upgrade(op: Op) -> bool:

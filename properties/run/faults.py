@@ -183,7 +183,9 @@ def find_unannounced(driver: Driver, op: Op, state: State, newer: Sequence[str] 
         known = {*newer, *(chat.id for chat in state.chats.values())}
         chat_id = min(set(listed) - known, default=None) if isinstance(listed, list) else None
     if chat_id is not None:
-        driver.calls([(0, "@take_handle", (op.chat, chat_id), NOTHING)], "lookup")
+        driver.calls(
+            [(0, "@take_handle", (op.chat, driver.ids.stored(chat_id)), NOTHING)], "lookup"
+        )
     return chat_id
 
 

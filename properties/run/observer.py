@@ -100,6 +100,7 @@ class Observer:
             driver.dump if target.can("dump_storage") else None,
             driver.incarnations,
             self._is_after_a_fault,
+            as_stored=driver.ids.stored,
         )
         observers = [each for feature in target.features for each in feature.observers]
         observed = []

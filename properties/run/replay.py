@@ -131,7 +131,9 @@ def _why_not_on(target: Target, seed: Seed) -> str | None:
 def _replay(
     seed: Seed, trace: Sequence[Op], supervisor: Supervisor, tally: Tally
 ) -> tuple[Replay, Run]:
-    options = RunOptions(config=seed.config, reads_singly=True, crashes_for_real=True)
+    options = RunOptions(
+        config=seed.config, reads_singly=True, crashes_for_real=True, needs_a_fresh_store=True
+    )
     obstacle = ""
     with Run(supervisor, fit_for(trace, supervisor.target, options)) as run:
         for number, op in enumerate(trace, 1):

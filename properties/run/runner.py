@@ -18,7 +18,7 @@ from ..history.signature import Signature
 from ..history.violation import Violation
 from ..observe.step import Failure, Observation, Step
 from ..targets.supervisor import Supervisor
-from . import reads, restarts
+from . import reads, restarts, reuse
 from .check import failures_of, violation_of
 from .driver import Driver
 from .execute import execute, is_upgrade, why_not_execute
@@ -43,6 +43,7 @@ class Run:
         self.steps: list[Step] = []  # Each under the outcome that best explains it.
         self.violations: list[Violation] = []
         self.is_over = self.is_undecided = False
+        self._has_reused_a_server = self.driver.reused is not None
         self._observer = Observer(self.driver)
         self._diverged: set[str] = set()  # Features of which the model no longer knows the state.
         self._latest: list[Step] = []  # The latest step, under each outcome that still fits.
@@ -51,9 +52,18 @@ class Run:
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        self.driver.end()
+        is_clear = False
+        try:
+            if self.driver.may_reuse and not (error or self.violations or self.is_over):
+                is_clear = len(self.states) == 1 and reuse.clear_away(self.driver, self.state)
+        finally:
+            self.driver.end(is_clear)
         if error is None and not self.is_over:
             self._compare_without_restarts()
+        if self._has_reused_a_server and self.violations:
+            suspected, self.violations = self.violations, []
+            if error is None:
+                self._confirm(suspected)
 
     @property
     def state(self) -> State:
@@ -104,12 +114,29 @@ class Run:
             self._check(self._observer.at_the_end(self._latest), self.steps[:-1])
         self._latest = []
 
+    def _confirm(self, suspected: list[Violation]) -> None:
+        """What earlier histories left on a server may be the cause, so a fresh one decides."""
+        supervisor = self.driver.supervisor
+        options = evolve(self.driver.options, needs_a_fresh_store=True)
+        with Run(supervisor, options) as fresh:
+            fresh.play(self.trace)
+        self.steps, self.violations = fresh.steps, fresh.violations
+        self.is_undecided = fresh.is_undecided or not fresh.violations
+        if not fresh.violations:
+            supervisor.reuse.unconfirmed += 1
+            supervisor.warnings["reuse"] = (
+                f"{suspected[0].invariant} was broken on a server that other histories had used,"
+                " and not on a fresh one: the store may keep something of a deleted chat,"
+                " or fail only at times"
+            )
+
     def _compare_without_restarts(self) -> None:
         """It needs a second store, and so waits until this one has ended."""
         if not (steps := restarts.to_compare(self.steps)):
             return
         with Run(self.driver.supervisor, self.driver.options) as other:
             other.play(restarts.left_out(steps))
+        self._has_reused_a_server |= other._has_reused_a_server
         for number, step in restarts.with_counterparts(steps, other.steps):
             self.steps[number] = step
             for signature, failure in failures_of(step, self.target).items():

@@ -21,6 +21,7 @@ from ..features.feature import NOTHING, handle
 from ..features.times import ZONES
 from ..host import zones
 from ..host.inspection import ATTRIBUTES
+from ..host.serving import ServerFailed
 from ..host.session import Call
 from . import turns
 from .policies import declared_policy
@@ -39,6 +40,8 @@ SYNONYMS = {
 SLOWEST_FAST, SLOWEST_MODERATE = 0.0001, 0.002  # Seconds a message, in a batch.
 # The quickest of many batches is the store's speed, so that a busy machine seldom changes it.
 TIMED_BATCHES, TIMING_SECONDS = 20, 0.1
+SLOW_RESTART = 0.1  # Seconds, from which a server is reused between histories.
+LOG_LINES = 5
 PROBE = handle("probe")
 
 
@@ -134,6 +137,8 @@ def _begin(target: Target, host: Host, folder: Path, config: str | None) -> None
         raise CannotRun(f"{target.name}: {reply[1]}")
     if reply[0] == "error":
         _, kind, message, _, _, stack = reply
+        if kind == ServerFailed.__name__:
+            raise CannotRun(f"{target.name}: {message}{_end_of_log(host)}")
         where = f" ({stack[-1]})" if stack else ""
         given = "a folder" if config is None else f"a folder and the config {config!r}"
         problem = f"{target.name}: calling it with {given} raised {kind}: {message}{where}"
@@ -141,6 +146,11 @@ def _begin(target: Target, host: Host, folder: Path, config: str | None) -> None
             problem += f"; it last printed: {' ... '.join(line.strip()[:300] for line in printed)}"
         lacks_a_module = kind in ("ImportError", "ModuleNotFoundError")
         raise CannotRun(problem) from (ImportError(message) if lacks_a_module else None)
+
+
+def _end_of_log(host: Host) -> str:
+    lines = [line.strip()[:300] for line in host.output.take().splitlines() if line.strip()]
+    return f"; its log ends: {' | '.join(lines[-LOG_LINES:])}" if lines else "; it logged nothing"
 
 
 def describe(target: Target, facts: dict[str, Any]) -> Target:
@@ -179,6 +189,8 @@ def describe(target: Target, facts: dict[str, Any]) -> Target:
         lists_refusals=facts["lists_refusals"],
         warnings=(*target.warnings, *_near_misses(target, facts["members"])),
     )
+    if facts["is_served"]:
+        described = described.having("http")
     return described.having(*methods, *_implied(described))
 
 
@@ -221,7 +233,7 @@ def _implied(target: Target) -> Iterator[str]:
         "same_storage": bool(target.same_storage),
         "zones": all(map(zones.is_installed, ZONES)),
         "tool": target.tool is not None,
-        "cancel-turns": "send" in target.async_methods,
+        "cancel-turns": "send" in target.async_methods and not target.can("http"),
         "races": bool(sharing & {"tasks", "threads", "processes"}),
     }
     yield from sharing
@@ -314,11 +326,14 @@ def _probe(target: Target, supervisor: Supervisor, host: Host, folder: Path) -> 
         is_local = photograph(folder) != before_writing and not target.can("destroy_storage")
         can_travel = isinstance(ask((0, "@pack", (), None))[1], dict)
         reopen: list[Call] = [(0, "@close", (), NOTHING), (0, "@open", (), NOTHING)]
+        started, patience = time.monotonic(), target.call_timeout + 3 * target.seconds_to_open
+        has_reopened = host.ask(("until_failure", reopen), patience)[0] == "ok"
+        if target.can("http"):
+            target = evolve(target, seconds_to_restart=time.monotonic() - started)
         if llm and not target.can("append"):
-            remembers = ask(*reopen)[0] == "ok" and turns.remembers(llm, ask)
+            remembers = has_reopened and turns.remembers(llm, ask)
         else:
-            reread = ask(*reopen, (0, "read", (PROBE,), None))
-            remembers = reread[0] == "ok" and bool(reread[1])
+            remembers = has_reopened and _has_messages(ask((0, "read", (PROBE,), None)))
         has_files = any(path.is_file() for path in folder.rglob("*"))
         has_persisted = target.source[0] != "exec" and remembers
         is_kept = target.can("close") or has_persisted
@@ -327,11 +342,16 @@ def _probe(target: Target, supervisor: Supervisor, host: Host, folder: Path) -> 
             "travel": can_travel,
             "files": has_files and is_kept and (is_local or not target.can("dump_storage")),
             "storage": has_files,
+            "reuse": target.seconds_to_restart > SLOW_RESTART and not target.can("destroy_storage"),
             "fast": target.seconds_per_append < SLOWEST_FAST,
             "moderate": target.seconds_per_append < SLOWEST_MODERATE,
         }
         target = target.having(*(word for word, is_so in holds.items() if is_so))
     return target
+
+
+def _has_messages(reply: Any) -> bool:
+    return reply[0] == "ok" and bool(reply[1])
 
 
 def _seconds_per_message(ask: Callable[[Call], object]) -> float:
@@ -356,11 +376,14 @@ def with_faults(target: Target) -> Target:
     elif target.can("files"):
         words |= {"crash"} if target.can("travel") else set()
         notes.append(f"disk errors were not tried, and crashes were only real kills: {no_tracing}")
-    if is_on_a_server and (reason := network.unavailable()):
+    if is_on_a_server and target.can("http"):
+        notes.append("broken connections were not tried: the suite would break its own requests")
+    elif is_on_a_server and (reason := network.unavailable()):
         notes.append(f"broken connections were not tried: {reason}")
     elif is_on_a_server:
         words.add("disconnect")
-    if target.async_methods - {"open", "close"}:
+    # A server goes on with a request that its client has given up, so no read could judge a cancel.
+    if target.async_methods - {"open", "close"} and not target.can("http"):
         words.add("cancel")
     if target.can("send", "travel") and (target.can("files") or is_on_a_server):
         words.add("kill-turns")

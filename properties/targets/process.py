@@ -30,6 +30,7 @@ from .output import Output
 from .target import Target
 
 TICK = 50  # Milliseconds between looks at the clock, and at whether the host is still there.
+LAST_WAIT = 2000  # Milliseconds for a killed host's descendants to end.
 CHANNEL = 200  # The host's end. It is high, as a socket of that number escapes the filter.
 COULD_NOT_START = 127
 PENDING = object()
@@ -207,9 +208,20 @@ class Host:
         if self._status is None:
             os.kill(self._pid, signal.SIGKILL)  # It may have left the group.
             self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        if self.listener:
+            self.listener.close()
+        self._await_descendants()
         self.output.close()
         self.disown()
         self._guard.wait()
+
+    def _await_descendants(self) -> None:
+        """A server's guard is outside the group, and holds the channel until the server is gone."""
+        channel = select.poll()
+        channel.register(self._channel.fileno(), select.POLLIN)
+        with suppress(OSError):
+            while channel.poll(LAST_WAIT) and os.read(self._channel.fileno(), 2**16):
+                pass
 
     def kill_and_drain(self) -> list[Any]:
         """A real SIGKILL in the middle of its work. Gives the answers that it had sent by then."""

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Self
 
 from .. import scratch
 from .process import Host, HostLost
+from .reuse import Reuse
 from .target import Target
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Supervisor:
         self._histories: Counter[Host] = Counter()
         self._at_first: dict[Host, tuple[int, int]] = {}
         self._numbers = count(1)
+        self.reuse = Reuse()
         self.llm: ScriptedLLM | None = None
         if target.needs_llm:
             from .. import llm  # Only now, so that a target with no turns pays nothing for it.
@@ -90,6 +92,10 @@ class Supervisor:
         return self._hosts[key]
 
     def new_folder(self) -> Path:
+        if kept := self.reuse.kept:  # This history has no use for that server.
+            self.reuse.kept = None
+            self.retire(kept.host)
+            shutil.rmtree(self.root / "stores", ignore_errors=True)
         if self.llm:
             self.llm.forget()
         folder = self.root / "stores" / NESTING / f"store-{next(self._numbers)}"
@@ -104,7 +110,7 @@ class Supervisor:
         return sorted(each.name for each in found if not any(map(each.match, copies)))
 
     def end(self, host: Host, folder: Path) -> None:
-        """Close what a history has open, and remove its files."""
+        """Close what a history has open, and remove its files unless its server is kept."""
         try:
             with suppress(HostLost):
                 if host.is_alive and self.target.shares_imports:
@@ -112,7 +118,8 @@ class Supervisor:
                 if host.is_alive:
                     self._check_for_leaks(host, host.ask(("end",), self.short_timeout + 1))
         finally:
-            shutil.rmtree(self.root / "stores", ignore_errors=True)
+            if not self.reuse.kept:
+                shutil.rmtree(self.root / "stores", ignore_errors=True)
 
     def _check_for_leaks(self, host: Host, counts: tuple[int, int]) -> None:
         self._histories[host] += 1

@@ -60,7 +60,9 @@ UNLOCKED_BY = {
     "travel": "handles that can be pickled, or attach()",
     "pauses": "Linux with seccomp",
     "cancel": "async methods",
-    "disconnect": "a server, on Linux with seccomp",
+    "disconnect": "a database server, on Linux with seccomp",
+    "http": "a subclass of adapters.http.Server",
+    "reuse": "an HTTP server that is slow to start",
     "spend": "record_usage(), or send() with usage()",
     "tool": "a `tool` attribute",
     "cancel-turns": "an async send()",
@@ -108,6 +110,7 @@ class Target:
     policies: Mapping[str, Policy] = field(factory=dict)
     seconds_per_append: float = 0.0
     seconds_to_open: float = 0.0
+    seconds_to_restart: float = 0.0  # Behind HTTP, what each reopen and each crash costs.
     # Whether its hosts get a scripted LLM. Until it is inspected, whether it might have `send`.
     needs_llm: bool = False
     tool: str | None = None  # The name of its tool that fetches a URL.

@@ -1,0 +1,1 @@
+"""The folder of agents that `adk api_server` is given."""
