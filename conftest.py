@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,15 @@ hypothesis.settings.load_profile("seeded")
 # Hypothesis also draws the literals of every local module that is loaded, and has no setting to
 # stop it. A test's histories would then depend on which tests ran before it.
 providers._get_local_constants = lambda: providers._local_constants
+
+
+def stop_tracing():
+    """A fork leaves without saving its coverage, so to trace it would only slow it."""
+    sys.settrace(None)
+    threading.settrace(None)
+
+
+os.register_at_fork(after_in_child=stop_tracing)
 
 
 def pytest_collection_modifyitems(items):

@@ -1,6 +1,7 @@
 """How the store's process learns that the scripted LLM is holding a turn, and has it let go."""
 
 import asyncio
+import encodings.idna  # noqa: F401  Otherwise each new host imports it, at its first connection.
 import socket
 from typing import Any
 from urllib.parse import urlsplit

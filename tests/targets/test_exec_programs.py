@@ -12,6 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from sessionspec.model.lifecycle import Create, Delete
+from sessionspec.model.state import Message
+from sessionspec.model.transcript import Append
 from sessionspec.properties.errors import CannotRun
 from sessionspec.properties.faults import syscalls
 from sessionspec.properties.host import program
@@ -224,10 +227,12 @@ def test_a_child_that_dies_is_a_violation_with_its_last_words(script, code, seen
     assert said in "\n".join(violation.stack)
 
 
-def test_a_child_that_closes_its_input_is_a_violation(script):
+@pytest.mark.parametrize("then", [[], [Create("c")], [Append("b", (Message("hello"),))]])
+def test_a_child_that_closes_its_input_is_a_violation(script, then):
+    """Whichever call comes next finds it."""
     code = "os.close(0); print(json.dumps(reply), flush=True); time.sleep(60)"
-    found = search(script("delete", code), examples=3).new  # Whichever call comes next finds it.
-    assert found and all("closed its input" in each.violation.seen for each in found)
+    found = toys.play(script("delete", code), [Create("a"), Create("b"), Delete("a"), *then])
+    assert found and all("closed its input" in each.seen for each in found)
 
 
 @pytest.mark.parametrize(
