@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import os
 import threading
+from copy import deepcopy
 from pathlib import Path
 from runpy import run_path
 
@@ -31,10 +32,10 @@ class InMemory:
         return id
 
     def append(self, chat, messages):
-        self.held[chat] += messages
+        self.held[chat] += deepcopy(messages)
 
     def read(self, chat):
-        return self.held[chat]
+        return deepcopy(self.held[chat])
 
     def delete(self, chat):
         del self.held[chat]

@@ -775,6 +775,22 @@ class CheckThenWrite(Faulty):
             self._add(chat, rows)
 
 
+@mutant("values-are-copied")
+class SharesParsedValues(Faulty):
+    """It remembers what each JSON text was parsed to, and gives every reader that one object."""
+
+    def get_field(self, chat: Handle, name: str, *, scope: Scope = "chat") -> Any:
+        value = super().get_field(chat, name, scope=scope)
+        return vars(self).setdefault("parsed", {}).setdefault(json.dumps(value), value)
+
+    def read(self, chat: Handle, last: int | None = None) -> list[Message]:
+        parsed = vars(self).setdefault("parsed", {})
+        return [
+            Message(each.role, each.text, parsed.setdefault(json.dumps(each.data), each.data))
+            for each in super().read(chat, last)
+        ]
+
+
 # Turns. The store is sound, and the loop that runs on it is not.
 
 for _loop, _breaks, _report in LOOPS:

@@ -1,5 +1,6 @@
 """The suite's side of each feature: how its operations are drawn, and put to an adapter."""
 
+from .aliasing import aliasing
 from .checkpoints import checkpoints
 from .compaction import compaction
 from .faults import faults
@@ -43,6 +44,7 @@ FEATURES = (
     zones,
     chat_order,
     other_configs,
+    aliasing,
     turns,
     faults,
     races,

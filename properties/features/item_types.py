@@ -201,7 +201,16 @@ def routes(item_type: Any, is_left_out: Callable[[str], bool]) -> Iterator[Route
 
 def make(hint: Any, wanted: Sequence[Route], leaves: Leaves, depth: int = 0) -> Any:
     """A value with what its type requires, and with whatever lies on the wanted routes. Where
-    those part at a union, the first decides."""
+    those part at a union, the first decides. Under `Annotated[type, function]`, the function then
+    has its say, for rules that the type cannot state."""
+    value = _make(hint, wanted, leaves, depth)
+    for note in get_args(hint)[1:] if get_origin(hint) is Annotated else ():
+        if inspect.isfunction(note):
+            value = note(value)
+    return value
+
+
+def _make(hint: Any, wanted: Sequence[Route], leaves: Leaves, depth: int) -> Any:
     hint, wanted = bare(hint), [route for route in wanted if route]
     if depth > 2 * MAX_DEPTH:
         raise CannotMake("it requires a value of its own type")

@@ -155,7 +155,7 @@ class Items:
 
     def as_read(self, seen: object) -> list[Any]:
         named = _with_types(return_types.items(seen), lambda each: self._names.get(each, each))
-        return [item_differences.without(item, self.is_ignored) for item in named]
+        return [item_differences.comparable(item, self.is_ignored) for item in named]
 
     def why_not(self, _: State, op: Op) -> str | None:
         for text in op.items if isinstance(op, model.AppendItems) else ():
@@ -209,7 +209,7 @@ def feature_for(items: Items) -> Feature:
 
     def read_items(state: State, chat: str) -> list[object]:
         whole = model.read_items(state, chat)
-        return [item_differences.without(item, items.is_ignored) for item in whole]
+        return [item_differences.comparable(item, items.is_ignored) for item in whole]
 
     starts = range(0, len(items.examples), BATCH)
     batches = [{"items": tuple(items.examples[at : at + BATCH])} for at in starts]

@@ -151,6 +151,8 @@ def _as_json(values: Strategy[Any]) -> Strategy[str]:
 
 JSON_NESTS = _holding(json_leaves), _holding(json_leaves | _holding(json_leaves))
 JSON_CLASSES = [_as_json(each) for each in (*each_of(*JSON_CONSTANTS), *JSON_SCALARS, *JSON_NESTS)]
+JSON_CLASSES.append(_as_json(st.just({"x": [1, {"y": "z"}]})))
+NESTED = len(JSON_CLASSES) - 1  # The class that is sure to have a list and a dict.
 json_texts = _as_json(st.one_of(json_leaves, *JSON_NESTS))
 
 OTHER_ROLES = "assistant", "system", "tool"

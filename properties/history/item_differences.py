@@ -63,13 +63,14 @@ def _joined(path: str, key: str) -> str:
     return f"{path}.{key}" if path else key
 
 
-def without(value: Any, is_ignored: Callable[[str], bool], path: str = "") -> Any:
+def comparable(value: Any, is_ignored: Callable[[str], bool], path: str = "") -> Any:
+    """Without the ignored fields. A file's path is its text, as types that take one take both."""
     if isinstance(value, list):
-        return [without(each, is_ignored, path) for each in value]
+        return [comparable(each, is_ignored, path) for each in value]
     if not _has_fields(value):
-        return value
+        return value.get("$path", value) if isinstance(value, dict) else value
     kept = (key for key in value if key == "$type" or not is_ignored(_joined(path, key)))
-    return {key: without(value[key], is_ignored, _joined(path, key)) for key in kept}
+    return {key: comparable(value[key], is_ignored, _joined(path, key)) for key in kept}
 
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:

@@ -3,8 +3,9 @@
 An instance is an object with its class under "$type", and each field that is not at its default.
 What else JSON lacks has one of these forms:
 
-    {"$bytes": base64}    {"$set": [...]}    {"$datetime": iso}    {"$pairs": [[key, value], ...]}
-    {"$type": class, "$value": ...}, for a member of an enum, a UUID, a path, a decimal or a URL
+    {"$bytes": base64}, {"$set": [...]}, {"$datetime": iso}, {"$path": text}, {"$float": "nan"}
+    {"$pairs": [[key, value], ...]}, for a dict with a key that is no string or begins with $
+    {"$type": class, "$value": ...}, for a member of an enum, a UUID, a decimal or a URL
 """
 
 import base64
@@ -17,7 +18,7 @@ from datetime import datetime
 from decimal import Decimal
 from enum import Enum
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -120,6 +121,8 @@ def to_json(value: Any, depth: int = 0) -> Any:
         return {"$bytes": base64.b64encode(value).decode()}
     if isinstance(value, datetime):
         return {"$datetime": value.isoformat()}
+    if isinstance(value, PurePath):
+        return {"$path": str(value)}
     if isinstance(value, (set, frozenset)):
         return {"$set": sorted(map(inner, value), key=repr)}
     if isinstance(value, (list, tuple)) and not hasattr(value, "_fields"):
@@ -170,5 +173,6 @@ TAGS: dict[str, Callable[[Any], Any]] = {
     "$datetime": datetime.fromisoformat,
     "$float": float,
     "$pairs": dict,
+    "$path": Path,
     "$set": set,
 }

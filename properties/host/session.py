@@ -10,6 +10,7 @@ import gc
 import inspect
 import pickle
 import uuid
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -17,7 +18,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from . import signals
+from . import aliasing, items, signals
 from .inspection import method_of
 from .replies import Misuse, ProgramDied, Reply, failure, plain
 from .serving import SERVING, is_served
@@ -27,6 +28,7 @@ Key = tuple[str, str]
 Call = tuple["int | None", str, tuple[Any, ...], "Key | None"]
 
 MAX_PAGES = 10_000
+MAX_VALUES = 40  # Of those passed and of those read, how many of the latest the caller holds on to.
 
 
 class Session:
@@ -56,6 +58,9 @@ class Session:
         self.kept: dict[Key, Any] = {}
         self.clock: int | None = None
         self._has_failed_to_open = False
+        self._values: dict[str, deque[Any]] = {
+            which: deque(maxlen=MAX_VALUES) for which in ("passed", "read")
+        }
         self._attached: dict[int, dict[Key, Any]] = {}
         self._walk: tuple[list[Any], Any, int] = [], None, 1
 
@@ -80,6 +85,8 @@ class Session:
         resolved = [self.recall(via, each) if type(each) is tuple else each for each in arguments]
         if method[0] == "@":
             return getattr(self, method[1:]), [via, *resolved]
+        if method == "append_items":
+            resolved[1][:] = _made(resolved[1])
         return getattr(self.connections[via], method), resolved
 
     def recall(self, via: int, key: Key) -> Any:
@@ -104,8 +111,9 @@ class Session:
     def keep(self, call: Call, value: Any) -> Any:
         """What to tell the suite: for a handle, its id and whether it is nothing more than that."""
         via, method, _, key = call
+        self._hold_on_to_values(call, value)
         if key is None:
-            return plain(value)
+            return items.to_json(value) if method == "read_items" else plain(value)
         if key[0] == "nothing":
             return None
         if key[0] == "chat" and value is None:
@@ -120,6 +128,17 @@ class Session:
             "is_bare": isinstance(value, str | int | uuid.UUID),
             "incarnation": str(getattr(value, "incarnation", "")),
         }
+
+    def _hold_on_to_values(self, call: Call, result: Any) -> None:
+        via, method, arguments, key = call
+        if via is not None and method[0] != "@" and method != "dump_storage":
+            self._values["passed"].extend(each for each in arguments if type(each) in (list, dict))
+            if key is None:
+                self._values["read"].append(result)
+
+    def change_values(self, _: int, which: str) -> None:
+        aliasing.change(tuple(self._values[which]), set())
+        self._values[which].clear()
 
     def invoke(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """All of an async adapter runs on one loop, its constructor included."""
@@ -294,6 +313,13 @@ async def settled(function: Callable[..., Any], *arguments: Any) -> tuple[bool, 
         return True, await value if inspect.isawaitable(value) else value
     except BaseException as error:
         return False, error
+
+
+def _made(written: list[Any]) -> Any:
+    try:
+        return items.from_json(written)
+    except Exception as error:
+        raise Misuse(f"an item cannot be made from its JSON: {error!r:.300}") from error
 
 
 def _configs_of(factory: Any) -> "Mapping[str, Mapping[str, Any]]":

@@ -5,12 +5,13 @@ and over what was observed. `matches-model` alone asks no more than whether the 
 """
 
 from . import identity, owners, usage, content, turns, authority, faults, races, upgrades  # isort: skip
-from . import promises  # isort: skip
+from . import aliasing, promises  # isort: skip
 from .invariant import INVARIANTS, Invariant
 
 __all__ = [
     "INVARIANTS",
     "Invariant",
+    "aliasing",
     "authority",
     "content",
     "faults",

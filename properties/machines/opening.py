@@ -10,6 +10,7 @@ from typing import Any
 from attrs import evolve
 
 from sessionspec.model.faults import AFTERWARDS, Crash, Fault, IoError
+from sessionspec.model.features.aliasing import ChangeValues
 from sessionspec.model.lifecycle import (
     Create,
     Delete,
@@ -23,10 +24,12 @@ from sessionspec.model.lifecycle import (
 from sessionspec.model.operations import Birth, Op
 from sessionspec.model.transcript import Append
 
+from ..features import strategies
 from ..run.options import RunOptions
 from ..targets.target import Target
 from .aimed import Aimed, Ops, Scenario, gives_something, writers
-from .cases.case import and_read
+from .cases.case import a_written_chat, and_read
+from .generation import InputClass
 from .scenarios import turns
 from .scenarios.faults import faults_for, kind_of, striking
 from .scenarios.races import WAYS, Way, any_race
@@ -55,6 +58,13 @@ def opening_pass(target: Target) -> list[Scenario]:
         for each in target.features
         if each.is_extension and each.operations
     ]
+    histories += [
+        _history(f"each example of {each.name}", partial(each_example, each.name))
+        for each in target.offered
+        if each.calling.examples()
+    ]
+    if target.can("objects"):
+        histories.append(_history("values that the caller changes", each_value_is_changed))
     histories.append(_history("each way for a chat to end", each_way_to_end))
     if target.can("delete"):
         histories.append(_history("a delete among other chats", neighbours_are_deleted))
@@ -155,6 +165,26 @@ def again_with_other_values(feature: str, s: Aimed) -> Ops:
         if not s.living():
             yield from _a_chat_with_a_message(s, s.new_name())
         yield from (and_read(s.op(name, s.living_chat())) for name in names)
+
+
+def each_example(name: str, s: Aimed) -> Ops:
+    """Nothing is read until the end, so that one wrong example does not hide the next."""
+    operation = s.target.operations[name]
+    chat = yield from a_written_chat(s, name)
+    examples: list[dict[str, Any]] = [{"chat": chat} | e for e in operation.calling.examples()]
+    yield from (operation.kind(**fields) for fields in examples[:-1])
+    yield from (and_read(operation.kind(**examples[-1])), Reopen(look=True))
+
+
+def each_value_is_changed(s: Aimed) -> Ops:
+    """After each write, with a nested value wherever the write takes JSON."""
+    for name in [*writers(s.target), *_other_writes(s.target)]:
+        yield Create(chat := s.new_name())
+        s.input_class = InputClass("data", strategies.NESTED)
+        write = s.op(name, chat)
+        s.input_class = None
+        yield from (write, ChangeValues(chat, "passed"), ChangeValues(chat, "read", look=True))
+        yield Delete(chat)
 
 
 def each_in_a_new_chat(s: Aimed) -> Ops:

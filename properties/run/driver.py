@@ -7,6 +7,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from sessionspec.model.answers import Error
+from sessionspec.model.features.items import AppendItems
 from sessionspec.model.inputs import is_odd_name, normalised
 from sessionspec.model.operations import Birth, Op
 from sessionspec.model.state import START, State
@@ -16,7 +17,7 @@ from ..errors import CannotRun
 from ..faults.images import SyncedState
 from ..faults.unseen import WORD
 from ..features.feature import NOTHING, handle
-from ..features.return_types import ReturnType
+from ..features.return_types import MESSAGES, ReturnType
 from ..history.text import show
 from ..host.replies import Reply
 from ..host.session import Call, Session
@@ -65,6 +66,7 @@ class Driver:
         self.fresh_starts = 0  # New processes that were handed no planted word with the handles.
         self._asked_ids: dict[str, str] = {}  # By their normal forms, if the store normalises.
         self.zone = "UTC"  # Of each process that has a part in this history.
+        self._has_sent_items = False
         self.timeout = supervisor.short_timeout if options.expects_a_hang else supervisor.timeout
         if options.starts_on_old_build and self.target.old:
             self.target, self.host = self.target.old, supervisor.host("old")
@@ -250,6 +252,7 @@ class Driver:
         if isinstance(op, Birth) and state.policy.id_form == "normalised":
             if asked := op.id_in(state):
                 self._asked_ids[normalised(asked)] = asked
+        self._has_sent_items |= isinstance(op, AppendItems)
         calls = self.target.operations[op.name].calls(op, state, self.target.methods)
         return self._with_stored_ids(calls)
 
@@ -330,6 +333,9 @@ class Driver:
         except (AttributeError, KeyError, TypeError, ValueError):
             returned = f"{type(value).__name__} {show(value, 80)}"
             problem = f"{method} must return {returns.description}, not {returned}"
+            # An item need not fit the form of a message. The model says whether it may be there.
+            if self._has_sent_items and returns is MESSAGES:
+                return Error("TypeError", problem)
             raise CannotRun(f"{self.target.name}: {problem}") from None
 
 

@@ -30,7 +30,7 @@ def expected(target: Target, state: State, read: Read) -> object:
 def _is_claimed_of_the_dead(state: State, chat: str, reading: Reading) -> bool:
     if state.policy.handles == "incarnation":
         return True
-    return reading.method == "read" and state.successor(chat) is None
+    return reading.method in ("read", "read_items") and state.successor(chat) is None
 
 
 @frozen

@@ -232,6 +232,7 @@ def _implied(target: Target) -> Iterator[str]:
         and bool(target.methods & {"chats", "chats_of", "page_chats"}),
         "same_storage": bool(target.same_storage),
         "zones": all(map(zones.is_installed, ZONES)),
+        "objects": target.source[0] != "exec" and "append" in target.methods,
         "tool": target.tool is not None,
         "cancel-turns": "send" in target.async_methods and not target.can("http"),
         "races": bool(sharing & {"tasks", "threads", "processes"}),
@@ -283,6 +284,7 @@ def _partners(target: Target) -> dict[str, str]:
 def _near_misses(target: Target, members: list[str]) -> Iterator[str]:
     """A member that is nearly one of ours, where the adapter lacks that one."""
     known = {*target.parameters, *ATTRIBUTES, "refusals", "extensions", "configs"}
+    known |= {"item_type", "ignored_fields"}
     absent = sorted(known.difference(members))
     for member in sorted(set(members) - known):
         nearest = difflib.get_close_matches(member, absent, n=1, cutoff=0.87)

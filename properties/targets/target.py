@@ -7,6 +7,7 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
+from sessionspec.model.features.aliasing import VALUES
 from sessionspec.model.features.fields import SCOPES
 from sessionspec.model.features.other_configs import OTHER_CONFIGS
 from sessionspec.model.features.search import SEARCHED
@@ -59,6 +60,7 @@ UNLOCKED_BY = {
     "disk-errors": "files in its folder, on Linux with seccomp",
     "travel": "handles that can be pickled, or attach()",
     "pauses": "Linux with seccomp",
+    "objects": "an adapter in Python, with append()",
     "cancel": "async methods",
     "disconnect": "a database server, on Linux with seccomp",
     "http": "a subclass of adapters.http.Server",
@@ -245,6 +247,8 @@ def waivers(target: Target) -> dict[str, list[str]]:
     for policy in target.policies.values() or [target.policy]:
         if USAGE_ON_REWIND.of(policy) == "refunded" and target.can("rewind"):
             waived["usage-is-conserved"].append('usage_on_rewind="refunded": a rewind drops spend')
+        if VALUES.of(policy) == "shared":
+            waived["values-are-copied"].append('values="shared": the caller changes no value')
         if SEARCHED.of(policy) != "everything" and target.can("search"):
             waived["matches-model"].append('searched="own-user-messages": no reply is searched')
         for name, reason in _waived_by_design(target, policy):

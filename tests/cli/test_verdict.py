@@ -117,7 +117,7 @@ def test_a_typo_that_passes_for_a_refusal_is_warned_of_by_its_line(checked):
     def append(self, chat, messages):
         if chat not in self.held:
             raise NoSuchChat(chat)  # noqa: F821
-        self.held[chat] += messages
+        InMemory.append(self, chat, messages)
 
     done = checked(variant(append=append), "--json")
     [warning] = done.json["warnings"]

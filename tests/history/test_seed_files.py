@@ -14,6 +14,7 @@ from attrs import evolve, fields
 from sessionspec.model import faults, lifecycle, transcript
 from sessionspec.model.builtin import backups, callers, damage, limits, older_build
 from sessionspec.model.features import (
+    aliasing,
     checkpoints,
     compaction,
     grants,
@@ -104,6 +105,7 @@ EVERY_OPERATION = (
     older_build.OldCreate("e", "clinic", "a"),
     older_build.OldWrite(grants.Grant("e", "db", "clinic")),
     older_build.OldDelete("e"),
+    aliasing.ChangeValues("a", "read"),
     backups.Backup(),
     backups.Restore(),
     backups.LoseDatabase(),

@@ -29,6 +29,7 @@ from sessionspec.model.step import step, why_not
 from sessionspec.model.text import planted_word
 from sessionspec.model.transcript import Append, Said
 from sessionspec.properties.features import FEATURES
+from sessionspec.properties.features.items import Items, feature_for
 from sessionspec.properties.invariants import INVARIANTS
 from sessionspec.properties.observe.step import FaultRecord, Observation, RaceRecord, Read, Step
 from sessionspec.properties.run import reads
@@ -43,11 +44,12 @@ RAISES = Error("OSError", "not among the adapter's refusals")
 DIES = Error("died", "the process ended", is_fatal=True)
 
 NEEDS = {need for each in INVARIANTS.values() for need in each.needs}
+WITH_ITEMS = (*FEATURES, feature_for(Items(dict)))
 TARGET = Target(
     "table",
     source=None,
-    features=FEATURES,
-    methods=frozenset(parameters_of(FEATURES)),
+    features=WITH_ITEMS,
+    methods=frozenset(parameters_of(WITH_ITEMS)),
     capabilities=frozenset(NEEDS - {"monotone"}),
     field_scopes={"summary": "chat", "memory": "owner"},
     same_storage=("default", "other"),

@@ -193,10 +193,10 @@ def test_text_that_travels_in_a_handle_does_not_count_as_saved():
             return SimpleNamespace(id=os.urandom(8).hex(), said=[])
 
         def append(self, chat, messages):
-            chat.said += messages
+            chat.said += map(dict, messages)
 
         def read(self, chat):
-            return chat.said
+            return list(map(dict, chat.said))
 
         def close(self):
             pass

@@ -15,7 +15,7 @@ from tests.toys import InMemory, first_violation, play, search
 
 class Paged(InMemory):
     def read(self, chat):
-        return self.held[chat][-1000:]
+        return super().read(chat)[-1000:]
 
 
 class Cut(InMemory):
@@ -31,7 +31,7 @@ class ListsFifty(InMemory):
 class DropsRepeats(InMemory):
     def append(self, chat, messages):
         if self.held[chat][-len(messages) :] != messages or not messages[0]["text"]:
-            self.held[chat] += messages
+            super().append(chat, messages)
 
 
 class SortsByTime(InMemory):
@@ -39,10 +39,10 @@ class SortsByTime(InMemory):
         self.now = seconds
 
     def append(self, chat, messages):
-        self.held[chat] += [(self.now, message) for message in messages]
+        self.held[chat] += [(self.now, dict(message)) for message in messages]
 
     def read(self, chat):
-        return [message for _, message in sorted(self.held[chat], key=lambda row: row[0])]
+        return [dict(each) for _, each in sorted(self.held[chat], key=lambda row: row[0])]
 
 
 class JoinsKeys(InMemory):
@@ -98,7 +98,7 @@ class Rewritable(InMemory):
     def rewrite(self, chat, snapshot, messages):
         if snapshot != self.snapshot(chat):
             raise ValueError("stale")
-        self.held[chat] = list(messages)
+        self.held[chat] = list(map(dict, messages))
 
 
 class ComparesMessages(Rewritable):

@@ -136,11 +136,11 @@ def shared_store(lock, **policy):
             for message in messages:
                 with lock:
                     earlier = self.held[chat]
-                    self.held[chat] = [*earlier, message]
+                    self.held[chat] = [*earlier, dict(message)]
 
         def read(self, chat):
             with lock:
-                return self.held[chat]
+                return list(map(dict, self.held[chat]))
 
         def record_usage(self, chat, request):
             with lock:
