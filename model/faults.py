@@ -6,7 +6,7 @@ from typing import Literal
 from attrs import evolve, frozen
 
 from .lifecycle import ForgetIds, Restart, SetClock
-from .operations import Birth, Op, Outcome
+from .operations import Birth, OnChat, Op, Outcome
 from .state import State
 from .step import step, taken_effect, why_not, with_newborn
 
@@ -106,22 +106,28 @@ def unacknowledged(state: State, op: Op, minted: str | None = None) -> list[Outc
     states = [state, *(outcome.state for outcome in step(state, op, minted))]
     if state.policy.batch != "atomic":
         states += _half_done(state, op, minted)
-    return [Outcome(_with_leftovers(state, each)) for each in states]
+    written = {name for each in states for name in each.chats if state.knows(name)}
+    return [Outcome(_with_leftovers(state, each, written)) for each in states]
 
 
-def _with_leftovers(before: State, after: State) -> State:
+def _with_leftovers(before: State, after: State, written: set[str]) -> State:
     """What the operation was writing may stay for good in a temporary file or a log, with the text
-    of any chat that outlived it. What it had begun to delete must go when the store next opens."""
+    of any chat that outlived it. What it had begun to delete must go when the store next opens.
+
+    `written` has the living chats, and a dead one that the operation may have begun to start again.
+    """
     deleted = before.chats.keys() - after.chats.keys() - before.lingering
     return evolve(
         after,
-        lingering=after.lingering.union(before.chats),
+        lingering=after.lingering.union(written),
         half_deleted=after.half_deleted | deleted,
     )
 
 
 def _half_done(state: State, op: Op, minted: str | None) -> list[State]:
     start = state
+    if isinstance(op, OnChat):
+        op = evolve(op, chat=state.aliases.get(op.chat, op.chat))
     if isinstance(op, Birth):
         start = with_newborn(state, op, op.id_in(state) or minted or "")
     states = [taken_effect(state, op, each) for each in op.half_done(start)]

@@ -23,7 +23,7 @@ class AppendAndRedact(OnChat):
         return self._appended(state).with_messages(self.chat, (*earlier, Message(REDACTED)))
 
     def half_done(self, state: State) -> list[State]:
-        return [self._appended(state)] if self.chat in state.chats else []
+        return [self._appended(state)]
 
     def _appended(self, state: State) -> State:
         earlier = state.chats[self.chat].messages

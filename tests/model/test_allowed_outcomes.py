@@ -343,3 +343,21 @@ def test_what_was_cut_short_may_be_half_done_unless_it_is_atomic(op, chat, whole
 def test_a_bulk_delete_that_was_cut_short_may_have_taken_any_of_its_chats(op, ways):
     s = Portable(ALICE, Create("c", owner="alice"))
     assert len({tuple(each.state.chats) for each in unacknowledged(s.state, op)}) == ways
+
+
+@pytest.mark.parametrize(("late_write", "lingering"), [("afresh", {"a"}), ("refused", set())])
+def test_a_late_write_that_was_cut_short_may_leave_traces_if_it_could_start_afresh(
+    late_write, lingering
+):
+    s = Portable(Delete("a"), late_write=late_write)
+    assert unacknowledged(s.state, say("a", "late"))[0].state.lingering == lingering
+
+
+def test_an_operation_may_be_half_done_by_a_chats_second_name():
+    class Empty(Rewind):
+        def half_done(self, state):
+            return [state.with_messages(self.chat, ())]
+
+    s = Portable(say("a", "x", "y"))
+    state = step(s.state, Recreate("b", "a"))[-1].state
+    assert transcripts(unacknowledged(state, Empty("b")), "a") == {"xy", "x", ""}
