@@ -13,7 +13,7 @@ OPENAI = ("openai-agents>=0.18.2", "greenlet")
 ADK = ("google-adk>=1.19", "greenlet", "anthropic>=0.43")
 AGENT = ("langgraph>=1.0", "langchain>=1.1", "langchain-openai>=1.1")
 # Before 3.0.3, the async saver cannot run on aiosqlite 0.22.
-LANGGRAPH = ("langgraph-checkpoint-sqlite>=3.0.3", *AGENT)
+LANGGRAPH = ("langgraph-checkpoint-sqlite>=3.0.3", *AGENT, "pycryptodome")
 SHIPPED = {
     "openai-agents": Shipped("openai_agents", "Basic", OPENAI),
     "openai-agents-advanced": Shipped("openai_agents", "Advanced", OPENAI),
@@ -34,12 +34,14 @@ SHIPPED = {
     "claude-agent-sdk": Shipped("claude_sdk", "InMemory", ("claude-agent-sdk>=0.1.66",)),
     "langgraph": Shipped("langgraph_savers", "Sqlite", LANGGRAPH),
     "langgraph-async": Shipped(  # Earlier releases of the saver fail on aiosqlite 0.22.
-        "langgraph_savers", "AsyncSqlite", ("langgraph-checkpoint-sqlite>=3.0.3", "langgraph>=0.6")
+        "langgraph_savers",
+        "AsyncSqlite",
+        ("langgraph-checkpoint-sqlite>=3.0.3", "langgraph>=0.6", "pycryptodome"),
     ),
     "langgraph-postgres": Shipped(
         "langgraph_savers",
         "Postgres",
-        ("langgraph-checkpoint-postgres>=3.0", *AGENT, "psycopg[binary]>=3.2"),
+        ("langgraph-checkpoint-postgres>=3.0", *AGENT, "psycopg[binary]>=3.2", "pycryptodome"),
     ),
     "langchain-file": Shipped("langchain", "File", ("langchain-community>=0.3",)),
     "langchain-sql": Shipped("langchain", "Sql", ("langchain-community>=0.3", "greenlet")),
