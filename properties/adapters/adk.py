@@ -30,6 +30,9 @@ OWNER = {"app_name": "app", "user_id": "user"}
 INCARNATION = "incarnation"
 START = 1_772_406_000  # What the suite sets the clock to as a history begins.
 THIRTY_YEARS = 30 * 365 * 24 * 3600
+DAY, TEN_MINUTES = 24 * 3600, 600
+# Earlier releases promise no order.
+LISTS_BY_UPDATE = "last update time, oldest first" in str(BaseSessionService.list_sessions.__doc__)
 HAS_CLOCK = bool(find_spec("google.adk.platform") and find_spec("google.adk.platform.time"))
 
 
@@ -58,6 +61,7 @@ class SessionService(Runtime):
         "field_values": "json",
         # ADK's server gives one service to all its requests, and is deployed as several instances.
         "sharing": ["connections", "tasks"],
+        "chat_order": "updated-asc" if LISTS_BY_UPDATE else "any",
     }
 
     @staticmethod
@@ -163,6 +167,19 @@ class SessionService(Runtime):
             if len(messages) >= count or len(events) < window:
                 return messages
             window += count - len(messages)
+
+    async def append_at(self, chat: Any, text: str, seconds: float) -> None:
+        content = Content(parts=[Part(text=text)])
+        await self._append_event(chat, author="user", content=content, timestamp=seconds)
+
+    async def message_times(self, chat: Any) -> list[float]:
+        session = await self.get(chat)
+        events = session.events if session else []
+        return [self._in_the_present(event.timestamp) for event in events if event.content]
+
+    async def chat_times(self, chat: Any) -> Data:
+        session = await self.get(chat, GetSessionConfig(num_recent_events=1))
+        return {"updated": self._in_the_present(session.last_update_time)} if session else {}
 
     async def set_field(self, chat: Any, name: str, value: Any) -> None:
         actions = EventActions(state_delta={name: value})
@@ -280,6 +297,15 @@ class SessionService(Runtime):
             from google.adk.platform.time import set_time_provider
 
             set_time_provider(self._now)
+
+    def _in_the_present(self, seconds: float) -> float:
+        """Takes back our own offset from a time that the running clock gave, and keeps any error.
+
+        Once the clock has been set, a time that is hours from the running clock's may be that.
+        """
+        margin = DAY if self.seconds is None else TEN_MINUTES
+        is_of_the_running_clock = abs(seconds + THIRTY_YEARS - time.time()) < margin
+        return seconds + THIRTY_YEARS if is_of_the_running_clock else seconds
 
     def _now(self) -> float:
         return time.time() - THIRTY_YEARS if self.seconds is None else self.seconds

@@ -27,6 +27,7 @@ class Histories(Runtime):
     provider: Any
     configs = configs("window", "compacted")
     tool = "fetch"
+    compound = ("resend",)
     # There is no create: a history is whatever has been saved under its id.
     policy: ClassVar[Data] = {"late_write": "afresh"}
 
@@ -35,10 +36,12 @@ class Histories(Runtime):
 
     async def append(self, chat: str, messages: list[Data]) -> None:
         """Each has an id, since a provider takes equal messages with none for a repeated save."""
-        batch = [
-            framework.Message(m["role"], [m["text"]], message_id=uuid4().hex) for m in messages
-        ]
-        await self.provider.save_messages(chat, batch)
+        await self.provider.save_messages(chat, _with_ids(messages))
+
+    async def resend(self, chat: str, count: int, messages: list[Data]) -> None:
+        """filter_new_messages, which the providers share, handles a "full transcript replay"."""
+        stored = await self.provider.get_messages(chat)
+        await self.provider.save_messages(chat, [*stored[-count:], *_with_ids(messages)])
 
     async def read(self, chat: str) -> list[Data]:
         messages = await self.provider.get_messages(chat)
@@ -82,6 +85,10 @@ class Files(Histories):
 
     def __init__(self, folder: Path, **options: Any) -> None:
         self.provider = framework.FileHistoryProvider(folder / "history", **options)
+
+
+def _with_ids(messages: list[Data]) -> list[Any]:
+    return [framework.Message(m["role"], [m["text"]], message_id=uuid4().hex) for m in messages]
 
 
 def _text(message: Any) -> str:

@@ -30,6 +30,7 @@ if HAS_OPENAI:
 
 AGENT = "agent"
 DEFAULT_USER = "user"
+NEWEST_FIRST: Data = {"sort_by": "created_at", "sort_order": "desc", "deserialize": False}
 
 
 class Chat(NamedTuple):
@@ -45,7 +46,8 @@ class Db(Runtime):
     """Any synchronous BaseDb that persists."""
 
     db: Any
-    compound = ("delete_old_runs", "delete_owner")
+    seconds: float | None = None
+    compound = ("delete_old_runs", "delete_owner", "replace_message")
     field_scopes: ClassVar = {"topic": "chat"}
     policy: ClassVar[Data] = {
         # An Agent starts a run by reading its session, and makes a new one if there is none.
@@ -55,6 +57,8 @@ class Db(Runtime):
         "field_values": "json",
         # AgentOS serves concurrent requests, from any number of workers, on one database.
         "sharing": "threads",
+        # Each listing asks for it, by sort_by and sort_order.
+        "chat_order": "created-desc",
     }
 
     @staticmethod
@@ -62,6 +66,10 @@ class Db(Runtime):
         from .agno_runs import old_runs
 
         return [old_runs] if hasattr(BaseDb, "delete_runs") else []  # It came with 3.0.
+
+    def set_clock(self, seconds: float) -> None:
+        """The caller gives a new session its time. The database reads the system's clock."""
+        self.seconds = seconds
 
     def create(self, chat_id: str) -> Chat:
         return self.create_for(DEFAULT_USER, chat_id)
@@ -72,28 +80,46 @@ class Db(Runtime):
         if self._stored(chat):
             return chat
         if hasattr(self.db, "upsert_sessions"):
-            _accepted(self.db.upsert_sessions([_new_session(chat)]))
+            _accepted(self.db.upsert_sessions([self._new_session(chat)]))
         else:
-            _accepted(self.db.upsert_session(_new_session(chat)))
+            _accepted(self.db.upsert_session(self._new_session(chat)))
         return chat
 
     def append(self, chat: Chat, messages: list[Data]) -> None:
-        """One run: the session is read, saved with the run in it, and then the run is saved."""
-        session = self._stored(chat) or _new_session(chat)
+        self._add_run(chat, _run_id(messages), [_to_agno(message) for message in messages])
+
+    def append_at(self, chat: Chat, text: str, seconds: int) -> None:
+        message = Message(role="user", content=text, created_at=seconds)
+        self._add_run(chat, _run_id([{"text": text, "seconds": seconds}]), [message])
+
+    def replace_message(self, chat: Chat, position: int, text: str) -> None:
+        """Its run is saved again under the same id, as when a paused run is continued."""
+        session = self._stored(chat)
+        runs = enumerate(session.runs)
+        index, message = [(n, each) for n, run in runs for each in run.messages or []][position]
+        message.content = text
+        self._save_run(chat, session, index)
+
+    def _add_run(self, chat: Chat, run_id: str, messages: list[Any]) -> None:
+        """The session is read, saved with the run in it, and then the run is saved."""
+        session = self._stored(chat) or self._new_session(chat)
         run = RunOutput(
-            run_id=_run_id(messages),
+            run_id=run_id,
             agent_id=AGENT,
             session_id=chat.id,
             user_id=chat.user,
             status=RunStatus.completed,
-            messages=[_to_agno(message) for message in messages],
+            messages=messages,
         )
         session.upsert_run(run)
+        self._save_run(chat, session, len(session.runs) - 1)
+
+    def _save_run(self, chat: Chat, session: Any, index: int) -> None:
         _accepted(self.db.upsert_session(session))
         # Before 3.0, and in a database that was not ported to it, runs are saved with the session.
         if hasattr(self.db, "upsert_run"):
             with suppress(NotImplementedError):
-                self.db.upsert_run(run, chat.id, chat.user, run_index=len(session.runs) - 1)
+                self.db.upsert_run(session.runs[index], chat.id, chat.user, run_index=index)
 
     if HAS_OPENAI:
         configs = agno_agent.CONFIGS
@@ -113,10 +139,14 @@ class Db(Runtime):
             return agno_agent.agent(AGENT, self.db, self.turn_config.history)
 
     def read(self, chat: Chat) -> list[Data]:
+        return [_from_agno(message) for message in self._messages(chat)]
+
+    def message_times(self, chat: Chat) -> list[int]:
+        return [message.created_at for message in self._messages(chat)]
+
+    def chat_times(self, chat: Chat) -> Data:
         session = self._stored(chat)
-        runs = session.runs if session and session.runs else []
-        messages = [message for run in runs for message in run.messages or []]
-        return [_from_agno(message) for message in messages if not message.from_history]
+        return {"created": session.created_at, "updated": session.updated_at} if session else {}
 
     def delete(self, chat: Chat) -> None:
         self.db.delete_session(chat.id, **_as_user(self.db.delete_session, chat))
@@ -127,24 +157,17 @@ class Db(Runtime):
         self.db.delete_sessions(self.chats_of(owner), **as_user)
 
     def chats(self) -> list[str]:
-        rows, _ = self.db.get_sessions(SessionType.AGENT, deserialize=False)
+        rows, _ = self.db.get_sessions(SessionType.AGENT, **NEWEST_FIRST)
         return [row["session_id"] for row in rows]
 
     def chats_of(self, owner: str) -> list[str]:
-        rows, _ = self.db.get_sessions(SessionType.AGENT, user_id=owner, deserialize=False)
+        rows, _ = self.db.get_sessions(SessionType.AGENT, user_id=owner, **NEWEST_FIRST)
         return [row["session_id"] for row in rows]
 
     def page_chats(self, cursor: int | None, size: int) -> tuple[list[str], int | None]:
         """In the default order of AgentOS's list of sessions."""
         page = cursor or 1
-        rows, total = self.db.get_sessions(
-            SessionType.AGENT,
-            limit=size,
-            page=page,
-            sort_by="created_at",
-            sort_order="desc",
-            deserialize=False,
-        )
+        rows, total = self.db.get_sessions(SessionType.AGENT, limit=size, page=page, **NEWEST_FIRST)
         return [row["session_id"] for row in rows], page + 1 if page * size < total else None
 
     def select(self, chat: Chat, value: str) -> None:
@@ -179,8 +202,23 @@ class Db(Runtime):
         elif hasattr(self.db, "db_engine"):
             self.db.db_engine.dispose()
 
+    def _new_session(self, chat: Chat) -> Any:
+        return AgentSession(
+            session_id=chat.id,
+            agent_id=AGENT,
+            user_id=chat.user,
+            session_data={},
+            created_at=int(time.time() if self.seconds is None else self.seconds),
+        )
+
     def _stored(self, chat: Chat) -> Any:
         return self.db.get_session(chat.id, SessionType.AGENT, user_id=chat.user)
+
+    def _messages(self, chat: Chat) -> list[Any]:
+        session = self._stored(chat)
+        runs = session.runs if session and session.runs else []
+        messages = [message for run in runs for message in run.messages or []]
+        return [message for message in messages if not message.from_history]
 
     def _session_data(self, chat: Chat) -> Data:
         session = self._stored(chat)
@@ -197,16 +235,6 @@ class Sqlite(Db):
         from agno.db.sqlite import SqliteDb
 
         self.db = SqliteDb(db_file=str(folder / self.database), **options)
-
-
-def _new_session(chat: Chat) -> Any:
-    return AgentSession(
-        session_id=chat.id,
-        agent_id=AGENT,
-        user_id=chat.user,
-        session_data={},
-        created_at=int(time.time()),
-    )
 
 
 def _run_id(messages: list[Data]) -> str:

@@ -9,9 +9,11 @@ of their own. A turn is a run of LangChain's agent, on the same saver. To check 
             return MySaver.from_conn_string(str(folder / "checkpoints.db"))
 """
 
+import copy
 import inspect
 import os
 from contextlib import AsyncExitStack, ExitStack
+from datetime import datetime
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
@@ -58,7 +60,8 @@ class Settings(TypedDict, total=False):
 
 
 class _Graphs(Runtime):
-    compound = ("rewind", "fork", "branch", "redo", "revise", "pause", "resume")
+    compound: tuple[str, ...] = ("rewind", "fork", "branch", "redo", "revise", "pause", "resume")
+    compound += ("resend", "replace_message")
     policy: ClassVar[Data] = {
         # There is no create: a thread is whatever has been run under its id.
         "late_write": "afresh",
@@ -162,6 +165,17 @@ class Graph(_Graphs):
 
     def read(self, chat: str) -> list[Data]:
         return from_langchain(_messages(self._state(chat)))
+
+    def resend(self, chat: str, count: int, messages: list[Data]) -> None:
+        self.graph.invoke(
+            *_resending(self._state(chat), chat, count, messages), **self._run_options
+        )
+
+    def replace_message(self, chat: str, position: int, text: str) -> None:
+        self._update(_thread(chat), _edited(self._state(chat), position, text))
+
+    def chat_times(self, chat: str) -> Data:
+        return _times(self.saver.get_tuple(_thread(chat)))
 
     def delete(self, chat: str) -> None:
         self.saver.delete_thread(chat)
@@ -271,6 +285,16 @@ class AsyncGraph(_Graphs):
     async def read(self, chat: str) -> list[Data]:
         return from_langchain(_messages(await self._state(chat)))
 
+    async def resend(self, chat: str, count: int, messages: list[Data]) -> None:
+        run = _resending(await self._state(chat), chat, count, messages)
+        await self.graph.ainvoke(*run, **self._run_options)
+
+    async def replace_message(self, chat: str, position: int, text: str) -> None:
+        await self._update(_thread(chat), _edited(await self._state(chat), position, text))
+
+    async def chat_times(self, chat: str) -> Data:
+        return _times(await self.saver.aget_tuple(_thread(chat)))
+
     async def delete(self, chat: str) -> None:
         await self.saver.adelete_thread(chat)
 
@@ -370,6 +394,24 @@ def _turn(chat: str, messages: list[Data]) -> tuple[Data, Data]:
     said = to_langchain(messages)
     reply = [said.pop()] if said and said[-1].type == "ai" else []
     return {"messages": said}, _thread(chat, reply=reply)
+
+
+def _resending(state: Any, chat: str, count: int, messages: list[Data]) -> tuple[Data, Data]:
+    """add_messages merges by id: a message whose id the thread has takes that one's place."""
+    new, config = _turn(chat, messages)
+    return {"messages": _messages(state)[-count:] + new["messages"]}, config
+
+
+def _edited(state: Any, position: int, text: str) -> list[Any]:
+    message = copy.deepcopy(_messages(state)[position])
+    message.content = text
+    return [message]
+
+
+def _times(latest: Any) -> Data:
+    return (
+        {"updated": datetime.fromisoformat(latest.checkpoint["ts"]).timestamp()} if latest else {}
+    )
 
 
 def _selecting(chat: str, value: str) -> tuple[Data, Data]:

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from functools import cached_property
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, ClassVar
@@ -31,10 +32,14 @@ EVERY_ITEM = 10**9  # As a limit.
 set_tracing_disabled(True)
 
 
+RELEASE = tuple(map(int, version("openai-agents").split(".")[:2]))
+KEYS = {"encrypted": {"key": "not-a-secret"}, "other-key": {"key": "nor-is-this"}}
+ENCRYPTED: dict[str, Data] = KEYS if RELEASE >= (0, 18) and find_spec("cryptography") else {}
+
+
 def _configs(**options: Any) -> dict[str, Data]:
     """Those of turns, and one whose sessions have a limit in their settings, and these options."""
-    release = tuple(map(int, version("openai-agents").split(".")[:2]))
-    if release < (0, 18):  # Not every session took them.
+    if RELEASE < (0, 18):  # Not every session took them.
         return CONFIGS
     return CONFIGS | {"customised": {"limit": WINDOW, **options}}
 
@@ -133,14 +138,22 @@ class Basic(_SessionProtocol):
     sources: tuple[str, ...] = ("agents.memory.sqlite_session",)
     # The SDK's tests share a file between threads and between processes.
     policy: ClassVar = Sessions.policy | ATOMIC | {"sharing": ["tasks", "threads", "processes"]}
-    configs = _configs(**TABLES)
+    configs = _configs(**TABLES) | ENCRYPTED
+    # EncryptedSession.pop_item's docstring: on a SQLiteSession, a pop under the wrong key "leaves
+    # the unauthenticated item's ciphertext and position unchanged".
+    same_storage: tuple[str, ...] = tuple(ENCRYPTED)
 
-    def __init__(self, folder: Path, **options: Any) -> None:
+    def __init__(self, folder: Path, key: str | None = None, **options: Any) -> None:
         super().__init__(folder, **options)
-        self.path = folder / self.database
+        self.path, self._key = folder / self.database, key
 
     def session(self, chat_id: str) -> Any:
-        return SQLiteSession(chat_id, self.path, **self._options)
+        session = SQLiteSession(chat_id, self.path, **self._options)
+        if self._key is None:
+            return session
+        from agents.extensions.memory.encrypt_session import EncryptedSession
+
+        return EncryptedSession(chat_id, session, self._key, ttl=24 * 3600)
 
     def close(self) -> None:
         for session in self.sessions:
@@ -149,6 +162,8 @@ class Basic(_SessionProtocol):
 
 class Advanced(Basic):
     sources = (*Basic.sources, "agents.extensions.memory.advanced_sqlite_session")
+    configs = _configs(**TABLES)
+    same_storage = ()
     compound = (*Basic.compound, "append_to_branch", "pop_from_branch", "branches_of")
     # clear_session's docstring: "branch IDs remain reserved so a stale session instance cannot
     # write into a later branch". The count of clears is how such an instance learns of one.

@@ -33,7 +33,7 @@ FORMS = {
     HITS: 'sorted((str(hit["id"]), hit["text"]) for hit in {})',
     TOTALS: "dict({})",
 }
-READS_WITH_NO_FORM = ("usage_events", "deleted_usage")
+READS_WITH_NO_FORM = ("usage_events", "deleted_usage", "chat_times", "message_times")
 
 ID_OF = '''def id_of(handle):
     """The store picks its own ids, which may differ from run to run."""

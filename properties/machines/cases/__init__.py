@@ -15,13 +15,21 @@ from sessionspec.model.lifecycle import Reopen
 from ...targets.target import Target
 from ..aimed import Aimed, Ops, Scenario
 from ..survey import Survey
-from . import faults, inputs, races, sequences, turns
+from . import faults, inputs, promises, races, sequences, turns
 from .case import Case
 
 Pack = tuple[Scenario, ...]  # Cases that share a history.
 
 # Each group, with how many of its cases share a history where the store is cheap to open.
-GROUPS = {"inputs": 16, "endings": 8, "pairs": 10, "faults": 2, "races": 3, "turns": 2}
+GROUPS = {
+    "inputs": 16,
+    "endings": 8,
+    "pairs": 10,
+    "faults": 2,
+    "races": 3,
+    "turns": 2,
+    "promises": 5,
+}
 DEAR_TO_OPEN = 0.25  # Seconds. Such a store has twice as many to a history.
 CORE = {"create", "recreate", "append", "delete", "reopen", "send"}
 
@@ -34,6 +42,7 @@ def cases_of(target: Target) -> list[Case]:
         *faults.cases(target),
         *races.cases(target),
         *turns.cases(target),
+        *promises.cases(target),
     ]
 
 
