@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 from typing import Any
 
@@ -179,7 +179,10 @@ class Items:
         paths, values = _paths(item), _leaves(item)
         within = [each for each in self.examples if _paths(each) <= paths and each != item]
         within.sort(key=lambda each: (len(_leaves(each) - values), len(each)))
-        return sorted(within[:MAX_SIMPLER], key=len)
+        nearest: dict[frozenset[str], str] = {}  # For each set of fields.
+        for each in within:
+            nearest.setdefault(frozenset(_paths(each)), each)
+        return sorted(list(nearest.values())[:MAX_SIMPLER], key=len)
 
 
 def _with_types(data: Any, rename: Callable[[str], str]) -> Any:
@@ -195,6 +198,7 @@ def _shape(text: str) -> str:
     return re.sub(r'"\$bytes": "[^"]*"', '"$bytes": ""', PLANTED.sub("*", text))
 
 
+@lru_cache(maxsize=4096)
 def _leaves(text: str) -> set[tuple[str, str]]:
     return set(item_differences.leaves(json.loads(_shape(text))))
 
