@@ -37,6 +37,7 @@ from .scenarios.steps import could_kill, kills
 
 PAGE = 5000  # Characters. A kill can tear only a write that spans two pages.
 POINTS = 4  # At which each fault is tried, besides its first.
+DEAR_TO_RESTART = 1.0  # Seconds. Each point takes a restart, so such a store gets only one more.
 DRAWS = 12  # For each operation of an extension.
 
 
@@ -104,9 +105,11 @@ def _faults(target: Target) -> Iterator[Scenario]:
         plays.append((IoError(Reopen(), "brief-lock"), "a write", a_write_is_struck))
     for fault, what, play in plays:
         history = _history(f"{what} under {kind_of(fault)}", partial(play, fault), is_traced=True)
-        yield evolve(history, other_points=POINTS)
-    if target.can("disk-errors", "faults") and _other_writes(target):
-        yield _history("each other write under full-disk", each_other_write_fails, is_traced=True)
+        yield evolve(
+            history, other_points=1 if target.seconds_to_restart > DEAR_TO_RESTART else POINTS
+        )
+    if target.can("disk-errors", "faults"):
+        yield _history("each write under full-disk", each_write_fails, is_traced=True)
 
 
 def _other_writes(target: Target) -> list[str]:
@@ -242,10 +245,11 @@ def a_write_is_struck(fault: Fault, s: Aimed) -> Ops:
     yield from (and_read(_write(s, chat)), Reopen())
 
 
-def each_other_write_fails(s: Aimed) -> Ops:
-    """What the store shows after the error may be only in its memory, so it is then reopened."""
+def each_write_fails(s: Aimed) -> Ops:
+    """What the store shows after the error may be only in its memory, so it is then reopened,
+    before any other write can save that."""
     yield from _a_chat_with_a_message(s, chat := s.new_name())
-    for name in _other_writes(s.target):
+    for name in (writers(s.target)[0], *_other_writes(s.target)):
         yield from (IoError(s.op(name, chat), "full-disk", look=True), Reopen(look=True))
 
 

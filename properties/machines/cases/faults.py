@@ -1,6 +1,6 @@
 """Each write under each kind of fault, at points that are spread over it."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 from itertools import product
 
@@ -38,7 +38,9 @@ def cases(target: Target) -> Iterator[Case]:
     for fault, opening in product(faults, (Reopen(), Upgrade())):
         if not target.lacking(struck := striking(fault, opening)):
             options = RunOptions(
-                is_traced=needs_tracing(fault, target), starts_on_old_build=opening != Reopen()
+                is_traced=needs_tracing(fault, target),
+                starts_on_old_build=opening != Reopen(),
+                needs_a_fresh_store=True,
             )
             play, about = partial(a_first_open_is_struck, struck), (fault.name, opening.name)
             variant = kind_of(fault), "a first open"
@@ -60,7 +62,7 @@ def is_struck(fault: Fault, name: str, s: Aimed) -> Ops:
         if chat not in s.state.chats:
             chat = yield from a_written_chat(s, name)
             yield from _one_of_everything(s, chat) if name not in writers(s.target) else ()
-        op = write(s, name, chat, 2) if name == writer else (yield from made_ready(s, name, chat))
+        op = yield from _to_strike(s, name, chat)
         if not s.run.allows(struck := striking(fault, op, at)):
             return
         yield struck
@@ -68,7 +70,16 @@ def is_struck(fault: Fault, name: str, s: Aimed) -> Ops:
             yield from bring_back(s, chat)
         for living in s.living()[-1:]:
             yield from (evolve(write(s, writer, living), via=via) for via in (1, 0))
+    if isinstance(fault, IoError) and chat in s.state.chats:
+        # The next write may save what a failed one has left in memory, so none follows this one.
+        yield striking(fault, (yield from _to_strike(s, name, chat)))
     yield Reopen(look=True)
+
+
+def _to_strike(s: Aimed, name: str, chat: str) -> Generator[Op, None, Op]:
+    if name == writer_beside(s.target, name):
+        return write(s, name, chat, 2)
+    return (yield from made_ready(s, name, chat))
 
 
 def _one_of_everything(s: Aimed, chat: str) -> Iterator[Op]:
