@@ -169,6 +169,7 @@ SCAN_WORKS = Control(
     lambda step: _found(step, words_of_living_chats).traces,
     "the scan found no living chat's text among records that it could read in the folder:"
     " add dump_storage()",
+    can_be_waived=True,
 )
 
 

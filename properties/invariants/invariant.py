@@ -21,6 +21,7 @@ class Control:
     kind: str = ""  # Of fault, if it is the control for one.
     # Capabilities of which any one makes it count. With none listed, it always does.
     matters_with: tuple[str, ...] = ()
+    can_be_waived: bool = False  # A waiver of its invariant may leave it nothing to see.
 
     def matters(self, capabilities: Collection[str]) -> bool:
         return not self.matters_with or any(each in capabilities for each in self.matters_with)

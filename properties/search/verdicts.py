@@ -46,7 +46,7 @@ def verdict_on(
         return Verdict("unexercised")
     blind_spots = sorted(reason for of, reason in tally.blind_spots if of == name)
     failed_controls = list(_failed_controls(invariant, target, tally))
-    is_waived_whole = bool(waivers) and len(invariant.controls) == 1
+    is_waived_whole = waivers and all(control.can_be_waived for control in invariant.controls)
     if blind_spots or (failed_controls and not is_waived_whole):
         return Verdict("unchecked", blind_spots or failed_controls, waivers)
     if failed_controls or not tally.exercised[name]:

@@ -277,6 +277,8 @@ def test_calls_that_never_overlap_do_not_make_a_store_linearizable():
             super().append(chat, messages)
 
     assert opening_alone(NeverWaits).verdicts["linearizable"] == "unchecked"
+    with_a_waiver = toys.variant(NeverWaits, compound=["delete"])
+    assert opening_alone(with_a_waiver).verdicts["linearizable"] == "unchecked"
     waits = toys.variant(toys.Async, policy={"sharing": "tasks"})
     assert opening_alone(waits).verdicts["linearizable"] == "held"
 
