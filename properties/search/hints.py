@@ -3,7 +3,10 @@
 A hint is only shown. Nothing that decides a verdict looks at one.
 """
 
+import math
+import time
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from attrs import evolve, frozen
@@ -14,6 +17,7 @@ from sessionspec.model.policy import Policy
 from sessionspec.model.races import Race
 
 from ..errors import CannotRun
+from ..history.edits import Trace
 from ..history.violation import Violation
 from ..run.options import RunOptions
 from ..run.replay import at_other_points, play
@@ -23,8 +27,10 @@ from ..targets.inspection import under_policy
 from ..targets.supervisor import Supervisor
 from ..targets.target import Target
 
-MAX_POINTS = 32  # Of each fault or race. A policy that only moves the failure to another is no use.
+MAX_POINTS = 16  # Of each fault or race. A policy that only moves the failure to another is no use.
 FREE_RACES = 10  # Replays in which a race that nothing holds must pass.
+# Keys that bear only on a history in which a chat dies.
+OF_THE_DEAD = "handles", "late_write", "late_usage", "late_metadata", "deletion", "runs_on_delete"
 DURABILITIES = ["close", "kill", "power-loss"]  # Each promises all that the one before does.
 
 
@@ -46,30 +52,49 @@ class Hint:
 
 
 def hints_for(
-    supervisor: Supervisor, violation: Violation, options: RunOptions
+    supervisor: Supervisor, violation: Violation, options: RunOptions, deadline: float = math.inf
 ) -> tuple[Hint, ...]:
     target = supervisor.target
-    if target.can("built-in"):  # Its policy is not the user's to change.
+    if target.can("fixed-policy"):
         return ()
-    trial = _Trial(supervisor, violation, evolve(options, config=violation.config))
-    return tuple(hint for key in _keys_in_play(target, violation) for hint in trial.hints(key))
+    trial = _Trial(supervisor, violation, evolve(options, config=violation.config), deadline)
+    try:
+        return tuple(hint for key in _keys_in_play(target, violation) for hint in trial.hints(key))
+    except TimeoutError:
+        return ()
 
 
 def _keys_in_play(target: Target, violation: Violation) -> Iterator[str]:
     """A feature's own keys bear only on a history that uses the feature."""
     ops = [part for op in violation.trace for part in parts(op)]
     used = {violation.feature, *(target.operations[op.name].feature for op in ops)}
-    yield from (field.name for field in policies.GENERAL)
+    has_a_death = any(violation.died_at(position) for position in range(len(violation.trace)))
+    yield from (
+        each.name for each in policies.GENERAL if has_a_death or each.name not in OF_THE_DEAD
+    )
     for feature in target.features:
         if feature.name in used:
             yield from (key.name for key in feature.policy_keys)
 
 
 class _Trial:
-    def __init__(self, supervisor: Supervisor, violation: Violation, options: RunOptions) -> None:
+    def __init__(
+        self, supervisor: Supervisor, violation: Violation, options: RunOptions, deadline: float
+    ) -> None:
         self.supervisor, self.violation, self.options = supervisor, violation, options
+        self.deadline = deadline
         self.policy = supervisor.target.empty_state(violation.config).policy
         self.target = under_policy(supervisor.target, self.policy)
+
+    def _play(self, supervisor: Supervisor, trace: Trace) -> Run:
+        if time.monotonic() > self.deadline:
+            raise TimeoutError
+        return play(supervisor, trace, self.options)
+
+    @cached_property
+    def _control(self) -> Run:
+        """In these same processes, it must still fail under the adapter's own policy."""
+        return self._play(self.supervisor, self.violation.trace)
 
     def hints(self, key: str) -> list[Hint]:
         """Every value that allows the history. Failing that, the first that would waive it."""
@@ -112,19 +137,17 @@ class _Trial:
         trace = self.violation.trace
         if other.policy.deletes_await != self.policy.deletes_await:
             trace += tuple(finishing_deletes(other.policy))
-        run = play(supervisor, trace, self.options)
+        run = self._play(supervisor, trace)
         if run.violations or run.is_undecided:
             return None
-        # The control: in these same processes, it still fails under the adapter's own policy.
-        control = play(self.supervisor, self.violation.trace, self.options)
-        if not control.violations or _spares_a_fault(run, control):
+        if not self._control.violations or _spares_a_fault(run, self._control):
             return None
         is_free = any(isinstance(op, Race) and op.at is None for op in trace)
         # As it was found, too: a close that was added may wipe out what went wrong.
         again = [self.violation.trace] * (FREE_RACES if is_free else 1)
         read_throughout = tuple(evolve(op, look=True) for op in trace)
         for each in (*again, read_throughout, *at_other_points(supervisor, run, MAX_POINTS)):
-            if play(supervisor, each, self.options).violations:
+            if self._play(supervisor, each).violations:
                 return None
         return run
 

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 
 import hypothesis
 from attrs import define, evolve, field
@@ -32,6 +33,7 @@ from .triage import Terms, sift
 MAX_HANGS = 3  # Of one operation. After that a worker leaves it out, to get on with the rest.
 MAX_HUNG_READS = 10
 PLAIN_STEPS = 50
+MAX_ATTEMPTS = 3  # At a history of the plain machine that has more than one step.
 EXAMPLES = 3  # That Hypothesis is asked for. It is halted after the second.
 
 
@@ -103,9 +105,13 @@ class Player:
         raise Halt
 
     def play_the_machine(self, plan: Plan) -> None:
-        machine = hypothesis.seed(plan.seed)(machine_for(self))
+        """Hypothesis leaves out rules at random, and may leave none that can follow the first."""
         settings = only_generating(EXAMPLES, PLAIN_STEPS * plan.length)
-        self.one_history(lambda: run_state_machine_as_test(machine, settings=settings))
+        for attempt in range(1, MAX_ATTEMPTS + 1):
+            machine = hypothesis.seed(f"{plan.seed} {attempt}")(machine_for(self))
+            self.one_history(partial(run_state_machine_as_test, machine, settings=settings))
+            if self.must_stop or self.report.failures or self.report.tally.steps > attempt:
+                return
 
     def play_scenarios(self, plan: Plan) -> None:
         """When a failure ends the history, those that are left go on in a fresh store."""
@@ -121,7 +127,7 @@ class Player:
 
         while pending and not (self.must_stop or scratch.interrupted.is_set()):
             seed = f"{plan.seed} {len(pending)}"
-            self.one_history(lambda: with_data(aimed, play_some, seed, EXAMPLES))  # noqa: B023
+            self.one_history(partial(with_data, aimed, play_some, seed, EXAMPLES))
         if (most := plan.scenarios[0].other_points) and not self.must_stop:
             self._try_other_points(self.run, most)
 

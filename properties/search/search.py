@@ -29,7 +29,7 @@ from .loading import load_seed
 from .playing import Report
 from .results import Result
 from .saving import SeedFolder
-from .triage import MAX_SIGNATURES, Shrunk, Terms, as_known, shrink
+from .triage import MAX_SIGNATURES, Shrunk, Terms, add_hints, as_known, shrink
 from .workers import Job, Trouble, Workers
 
 MAX_DEATHS = 10  # Of workers.
@@ -84,6 +84,9 @@ class Search:
                 self._take_known_seeds()
                 with Workers(self.target, self.options.workers, measure.orders) as workers:
                     self._work(workers, enumerate(jobs))
+                if self.result.new and not (self._trouble or scratch.interrupted.is_set()):
+                    with Supervisor(self.target) as supervisor:
+                        add_hints(supervisor, self.result.new_findings, self.deadline)
             self.result.coverage = measure.summary()
         return self._conclude()
 

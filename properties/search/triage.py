@@ -1,6 +1,6 @@
 """From a failing history to counterexamples: is it known, how small can it be, does it recur?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from attrs import evolve, frozen
@@ -16,7 +16,7 @@ from ..run.replay import blamed, play
 from ..run.runner import Run
 from ..run.shrinking import Replays, Shrinker
 from ..targets.supervisor import Supervisor
-from .findings import Counterexample
+from .findings import Counterexample, Finding
 from .hints import hints_for
 from .known import Known, excusing
 
@@ -101,11 +101,13 @@ def _confirmed(replays: Replays, best: Violation, known: Sequence[Known]) -> Cou
     if len(recurred) < len(again):  # Then its history may well have more than it needs.
         if seed := next((each for each in known if each.may_excuse(best)), None):
             return as_known(best, seed)
-    shrunk = Counterexample(recurred[0] if recurred else best, (len(recurred), len(again)), cost)
-    if not shrunk.is_flaky:
-        with suppress(scratch.Interrupted):
-            shrunk.hints = hints_for(supervisor, shrunk.violation, replays.options)
-    return shrunk
+    return Counterexample(recurred[0] if recurred else best, (len(recurred), len(again)), cost)
+
+
+def add_hints(supervisor: Supervisor, findings: Iterable[Finding], deadline: float) -> None:
+    """They take more replays than shrinking does, so only what is shown in full gets any."""
+    for lead in (each.lead for each in findings if each.lead.reproduced and not each.lead.is_flaky):
+        lead.hints = hints_for(supervisor, lead.violation, _options_for(lead.violation), deadline)
 
 
 def _recurrence(supervisor: Supervisor, best: Violation, options: RunOptions) -> Violation | None:

@@ -31,6 +31,7 @@ CALL_TIMEOUT = 20.0
 TRAITS = (
     "any-purpose",  # It can be given a request of any purpose, to refuse.
     "any-year",  # Its clock can be set outside the calendar.
+    "fixed-policy",  # Its policy is not the user's to change, so a finding names no other.
     "held-locks",  # It can be given a lock that another program holds throughout.
     "owned-lookups",  # `lookup` finds an owner's chat too.
     "steering",  # Its statements can take turns in a race.

@@ -4,12 +4,13 @@ import json
 import time
 
 import pytest
+from attrs import evolve
 
 from sessionspec.model.lifecycle import Delete, Fork, SetClock
 from sessionspec.model.text import planted_word
 from sessionspec.model.transcript import Rewind
 from sessionspec.properties.errors import CannotRun
-from sessionspec.properties.search import batch, triage
+from sessionspec.properties.search import playing, triage
 from tests.triage import (
     A,
     B,
@@ -155,13 +156,14 @@ def test_a_second_bug_is_new_and_gets_a_seed(known, its_history, other, history,
 
 
 def test_a_known_bug_that_is_met_as_the_time_ends_is_known(tmp_path, monkeypatch):
-    def with_no_time_left(supervisor, found, known, deadline):
-        met.append(triage.sift(supervisor, found, known, time.monotonic() - 1))
-        return met[-1]
+    def with_no_time_left(supervisor, run, terms):
+        sifted = triage.sift(supervisor, run, evolve(terms, deadline=time.monotonic() - 1))
+        met.extend(sifted)
+        return sifted
 
     met = []
     triaged(Strips, PADDED, save=tmp_path)
-    monkeypatch.setattr(batch, "sift", with_no_time_left)
+    monkeypatch.setattr(playing, "sift", with_no_time_left)
     assert triaged(Strips, [*NOISE, *PADDED], known=(tmp_path,)).exit_code == 0
     assert [(each.known, len(kinds(each))) for each in met] == [(True, 6)]
     assert triaged(with_bugs(Strips, DropsReplies), REPLY, known=(tmp_path,)).exit_code == 1
