@@ -22,6 +22,7 @@ from sessionspec.model.lifecycle import (
     finishing_deletes,
 )
 from sessionspec.model.operations import Birth, Op
+from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
 
 from ..features import strategies
@@ -233,6 +234,7 @@ def two_writes_race(way: Way, s: Aimed) -> Ops:
 
 def the_old_build_hands_over(s: Aimed) -> Ops:
     yield from _a_chat_with_a_message(s, chat := s.new_name())
+    yield Append(chat, (Message(s.new_word(), "assistant"),))
     yield from (s.op(name, chat) for name in s.operations(gives_something))
     yield from (Upgrade(), _write(s, chat))
 

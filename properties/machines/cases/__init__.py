@@ -15,20 +15,21 @@ from sessionspec.model.lifecycle import Reopen
 from ...targets.target import Target
 from ..aimed import Aimed, Ops, Scenario
 from ..survey import Survey
-from . import faults, inputs, promises, races, sequences, turns
+from . import faults, inputs, races, sequences, surroundings, turns, upgrades
 from .case import Case
 
 Pack = tuple[Scenario, ...]  # Cases that share a history.
 
 # Each group, with how many of its cases share a history where the store is cheap to open.
 GROUPS = {
+    "upgrades": 1,
     "inputs": 16,
     "endings": 8,
     "pairs": 10,
     "faults": 2,
     "races": 3,
     "turns": 2,
-    "promises": 5,
+    "surroundings": 5,
 }
 DEAR_TO_OPEN = 0.25  # Seconds. Such a store has twice as many to a history.
 CORE = {"create", "recreate", "append", "delete", "reopen", "send"}
@@ -42,7 +43,8 @@ def cases_of(target: Target) -> list[Case]:
         *faults.cases(target),
         *races.cases(target),
         *turns.cases(target),
-        *promises.cases(target),
+        *upgrades.cases(survey),
+        *surroundings.cases(target),
     ]
 
 
@@ -76,7 +78,7 @@ def _packs(cases: list[Case], size: int) -> list[Pack]:
     packs: list[list[Scenario]] = []
     filling: dict[object, list[Scenario]] = {}
     for case in cases:
-        key = case.options, case.company, case if case.other_points else None
+        key = case.options, case.company, case if case.needs_a_store_of_its_own else None
         if key not in filling or len(filling[key]) == size:
             filling[key] = []
             packs.append(filling[key])

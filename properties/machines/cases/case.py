@@ -27,7 +27,11 @@ class Case:
     variant: tuple[str, ...] = ()  # What else sets it apart: a class of input, a kind of fault.
     options: RunOptions = field(factory=RunOptions)
     company: str = ""  # It shares a history only with cases that have the same.
-    other_points: int = 0  # It then has a fresh store for each, and shares none.
+    other_points: int = 0  # At which it is replayed, each time on a fresh store.
+
+    @property
+    def needs_a_store_of_its_own(self) -> bool:
+        return bool(self.other_points) or self.options.starts_on_old_build
 
     @property
     def scenario(self) -> Scenario:

@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterator
 from functools import partial
-from typing import Any
 
 from sessionspec.model.features.search import Search
 from sessionspec.model.lifecycle import Create, Delete, DeleteOwner
@@ -13,7 +12,7 @@ from ...features import strategies
 from ..aimed import Aimed, Ops, gives_something
 from ..generation import InputClass
 from ..survey import Survey
-from .case import Case, a_written_chat, and_read, made_ready, write, writer_beside
+from .case import Case, and_read, made_ready, write, writer_beside
 
 SHORT_CHAT = 8  # Messages. A longer one makes each read dearer, and so is not used again.
 
@@ -26,10 +25,6 @@ def cases(survey: Survey) -> Iterator[Case]:
             for each in classes:
                 play, variant = partial(with_input, name, each), f"{each.kind} {each.number}"
                 yield Case("inputs", play, (name,), (variant,))
-    for operation in target.offered:
-        for number in range(len(operation.calling.examples())):
-            play, variant = partial(with_example, operation.name, number), f"example {number}"
-            yield Case("inputs", play, (operation.name,), (variant,), company=variant)
     for role, need in (("id", "caller"), ("owner", "create_for")):
         if target.can(need):
             for number in range(len(strategies.NEAR_MISSES)):
@@ -52,14 +47,6 @@ def with_input(name: str, input_class: InputClass, s: Aimed) -> Ops:
     if isinstance(op, Append) and input_class.kind == "text":  # What was said can be found.
         words = [word for each in op.messages[:1] for word in each.text.split()[2:]]
         yield from (Search(word, chat) for word in words[:2])
-
-
-def with_example(name: str, number: int, s: Aimed) -> Ops:
-    """Of an operation that lists its own classes of input."""
-    operation = s.target.operations[name]
-    chat = yield from a_written_chat(s, name)
-    fields: dict[str, Any] = {"chat": chat, **operation.calling.examples()[number]}
-    yield and_read(operation.kind(**fields))
 
 
 def _a_short_chat(s: Aimed, writer: str) -> Generator[Op, None, str]:

@@ -21,13 +21,13 @@ def cases(target: Target) -> Iterator[Case]:
     # Only a store that shows its times can be told apart in more than the first two.
     zones = ZONES if target.can("times") else ZONES[:2]
     for zone in zones if target.can("zones") else ():
-        yield Case("promises", partial(in_a_zone, zone), ("set_zone",), (zone,))
+        yield Case("surroundings", partial(in_a_zone, zone), ("set_zone",), (zone,))
     if target.can("chat-order"):
-        yield Case("promises", chats_take_turns, ("create",), ("order",))
+        yield Case("surroundings", chats_take_turns, ("create",), ("order",))
     for config in target.same_storage[:1]:
         for action in (each for each in get_args(Action) if target.can(each)):
             play, options = partial(under_another_config, action), RunOptions(config=config)
-            yield Case("promises", play, ("under_other_config",), (action,), options)
+            yield Case("surroundings", play, ("under_other_config",), (action,), options)
 
 
 def in_a_zone(zone: str, s: Aimed) -> Ops:
