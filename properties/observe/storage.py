@@ -290,10 +290,10 @@ def _in_table(
 ) -> tuple[str, str] | None:
     table = _quoted(name)
     if definition.startswith("create virtual"):  # An index can hold words of which it shows no row.
-        for word in words:
-            if hit := db.execute(
-                f"SELECT rowid FROM {table} WHERE {table} MATCH ?", [word]
-            ).fetchone():
+        matching = f"SELECT rowid FROM {table} WHERE {table} MATCH ?"
+        has_any = words and db.execute(matching, [" OR ".join(words)]).fetchone()
+        for word in words if has_any else ():
+            if hit := db.execute(matching, [word]).fetchone():
                 return f"the index {name}, row {hit[0]}", word
         if re.search(r"content\s*=", definition):
             return None

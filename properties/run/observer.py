@@ -3,6 +3,8 @@
 A read can hide a bug, as by flushing a buffer, or cause one. So most steps are followed by none.
 """
 
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from attrs import evolve
@@ -29,6 +31,7 @@ class Observer:
         self._touched = Scope()  # The features used so far, and the chats since the last reads.
         self._erasure = Erasure()
         self._is_after_a_fault = False
+        self._found: dict[str, Any] = {}  # By the latest observation of the storage.
 
     def prepare(self, op: Op, state: State) -> None:
         """Before an operation: note what it touches, and see on disk the text that it may drop."""
@@ -47,22 +50,15 @@ class Observer:
         step = steps[0]
         self._is_after_a_fault |= step.is_struck
         is_eventful = bool(step.has_opened or step.fault or step.race)
-        if step.op.look and not self.driver.options.reads_lightly:
+        sees_storage = step.finishes_deletes
+        if step.op.look:
             steps = self._with_answers(steps, None, by_both=is_eventful)
-            steps = self._with_storage(steps)
-        elif (
-            step.op.look
-            or step.op.is_read_at_once
-            or step.is_new_process
-            or step.fault
-            or step.race
-            or step.is_upgrade
-            or is_in_doubt
-        ):
+            sees_storage = True
+        elif is_in_doubt or _must_be_read(step):
             touched = evolve(self._touched, chats=self._touched.chats.union(step.died))
             steps = self._with_answers(steps, touched, by_both=False)
-            steps = self._with_storage(steps) if is_eventful or step.died else steps
-        if step.finishes_deletes and "traces_of_dead_chats" not in steps[0].evidence:
+            sees_storage |= is_eventful or bool(step.died)
+        if sees_storage:
             steps = self._with_storage(steps)
         if self.target.can("purge") and _promises_erasure(step) and self.driver.host.is_alive:
             folder = self.driver.folder
@@ -95,25 +91,37 @@ class Observer:
             return steps
         storage = Storage(
             driver.folder,
-            (driver.folder / target.database).resolve() if target.database else None,
+            _resolved(driver.folder / target.database) if target.database else None,
             target.kept_tables,
             driver.dump if target.can("dump_storage") else None,
             driver.incarnations,
             self._is_after_a_fault,
+            earlier=self._found,
             as_stored=driver.ids.stored,
         )
         observers = [each for feature in target.features for each in feature.observers]
         observed = []
         for step in steps:
-            found = {observe.__name__: observe(step, storage) for observe in observers}
-            observed.append(evolve(step, evidence={**step.evidence, **found}))
+            self._found = {observe.__name__: observe(step, storage) for observe in observers}
+            observed.append(evolve(step, evidence={**step.evidence, **self._found}))
         return observed
+
+
+_resolved = lru_cache(1)(Path.resolve)  # Once for each history.
 
 
 def nearest(steps: list[Step]) -> list[Step]:
     """Those whose outcomes explain the most of what was read."""
+    if len(steps) == 1:
+        return steps
     fewest = min(len(each.unexplained) for each in steps)
     return [each for each in steps if len(each.unexplained) == fewest]
+
+
+def _must_be_read(step: Step) -> bool:
+    """A later read could not tell what this step did from what those after it have done."""
+    is_disturbed = bool(step.is_new_process or step.fault or step.race or step.is_upgrade)
+    return is_disturbed or step.op.is_read_at_once
 
 
 def _may_drop_text(op: Op, state: State) -> bool:

@@ -8,8 +8,6 @@ class RunOptions:
     config: str | None = None  # None is the target's first.
     is_traced: bool = False  # The store's system calls wait for us, so that a fault can strike one.
     starts_on_old_build: bool = False
-    # Where an operation asks for reads, only those are made that the history has touched.
-    reads_lightly: bool = False
     crashes_for_real: bool = False  # A crash ends the process, and does not only roll files back.
     needs_a_fresh_store: bool = False  # And so no server that an earlier history has used.
     reads_singly: bool = False  # So that a death or a hang is put down to the right read.
