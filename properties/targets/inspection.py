@@ -214,6 +214,7 @@ def _implied(target: Target) -> Iterator[str]:
         sharing = sharing - {"threads"} | {"tasks"}
     if not target.async_methods:
         sharing.discard("tasks")
+    is_in_the_host = target.source[0] != "exec" and not target.can("http")
     holds = {
         "recreate": policy.ids == "caller",
         "caller": policy.ids == "caller",
@@ -232,7 +233,7 @@ def _implied(target: Target) -> Iterator[str]:
         and bool(target.methods & {"chats", "chats_of", "page_chats"}),
         "same_storage": bool(target.same_storage),
         "zones": all(map(zones.is_installed, ZONES)),
-        "objects": target.source[0] != "exec" and "append" in target.methods,
+        "objects": is_in_the_host and "append" in target.methods,
         "tool": target.tool is not None,
         "cancel-turns": "send" in target.async_methods and not target.can("http"),
         "races": bool(sharing & {"tasks", "threads", "processes"}),

@@ -61,7 +61,7 @@ UNLOCKED_BY = {
     "disk-errors": "files in its folder, on Linux with seccomp",
     "travel": "handles that can be pickled, or attach()",
     "pauses": "Linux with seccomp",
-    "objects": "an adapter in Python, with append()",
+    "objects": "a store in the adapter's own process, with append()",
     "cancel": "async methods",
     "disconnect": "a database server, on Linux with seccomp",
     "http": "a subclass of adapters.http.Server",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -21,6 +22,8 @@ from sessionspec.model.text import planted_word
 from sessionspec.model.transcript import Append
 from sessionspec.properties.errors import CannotRun
 from sessionspec.properties.faults import syscalls
+from sessionspec.properties.machines.cases import cases_of
+from sessionspec.properties.machines.opening import opening_pass
 from sessionspec.properties.run.options import RunOptions
 from sessionspec.properties.run.replay import play
 from sessionspec.properties.run.tally import Tally
@@ -243,3 +246,10 @@ def test_what_only_a_reused_server_shows_is_a_warning_and_in_time_ends_the_reuse
     assert [run.violations for run in runs] == [[]] * 5
     assert [run.is_undecided for run in runs] == [False, True, True, True, False]
     assert "not on a fresh one" in supervisor.warnings["reuse"]
+
+
+def test_each_history_of_a_runtime_can_be_sent_to_a_worker():
+    target = load_target(served.Turns)
+    scenarios = [*opening_pass(target), *(case.scenario for case in cases_of(target))]
+    titles = [each.title for each in pickle.loads(pickle.dumps(scenarios))]
+    assert "a turn with a kill" in titles

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Literal
 
 from attrs import evolve
 
@@ -105,12 +106,12 @@ def opening(target: Target) -> Iterator[tuple[str, Callable[[Aimed], Ops]]]:
         return
     calls = (Round(("works",)),) if target.can("tool") else ()
     within: Place = "tool" if calls else "reply"
-    ways: dict[str, Callable[[Send], Op]] = {
-        "an error": lambda send: evolve(send, script=(*calls, Round(error="lasting"))),
-        "a retry": lambda send: evolve(send, script=(Round(error="once"),)),
-        "a tool that fails": lambda send: evolve(send, script=(Round(("fails",)),)),
-        "a cancel": lambda send: Interrupt(evolve(send, script=calls), "cancel", within),
-        "a kill": lambda send: Interrupt(evolve(send, script=calls), "kill", within),
+    ways: dict[str, Callable[[Send], Op]] = {  # A worker is sent them, so none may be a lambda.
+        "an error": partial(evolve, script=(*calls, Round(error="lasting"))),
+        "a retry": partial(evolve, script=(Round(error="once"),)),
+        "a tool that fails": partial(evolve, script=(Round(("fails",)),)),
+        "a cancel": partial(_interrupted, calls, "cancel", within),
+        "a kill": partial(_interrupted, calls, "kill", within),
     }
     for title, cut_short in ways.items():
         if not target.lacking(cut_short(Send("a", "any"))):
@@ -120,6 +121,12 @@ def opening(target: Target) -> Iterator[tuple[str, Callable[[Aimed], Ops]]]:
     for way in WAYS:
         if target.can(way):
             yield f"a turn held among {way}", partial(_is_held_twice, way, calls, within)
+
+
+def _interrupted(
+    script: tuple[Round, ...], by: Literal["cancel", "kill"], within: Place, send: Send
+) -> Op:
+    return Interrupt(evolve(send, script=script), by, within)
 
 
 def _a_turn_is_cut_short(cut_short: Callable[[Send], Op], s: Aimed) -> Ops:
