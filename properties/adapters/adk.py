@@ -18,6 +18,7 @@ from google.adk.events import Event, EventActions
 from google.adk.sessions.base_session_service import BaseSessionService, GetSessionConfig
 from google.genai.types import Content, Part
 
+from .adk_items import Items
 from .servers import PostgresSchema
 from .turns import Data, Runtime
 
@@ -36,7 +37,7 @@ LISTS_BY_UPDATE = "last update time, oldest first" in str(BaseSessionService.lis
 HAS_CLOCK = bool(find_spec("google.adk.platform") and find_spec("google.adk.platform.time"))
 
 
-class SessionService(Runtime):
+class SessionService(Items, Runtime):
     """Any BaseSessionService that persists."""
 
     service: Any

@@ -13,12 +13,13 @@ import agent_framework as framework
 from agent_framework.openai import OpenAIChatCompletionClient
 from openai import AsyncOpenAI, DefaultAsyncHttpxClient
 
+from .agent_framework_items import Items
 from .turns import INSTRUCTIONS, MODEL, WINDOW, Data, Runtime, client_options, configs, fetch_async
 
 FETCH = framework.tool(fetch_async, name="fetch")
 
 
-class Histories(Runtime):
+class Histories(Items, Runtime):
     """Any HistoryProvider that keeps its messages outside the session's state, and persists.
 
     The interface has no delete. If yours has one, add `delete(chat)`.

@@ -19,6 +19,7 @@ from agno.run.agent import RunOutput
 from agno.run.base import RunStatus
 from agno.session import AgentSession
 
+from .agno_items import Items
 from .turns import Data, Runtime, preload
 
 if find_spec("sqlalchemy") and find_spec("greenlet"):
@@ -42,7 +43,7 @@ class Refused(Exception):
     """The database refused a write by returning nothing."""
 
 
-class Db(Runtime):
+class Db(Items, Runtime):
     """Any synchronous BaseDb that persists."""
 
     db: Any
@@ -55,6 +56,8 @@ class Db(Runtime):
         # Message.provider_data and session_state are for any JSON.
         "message_data": "kept",
         "field_values": "json",
+        # SessionRunObjectCache's docstring: the runs that are read "are immutable by contract".
+        "values": "shared",
         # AgentOS serves concurrent requests, from any number of workers, on one database.
         "sharing": "threads",
         # Each listing asks for it, by sort_by and sort_order.

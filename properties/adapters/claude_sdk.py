@@ -12,6 +12,8 @@ from uuid import uuid4
 
 from claude_agent_sdk import InMemorySessionStore, SessionStore, fold_session_summary
 
+from .claude_sdk_items import Items
+
 Data = dict[str, Any]
 DEFAULT_PROJECT = "project"
 # One is a prefix of another, and a workflow's agents lie a level deeper.
@@ -27,7 +29,7 @@ class Chat(NamedTuple):
         return {"project_key": self.project, "session_id": self.id}
 
 
-class _StoreProtocol:
+class _StoreProtocol(Items):
     """The calls of the SessionStore protocol, which says nothing of closing."""
 
     store: Any

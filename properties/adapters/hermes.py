@@ -9,6 +9,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
+from .hermes_items import Items
+
 Data = dict[str, Any]
 COUNTS = ("input", "output", "cache_read", "cache_write")
 ALL = 10**6  # As a limit on rows.
@@ -24,7 +26,7 @@ class NoSession(LookupError):
     """SessionDB has said so by what it returned."""
 
 
-class Hermes:
+class Hermes(Items):
     database = "state.db"
     sources = ("hermes_state",)
     refusals = (sqlite3.IntegrityError, NoSession)

@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from .langchain_items import AsyncItems, Items
 from .langchain_messages import Data, from_langchain, to_langchain
 
 
@@ -40,7 +41,7 @@ class _Histories:
         return chat_id
 
 
-class History(_Histories):
+class History(Items, _Histories):
     """Drives the history that `history` gives through its plain methods."""
 
     def append(self, chat: str, messages: list[Data]) -> None:
@@ -61,7 +62,7 @@ class History(_Histories):
         """A history has no close. Set this to None for one that is only in memory."""
 
 
-class AsyncHistory(_Histories):
+class AsyncHistory(AsyncItems, _Histories):
     """Drives the history that `history` gives through its async methods."""
 
     async def append(self, chat: str, messages: list[Data]) -> None:

@@ -27,6 +27,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.message import add_messages
 
 from .langchain_messages import Data, from_langchain, to_langchain
+from .langgraph_items import AsyncItems, Items
 from .turns import Runtime, configs
 
 HAS_AGENT = bool(find_spec("langchain_openai") and find_spec("langchain")) and bool(
@@ -135,7 +136,7 @@ class _Graphs(Runtime):
         self.saver, self.graph = saver, graph.compile(checkpointer=saver)
 
 
-class Graph(_Graphs):
+class Graph(Items, _Graphs):
     """Runs the graph with `invoke`. For a saver that is only in memory, set `close` to None."""
 
     def __init__(self, folder: Path, **run_options: Any) -> None:
@@ -248,7 +249,7 @@ class Graph(_Graphs):
         self.graph.update_state(config, {"messages": messages}, as_node="reply")
 
 
-class AsyncGraph(_Graphs):
+class AsyncGraph(AsyncItems, _Graphs):
     """Runs the graph with `ainvoke`. `connect` may be async, or give an async context manager."""
 
     def __init__(self, folder: Path, **run_options: Any) -> None:

@@ -16,6 +16,8 @@ from typing import Any, ClassVar
 from llama_index.core import memory
 from llama_index.core.llms import ChatMessage
 
+from .llamaindex_items import AsyncItems, Items
+
 Data = dict[str, Any]
 TOKEN_LIMIT = 1000
 """Low, so that Memory archives old messages often. A word counts as a token."""
@@ -51,7 +53,7 @@ class _Stores:
         return [key.removeprefix(prefix) for key in keys if key.startswith(prefix)]
 
 
-class Store(_Stores):
+class Store(Items, _Stores):
     """Drives a BaseChatStore. For one that is only in memory, set `close` to None."""
 
     @staticmethod
@@ -93,7 +95,7 @@ class Store(_Stores):
         self.store.delete_last_message(self.key(chat))
 
 
-class AsyncStore(_Stores):
+class AsyncStore(AsyncItems, _Stores):
     """Drives an AsyncDBChatStore. For one that is only in memory, set `close` to None."""
 
     @staticmethod

@@ -18,6 +18,7 @@ import agents
 from agents import SQLiteSession, set_tracing_disabled
 from agents.usage import Usage
 
+from .openai_agents_items import Items
 from .openai_agents_runner import CONFIGS, Runner
 from .servers import RedisPrefix
 from .turns import WINDOW, Runtime
@@ -44,7 +45,7 @@ def _configs(**options: Any) -> dict[str, Data]:
     return CONFIGS | {"customised": {"limit": WINDOW, **options}}
 
 
-class _SessionProtocol(Runtime):
+class _SessionProtocol(Items, Runtime):
     """The four calls of the Session protocol, which says nothing of closing."""
 
     compound: tuple[str, ...] = ("rewind",)

@@ -17,6 +17,7 @@ from strands.agent import conversation_manager
 from strands.hooks import AfterInvocationEvent, MessageAddedEvent
 from strands.models import Model
 
+from .strands_items import Items
 from .turns import INSTRUCTIONS, WINDOW, Data, History, Runtime, configs, fetch
 
 HAS_OPENAI = bool(find_spec("openai"))
@@ -48,7 +49,7 @@ class Conversation(NamedTuple):
     agent: Any
 
 
-class Managers(Runtime):
+class Managers(Items, Runtime):
     """Any SessionManager that persists. Keep its files in `self.folder`.
 
     No sharing is declared: a manager takes no lock, and expects to be its session's only writer.
@@ -84,9 +85,13 @@ class Managers(Runtime):
         return chat_id
 
     async def append(self, chat: str, messages: list[Data]) -> None:
+        blocks = [{"role": m["role"], "content": [{"text": m["text"]}]} for m in messages]
+        await self._add_messages(chat, blocks)
+
+    async def _add_messages(self, chat: str, messages: list[Data]) -> None:
         async with self._turn(chat) as (_, agent):
             for message in messages:
-                await _add(agent, {"role": message["role"], "content": [{"text": message["text"]}]})
+                await _add(agent, message)
 
     async def append_and_redact(self, chat: str, text: str) -> None:
         """The Agent changes the message in place, and calls the manager with no hook between."""

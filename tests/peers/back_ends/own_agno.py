@@ -7,6 +7,7 @@ class Sound(Db):
     policy = Db.policy | {"sharing": "none"}
     extensions = ()
     page_chats = None
+    ignored_fields = (*Db.ignored_fields, "*citations", "*_output")  # Agno itself drops these.
     kind = SqliteDb
 
     def __init__(self, folder):

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 from sessionspec.properties.adapters.claude_sdk import Store
 
 
@@ -10,10 +12,10 @@ class MyStore:
     async def append(self, key, entries):
         held = self.transcripts.setdefault(frozenset(key.items()), [])
         sent = {entry["uuid"] for entry in held if "uuid" in entry}
-        held += [entry for entry in entries if entry.get("uuid") not in sent]
+        held += [deepcopy(entry) for entry in entries if entry.get("uuid") not in sent]
 
     async def load(self, key):
-        return self.transcripts.get(frozenset(key.items()))
+        return deepcopy(self.transcripts.get(frozenset(key.items())))
 
 
 class Sound(Store):

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 from sessionspec.properties.adapters.openai_agents import Sessions
 
 
@@ -6,10 +8,10 @@ class MySession:
         self.session_id, self.items = session_id, everyones.setdefault(session_id, [])
 
     async def get_items(self, limit=None):
-        return self.items[0 if limit is None else max(len(self.items) - limit, 0) :]
+        return deepcopy(self.items[0 if limit is None else max(len(self.items) - limit, 0) :])
 
     async def add_items(self, items):
-        self.items += items
+        self.items += deepcopy(items)
 
     async def pop_item(self):
         return self.items.pop() if self.items else None
