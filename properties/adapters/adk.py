@@ -74,13 +74,10 @@ class SessionService(Items, Runtime):
 
     async def open(self) -> None:
         """The base class's append_events is only a loop, and its get_user_state only raises."""
-        for ours, theirs in {
-            "append_events": "append_events",
-            "user_profile": "get_user_state",
-        }.items():
-            if getattr(type(self.service), theirs, None) is getattr(
-                BaseSessionService, theirs, None
-            ):
+        needs = {"append_events": "append_events", "user_profile": "get_user_state"}
+        for ours, theirs in needs.items():
+            inherited = getattr(BaseSessionService, theirs, None)
+            if getattr(type(self.service), theirs, None) is inherited:
                 setattr(self, ours, None)
 
     if HAS_CLOCK:
@@ -224,8 +221,13 @@ class SessionService(Items, Runtime):
         await self._append_event(chat, **_reply(text, partial=True))
 
     async def set_temp_state(self, chat: Any, value: str) -> Any:
-        actions = EventActions(state_delta={"temp:draft": value, "selection": value})
-        await self._append_event(chat, author="user", actions=actions)
+        async def append() -> None:
+            """Each try has a new delta, since a service trims even one that it then refuses."""
+            actions = EventActions(state_delta={"temp:draft": value, "selection": value})
+            event = Event(id=_event_id(len(chat.events)), author="user", actions=actions)
+            await self.service.append_event(chat, event)
+
+        await self._until_fresh(chat, append)
         return chat.state.get("temp:draft")
 
     async def stored_temp_keys(self, chat: Any) -> list[str]:

@@ -32,12 +32,22 @@ class Histories(Items, Runtime):
     # There is no create: a history is whatever has been saved under its id.
     policy: ClassVar[Data] = {"late_write": "afresh"}
 
+    @staticmethod
+    def extensions() -> list[Any]:
+        from .agent_framework_features import turns_without_ids
+
+        return [turns_without_ids]
+
     def create(self, chat_id: str) -> str:
         return chat_id
 
     async def append(self, chat: str, messages: list[Data]) -> None:
-        """Each has an id, since a provider takes equal messages with none for a repeated save."""
+        """Each has an id, by which it can be sent again. `save_turn` saves those with none."""
         await self.provider.save_messages(chat, _with_ids(messages))
+
+    async def save_turn(self, chat: str, text: str, reply: str) -> None:
+        turn = [framework.Message("user", [text]), framework.Message("assistant", [reply])]
+        await self.provider.save_messages(chat, turn)
 
     async def resend(self, chat: str, count: int, messages: list[Data]) -> None:
         """filter_new_messages, which the providers share, handles a "full transcript replay"."""

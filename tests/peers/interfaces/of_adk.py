@@ -1,3 +1,4 @@
+from attrs import evolve
 from google.adk.sessions import BaseSessionService
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from watching import A, say, watch
@@ -26,7 +27,12 @@ PARTIAL = AppendPartial("a", "si")
 TEMP = SetTempState("a", "draft")
 PROFILE = SetField("a", "user:profile", '"tall"')
 REST = [PARTIAL, TEMP, PROFILE, Reopen(look=True), Delete("a")]
-SOUND = [(Sqlite, None, [*SAID, BATCH, *REST]), (Database, None, [*SAID, *REST])]
+STALE = [A, evolve(say("a", "one"), via=1), TEMP]
+SOUND = [
+    (Sqlite, None, [*SAID, BATCH, *REST]),
+    (Database, None, [*SAID, *REST]),
+    (Database, None, STALE),
+]
 
 
 def on(service_class):
