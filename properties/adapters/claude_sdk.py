@@ -51,7 +51,7 @@ class _StoreProtocol(Items):
         return [retries, subagents]
 
     async def open(self) -> None:
-        needs = {"delete": ["delete"], "list_sessions": ["chats", "chats_of"]}
+        needs = {"delete": ["delete", "delete_subagent"], "list_sessions": ["chats", "chats_of"]}
         for optional, methods in needs.items():
             if not self._has(optional):
                 vars(self).update(dict.fromkeys(methods))

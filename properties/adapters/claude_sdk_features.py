@@ -5,7 +5,7 @@ from typing import ClassVar
 from attrs import frozen
 from hypothesis import strategies as st
 
-from ..extend import Feature, OnChat, Refusal, Slot, State
+from ..extend import Feature, OnChat, Slot, State
 from .claude_sdk import SUBPATHS
 
 SUBAGENTS: Slot[dict[str, list[str]]] = Slot("subagents", empty={})
@@ -41,10 +41,10 @@ class AppendToSubagent(OnChat):
 class DeleteSubagent(OnChat):
     subpath: str
 
-    def apply(self, state: State) -> list[State | Refusal]:
+    def apply(self, state: State) -> State:
         held = SUBAGENTS.of(state, self.chat)
         others = {subpath: texts for subpath, texts in held.items() if subpath != self.subpath}
-        return [SUBAGENTS.set(state, self.chat, others), Refusal("delete is optional")]
+        return SUBAGENTS.set(state, self.chat, others)
 
 
 subpaths = st.sampled_from(SUBPATHS)
