@@ -1,5 +1,6 @@
 """The Hypothesis profile, and shared fixtures."""
 
+import gc
 import json
 import os
 import subprocess
@@ -41,6 +42,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name not in COVERING:
             item.add_marker(pytest.mark.no_cover)
+
+
+def pytest_collection_finish():
+    """As in the command. After a fork, a collection would copy each page that it looked through."""
+    gc.set_threshold(cli.GC_THRESHOLD)
+    gc.freeze()
 
 
 class Outcome(NamedTuple):

@@ -11,7 +11,7 @@ from typing import NoReturn
 from . import scratch
 from .errors import CannotRun, Interrupted
 
-GC_THRESHOLD = 100_000  # Imports and the model make many objects, and few cycles.
+GC_THRESHOLD = 100_000  # The model makes many objects, and few cycles.
 
 
 def main() -> NoReturn:
@@ -36,6 +36,9 @@ def run(arguments: list[str]) -> int:
     os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache))
     from . import commands
 
+    if not gc.isenabled():  # `script` has spared the imports, which make no garbage to speak of.
+        gc.freeze()
+        gc.enable()
     try:
         return int(commands.app(arguments or ["--help"], standalone_mode=False) or 0)
     except (CannotRun, OSError) as error:
@@ -64,6 +67,7 @@ def script() -> NoReturn:
     for number in scratch.stopping_signals():
         signal.signal(number, _interrupt)
     gc.set_threshold(GC_THRESHOLD)
+    gc.disable()
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
     os.dup2(2, 1)
     try:

@@ -9,6 +9,7 @@ from google.adk.agents.run_config import StreamingMode
 from google.adk.apps import app
 from google.adk.models import anthropic_llm
 from google.adk.plugins.context_filter_plugin import ContextFilterPlugin
+from google.genai import types
 from google.genai.types import Content, Part
 
 from .turns import (
@@ -25,6 +26,9 @@ from .turns import (
 
 CONFIGS = configs("window", "compacted")
 preload("google.adk.auth.auth_handler", "google.adk.flows.llm_flows.auto_flow")
+# Each host would build the schemas of these in its first turn.
+for _type in (Part, types.Tool, types.GenerateContentConfig, types.LiveConnectConfig):
+    _type.model_rebuild()
 
 
 class RunFailed(Exception):
