@@ -59,14 +59,6 @@ class Environment:
         return {Path(replay["file"]): replay["verdict"] for replay in replays}
 
 
-def verdicts_before_fix(
-    target: str, faulty: Environment, fixed: Environment, seeds: Sequence[Path]
-) -> dict[Path, str]:
-    """On the faulty release, of those seeds that pass on the fixed one."""
-    after = fixed.verdicts(target, seeds)
-    return faulty.verdicts(target, [path for path in seeds if after[path] == "fixed"])
-
-
 def last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2].strip() or "it stopped, and gave no reason"
 

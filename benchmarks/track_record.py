@@ -1,6 +1,6 @@
-"""Search old releases of real stores for the faults that their users reported. Needs uv.
+"""Search old releases of real stores for the faults that their users reported. Needs uv and Linux.
 
-    python benchmarks/track_record.py [NAME...] [--sample N] [--seed S] [--time 60s]
+    python benchmarks/track_record.py [NAME...] [--sample N] [--seed S] [--workers 1]
 
 Each faulty release gets a `sessionspec check`, with no hint. A fault is found if a seed that this
 search saved fails on the faulty release and passes on the fixed one. A release fixes many faults,
@@ -13,184 +13,153 @@ Targets on a server need SESSIONSPEC_POSTGRES_URL or SESSIONSPEC_REDIS_URL: see 
 
 import argparse
 import json
+import math
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from subprocess import PIPE
 from typing import Any, NamedTuple
 
-from environments import ROOT, NotRun, environment, last_line, verdicts_before_fix
-from known_faults import Fault, Pair, add_choice, chosen, faults
+from environments import ROOT, Environment, NotRun, environment
+from known_faults import Fault, add_choice, chosen, faults
+from watching import Check, Ended, Saved
 
-Finding = dict[str, Any]  # One of the `violations` that `check --json` prints.
 HEADING = (
-    "| Fault | What goes wrong | Faulty, fixed | Result | Histories | The find, or why not |\n"
+    "| Fault | What goes wrong | Faulty, fixed | Result | CPU seconds | The find, or why not |\n"
     "|---|---|---|---|---|---|"
 )
 
 
 class Row(NamedTuple):
     fault: Fault
-    outcome: str  # found, unmatched, missed or not run.
+    outcome: str  # found, unmatched, missed, out of reach or not run.
     detail: str = ""
-    histories: int = 0  # That the search had tried when it ended.
+    cpu: float = 0  # Until its seed was saved, or else of the whole check.
 
 
-class Searched(NamedTuple):
-    findings: list[Finding]  # Those that tell the two releases apart.
-    histories: int
-
-
-class Comparison:
-    """Which seeds fail on a pair's faulty release and pass on its fixed one."""
-
-    def __init__(self, pair: Pair) -> None:
-        self.target = pair.target
-        self.faulty, self.fixed = environment(pair.faulty), environment(pair.fixed)
-        self._differs: dict[bytes, bool] = {}
-
-    def differing(self, seeds: dict[Path, bytes]) -> list[Path]:
-        """Replays copies, for a search that is still running replaces its seeds by shorter ones."""
-        with tempfile.TemporaryDirectory() as folder:
-            new = {Path(folder, p.name): s for p, s in seeds.items() if s not in self._differs}
-            for path, seed in new.items():
-                path.write_bytes(seed)
-            before = verdicts_before_fix(self.target, self.faulty, self.fixed, list(new))
-        self._differs |= {seed: before.get(path) == "still there" for path, seed in new.items()}
-        return [path for path, seed in seeds.items() if self._differs[seed]]
+def with_verdict(
+    verdict: str, release: Environment, target: str, saved: Sequence[Saved]
+) -> list[Saved]:
+    """All are replayed by one command, for a framework can take seconds to import."""
+    with tempfile.TemporaryDirectory() as folder:
+        copies = {Path(folder, each.name): each for each in saved}
+        for path, each in copies.items():
+            path.write_text(json.dumps(each.seed))
+        verdicts = release.verdicts(target, list(copies))
+    return [each for path, each in copies.items() if verdicts[path] == verdict]
 
 
 def search(
-    pair: Pair, folder: Path, options: Sequence[object], is_enough: Callable[[list[Finding]], bool]
-) -> Searched:
-    """Checks the faulty release, until the findings that tell the releases apart are enough."""
-    releases = Comparison(pair)
-
-    def may_stop() -> bool:
-        saved = _seeds_in(folder)
-        return is_enough([_as_finding(json.loads(saved[p])) for p in releases.differing(saved)])
-
-    command = releases.faulty.command("check", pair.target, "--save", folder, "--json", *options)
-    result = _result_of(command, may_stop)
-    findings = {Path(each["file"]): each for each in result["violations"] if each["file"]}
-    differing = releases.differing({path: path.read_bytes() for path in findings})
-    return Searched([findings[path] for path in differing], result["examples"])
-
-
-def _result_of(command: Sequence[str], may_stop: Callable[[], bool]) -> Any:
-    with (
-        tempfile.TemporaryDirectory() as place,
-        subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True, cwd=place) as process,
-    ):
-        try:
-            while process.poll() is None and not may_stop():
-                with suppress(subprocess.TimeoutExpired):
-                    process.communicate(timeout=1)
-        finally:
-            process.terminate()  # It then prints what it has found.
-            printed, errors = process.communicate()
-    if not printed:
-        raise NotRun(last_line(errors))
-    result = json.loads(printed)
-    if result["problems"] and not result["violations"]:
-        raise NotRun(result["problems"][0])
-    return result
+    asked: Sequence[Fault],
+    folder: Path,
+    options: Sequence[object],
+    commit: str | None = None,
+    cap: float = math.inf,
+) -> list[Row]:
+    """One check of the faulty release that these faults share, with sessionspec as of `commit`."""
+    pair, own_seeds = asked[0].pair, _seeds_of(asked).values()
+    faulty, fixed = environment(pair.faulty, commit), environment(pair.fixed, commit)
+    shutil.rmtree(folder, ignore_errors=True)
+    command = faulty.command("check", pair.target, "--save", folder, "--json", *options)
+    check, finds, others = Check(command, folder, cap), [], []
+    try:
+        for saved in check.seeds():
+            if any(likeness(saved.seed, seed) for seed in own_seeds):
+                finds += with_verdict("fixed", fixed, pair.target, [saved])
+                if _are_all_found(asked, finds):
+                    break
+            else:
+                others.append(saved)
+    finally:
+        ended = check.stop()
+    if not _are_all_found(asked, finds):
+        finds += with_verdict("fixed", fixed, pair.target, others)
+    doubted = [each for each in finds if each.name not in _confirmed(ended)]
+    recurring = with_verdict("still there", faulty, pair.target, doubted)
+    finds = [each for each in finds if each not in doubted or each in recurring]
+    return [row._replace(cpu=row.cpu or ended.cpu) for row in judged(asked, finds)]
 
 
-def _seeds_in(folder: Path) -> dict[Path, bytes]:
-    saved = {}
-    for path in sorted(folder.glob("*.json")):
-        with suppress(FileNotFoundError):
-            saved[path] = path.read_bytes()
-    return saved
+def _confirmed(ended: Ended) -> set[str]:
+    """The seeds that failed each time that the check replayed them in a new process."""
+    return {
+        Path(each["file"]).name
+        for finding in ended.result["violations"]
+        for each in (finding, *finding["consequences"])
+        if each.get("file") and (again := each["reproduced"]) and again["times"] == again["replays"]
+    }
 
 
-def _as_finding(seed: dict[str, Any]) -> Finding:
-    return seed | {"trace": seed["operations"], "consequences": []}
+def _seeds_of(some: Sequence[Fault]) -> dict[str, Any]:
+    return {fault.name: json.loads(fault.seed.read_bytes()) for fault in some if fault.seed}
 
 
-def likeness(finding: Finding, seed: dict[str, Any]) -> float:
-    """Zero, unless it breaks the seed's invariant by the same read. Then the share of operations
-    that the two histories have in common."""
-    return max(
-        (
-            _overlap(each["trace"], seed["operations"])
-            for each in (finding, *finding["consequences"])
-            if each["invariant"] == seed["invariant"] and _subject(each) == _subject(seed)
-        ),
-        default=0.0,
-    )
-
-
-def _subject(failure: dict[str, Any]) -> str:
-    """A seed of format 1 has no signature, and a subject such as "read after append"."""
-    subject = failure.get("signature", failure)["subject"]
-    return re.split(" after | raises ", subject)[0]
-
-
-def _overlap(one: list[Any], other: list[Any]) -> float:
-    a, b = (Counter(op["op"] for op in history) for history in (one, other))
+def likeness(one: dict[str, Any], other: dict[str, Any]) -> float:
+    """Zero, unless two seeds break one invariant by the same read. Then the share of operations
+    that their histories have in common."""
+    if (one["invariant"], _subject(one)) != (other["invariant"], _subject(other)):
+        return 0
+    a, b = (Counter(op["op"] for op in seed["operations"]) for seed in (one, other))
     return (a & b).total() / (a | b).total()
 
 
-def credit(findings: Sequence[Finding], seeds: dict[str, Any]) -> dict[str, Finding]:
-    """For each fault, the finding that shows it. A finding goes only to the fault most like it."""
-    credited: dict[str, Finding] = {}
-    for finding in findings:
-        scores = {name: likeness(finding, seed) for name, seed in seeds.items()}
+def _subject(seed: dict[str, Any]) -> str:
+    """A seed of format 1 has no signature, and a subject such as "read after append"."""
+    return re.split(" after | raises ", seed.get("signature", seed)["subject"])[0]
+
+
+def credit(finds: Sequence[Saved], seeds: dict[str, Any]) -> dict[str, Saved]:
+    """For each fault, the first find that shows it. A find goes only to the fault most like it."""
+    credited: dict[str, Saved] = {}
+    for find in finds:
+        scores = {name: likeness(find.seed, seed) for name, seed in seeds.items()}
         if any(scores.values()):
-            credited.setdefault(max(scores, key=scores.__getitem__), finding)
+            credited.setdefault(max(scores, key=scores.__getitem__), find)
     return credited
 
 
-def judged(asked: Sequence[Fault], findings: Sequence[Finding]) -> Iterator[Row]:
-    """All the faults between two releases compete for a finding, whichever were asked for."""
+def judged(asked: Sequence[Fault], finds: Sequence[Saved]) -> Iterator[Row]:
+    """All the faults between two releases compete for a find, whichever were asked for."""
     rivals = [fault for fault in faults().values() if fault.pair == asked[0].pair]
-    seeds = {fault.name: json.loads(fault.seed.read_bytes()) for fault in rivals if fault.seed}
-    credited = credit(findings, seeds)
-    spare = [finding for finding in findings if finding not in credited.values()]
+    credited = credit(finds, _seeds_of([*rivals, *asked]))
+    spare = [find for find in finds if find not in credited.values()]
     for fault in asked:
-        if fault.name in credited:
-            yield Row(fault, "found", _in_brief(credited[fault.name]))
+        if find := credited.get(fault.name):
+            yield Row(fault, "found", _in_brief(find.seed), find.cpu)
         elif spare and not fault.why_missed:
-            yield Row(fault, "unmatched", _in_brief(spare.pop(0)))
+            yield Row(fault, "unmatched", ", ".join(find.name for find in spare))
         else:
             yield Row(fault, "missed", fault.why_missed)
 
 
-def are_all_found(asked: Sequence[Fault], findings: Sequence[Finding]) -> bool:
-    return all(row.outcome == "found" for row in judged(asked, findings))
+def _are_all_found(asked: Sequence[Fault], finds: Sequence[Saved]) -> bool:
+    return all(row.outcome == "found" for row in judged(asked, finds))
 
 
 def rows(wanted: Sequence[Fault], folder: Path, options: Sequence[object]) -> Iterator[Row]:
-    yield from (Row(each, "missed", each.out_of_reach) for each in wanted if each.out_of_reach)
+    yield from (
+        Row(each, "out of reach", each.out_of_reach) for each in wanted if each.out_of_reach
+    )
     wanted = [fault for fault in wanted if not fault.out_of_reach]
     for pair in dict.fromkeys(fault.pair for fault in wanted):
         asked = [fault for fault in wanted if fault.pair == pair]
-        shutil.rmtree(saved := folder / asked[0].name, ignore_errors=True)
         try:
-            done = search(pair, saved, options, partial(are_all_found, asked))
+            yield from search(asked, folder / asked[0].name, options)
         except NotRun as reason:
             yield from (Row(fault, "not run", str(reason)) for fault in asked)
-        else:
-            yield from (r._replace(histories=done.histories) for r in judged(asked, done.findings))
 
 
-def _in_brief(finding: Finding) -> str:
-    return f"`{finding['invariant']}`: {', '.join(op['op'] for op in finding['trace'])}"
+def _in_brief(seed: dict[str, Any]) -> str:
+    return f"`{seed['invariant']}`: {', '.join(op['op'] for op in seed['operations'])}"
 
 
 def line(row: Row) -> str:
     fault = row.fault
     about = f"[{fault.name}]({fault.report})", fault.what, str(fault.pair)
-    cells = *about, row.outcome, str(row.histories or ""), row.detail
+    cells = *about, row.outcome, f"{row.cpu:.0f}" if row.cpu else "", row.detail
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
@@ -199,7 +168,8 @@ def summary(done: Sequence[Row]) -> str:
     projects = {row.fault.project for row in done if row.outcome == "found"}
     return (
         f"Found {counts['found']} of {len(done)}; projects with a find: {len(projects)}."
-        f" Missed {counts['missed']}, unmatched {counts['unmatched']}, not run {counts['not run']}."
+        f" Missed {counts['missed']}, unmatched {counts['unmatched']},"
+        f" out of reach {counts['out of reach']}, not run {counts['not run']}."
     )
 
 
