@@ -46,7 +46,7 @@ WARM_UP = {
     "invariant": "matches-model",
     "operations": [
         {"op": "create", "chat": "a"},
-        {"op": "append", "chat": "a", "messages": [{"role": "user", "content": "hello"}]},
+        {"op": "append", "chat": "a", "messages": [{"text": "hello"}]},
     ],
 }
 
@@ -121,20 +121,19 @@ def default_check(target: str, side: str, folder: Path) -> Any:
     return _whole_check(warmed(tuple(current(target)), target, side), target, folder, "--seed=0")
 
 
-def lost_findings(target: str, before: Any, after: Any) -> list[str]:
-    """Signatures are new, so each earlier seed is replayed to learn which it has today."""
-    found = [
-        each["signature"]
-        for finding in after["violations"]
+def _signatures(result: Any) -> dict[str, Any]:
+    return {
+        each["file"]: each["signature"]
+        for finding in result["violations"]
         for each in (finding, *finding["consequences"])
-    ]
+    }
+
+
+def lost_findings(target: str, before: Any, after: Any) -> list[str]:
+    """The baseline had no signatures, so each of its seeds is replayed to learn which it has."""
     seeds = [finding["file"] for finding in before["violations"]]
-    replays = environment(current(target)).result("replay", *seeds)["replays"] if seeds else []
-    return [
-        f"{Path(replay['file']).name} ({replay['verdict']})"
-        for replay in replays
-        if not any(each["signature"] in found for each in replay["violations"])
-    ]
+    today = _signatures(environment(current(target)).result("replay", *seeds)) if seeds else {}
+    return [Path(seed).name for seed in seeds if today.get(seed) not in _signatures(after).values()]
 
 
 def defaults(sides: list[str]) -> None:

@@ -5,7 +5,6 @@ import math
 import os
 import signal
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -52,14 +51,15 @@ class Check:
     def __init__(self, command: Sequence[str], folder: Path, cap: float = math.inf) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._cap = folder, cap
-        self._printed, self._errors = (tempfile.TemporaryFile() for _ in range(2))
+        self._printed, self._errors = folder / "check.out", folder / "check.err"
         self._saved: SimpleQueue[Saved | None] = SimpleQueue()
         self._seen: set[str] = set()
         self._must_stop = threading.Event()
         self._started = time.monotonic()
-        self._process = subprocess.Popen(
-            command, stdout=self._printed, stderr=self._errors, cwd=folder, start_new_session=True
-        )
+        with self._printed.open("wb") as printed, self._errors.open("wb") as errors:
+            self._process = subprocess.Popen(
+                command, stdout=printed, stderr=errors, cwd=folder, start_new_session=True
+            )
         self._watcher = threading.Thread(target=self._watch)
         self._watcher.start()
 
@@ -70,10 +70,8 @@ class Check:
     def stop(self) -> Ended:
         self._must_stop.set()
         self._watcher.join()
-        with self._printed, self._errors:
-            printed, errors = (_text_of(file) for file in (self._printed, self._errors))
-        if not printed:
-            raise NotRun(last_line(errors))
+        if not (printed := self._printed.read_bytes()):
+            raise NotRun(last_line(self._errors.read_text(errors="replace")))
         result = json.loads(printed)
         if result["problems"] and not result["violations"] and not self._was_stopped:
             raise NotRun(result["problems"][0])
@@ -108,8 +106,3 @@ class Check:
                     seed, cpu = json.loads(path.read_bytes()), session_cpu(self._process.pid)
                     if cpu < self._cap:
                         self._saved.put(Saved(path.name, seed, cpu))
-
-
-def _text_of(file: Any) -> str:
-    file.seek(0)
-    return str(file.read().decode(errors="replace"))
