@@ -20,6 +20,7 @@ from sessionspec.properties.adapters import SHIPPED
 
 ROOT = Path(__file__).resolve().parents[1]
 FINDINGS = ROOT / "docs" / "findings"
+ADAPTERS = ROOT / "benchmarks" / "record" / "adapters"  # For releases that no shipped one fits.
 SOURCES = ("pyproject.toml", "README.md", "model", "properties", "store")
 # They are kept between runs, and only sessionspec is installed afresh.
 HOME = Path(os.environ.get("SESSIONSPEC_ENVIRONMENTS") or ROOT / "build" / "environments").resolve()
@@ -54,8 +55,9 @@ class Environment:
             raise NotRun(result["problems"][0])
         return result
 
-    def verdicts(self, target: str, seeds: Sequence[Path]) -> dict[Path, str]:
-        replays = self.result("replay", "--target", target, *seeds)["replays"] if seeds else []
+    def verdicts(self, target: str, seeds: Sequence[Path], *options: object) -> dict[Path, str]:
+        command = "replay", "--target", target, *options, *seeds
+        replays = self.result(*command)["replays"] if seeds else []
         return {Path(replay["file"]): replay["verdict"] for replay in replays}
 
 
@@ -97,6 +99,8 @@ def _environment(requirements: tuple[str, ...], commit: str | None) -> Environme
     [wheel] = Path(_built(commit).name).glob("*.whl")
     fresh = "--reinstall-package", "sessionspec", wheel
     _uv("pip", "install", "--python", python, *fresh, *requirements)
+    [packages] = folder.glob("lib/*/site-packages")
+    (packages / "record.pth").write_text(str(ADAPTERS))
     return Environment(python)
 
 

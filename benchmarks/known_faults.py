@@ -16,6 +16,7 @@ class Pair:
     target: str
     faulty: tuple[str, ...]  # Requirements, with the package that has the fault first.
     fixed: tuple[str, ...]
+    upgraded_from: tuple[str, ...] = ()  # A release that writes the storage first.
 
     def __str__(self) -> str:
         return f"{self.faulty[0].replace('==', ' ')}, {self.fixed[0].partition('==')[2]}"
@@ -46,7 +47,8 @@ def faults() -> dict[str, Fault]:
                 raise ValueError(f"{path.name}: a fault has no {min(missing)}")
             if (name := entry["name"]) in every:
                 raise ValueError(f"{path.name}: there is a second fault called {name}")
-            pair = Pair(entry["target"], tuple(entry["faulty"]), tuple(entry["fixed"]))
+            releases = (tuple(entry.get(key, ())) for key in ("faulty", "fixed", "upgraded_from"))
+            pair = Pair(entry["target"], *releases)
             reasons = entry.get("why_missed", ""), entry.get("out_of_reach", "")
             every[name] = Fault(name, path.stem, entry["what"], entry["report"], pair, *reasons)
     return every

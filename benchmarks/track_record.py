@@ -24,7 +24,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from environments import ROOT, Environment, NotRun, environment
-from known_faults import Fault, add_choice, chosen, faults
+from known_faults import Fault, Pair, add_choice, chosen, faults
 from watching import Check, Ended, Saved
 
 HEADING = (
@@ -40,15 +40,19 @@ class Row(NamedTuple):
     cpu: float = 0  # Until its seed was saved, or else of the whole check.
 
 
+def _upgrade(pair: Pair) -> list[object]:
+    return ["--from-python", environment(pair.upgraded_from).python] if pair.upgraded_from else []
+
+
 def with_verdict(
-    verdict: str, release: Environment, target: str, saved: Sequence[Saved]
+    verdict: str, release: Environment, pair: Pair, saved: Sequence[Saved]
 ) -> list[Saved]:
     """All are replayed by one command, for a framework can take seconds to import."""
     with tempfile.TemporaryDirectory() as folder:
         copies = {Path(folder, each.name): each for each in saved}
         for path, each in copies.items():
             path.write_text(json.dumps(each.seed))
-        verdicts = release.verdicts(target, list(copies))
+        verdicts = release.verdicts(pair.target, list(copies), *_upgrade(pair))
     return [each for path, each in copies.items() if verdicts[path] == verdict]
 
 
@@ -63,12 +67,13 @@ def search(
     pair, own_seeds = asked[0].pair, _seeds_of(asked).values()
     faulty, fixed = environment(pair.faulty, commit), environment(pair.fixed, commit)
     shutil.rmtree(folder, ignore_errors=True)
-    command = faulty.command("check", pair.target, "--save", folder, "--json", *options)
+    options = "--save", folder, "--json", *_upgrade(pair), *options
+    command = faulty.command("check", pair.target, *options)
     check, finds, others = Check(command, folder, cap), [], []
     try:
         for saved in check.seeds():
             if any(likeness(saved.seed, seed) for seed in own_seeds):
-                finds += with_verdict("fixed", fixed, pair.target, [saved])
+                finds += with_verdict("fixed", fixed, pair, [saved])
                 if _are_all_found(asked, finds):
                     break
             else:
@@ -76,9 +81,9 @@ def search(
     finally:
         ended = check.stop()
     if not _are_all_found(asked, finds):
-        finds += with_verdict("fixed", fixed, pair.target, others)
+        finds += with_verdict("fixed", fixed, pair, others)
     doubted = [each for each in finds if each.name not in _confirmed(ended)]
-    recurring = with_verdict("still there", faulty, pair.target, doubted)
+    recurring = with_verdict("still there", faulty, pair, doubted)
     finds = [each for each in finds if each not in doubted or each in recurring]
     return [row._replace(cpu=row.cpu or ended.cpu) for row in judged(asked, finds)]
 

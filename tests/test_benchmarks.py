@@ -17,7 +17,8 @@ import known_bugs  # noqa: E402
 import known_faults  # noqa: E402
 import search_speed  # noqa: E402
 import track_record  # noqa: E402
-from environments import Environment, NotRun  # noqa: E402
+from environments import ADAPTERS, Environment, NotRun  # noqa: E402
+from watching import Check, Saved  # noqa: E402
 
 FAULTS = known_faults.faults()
 HERE = Environment(Path(sys.executable))
@@ -29,7 +30,9 @@ def test_each_fault_has_a_report_a_target_and_two_releases_of_one_package():
         faulty, fixed = (each[0].split("==") for each in (fault.pair.faulty, fault.pair.fixed))
         assert faulty[0] == fixed[0] and faulty[1] != fixed[1], fault.name
         assert fault.report.startswith("https://"), fault.name
-        assert fault.pair.target in SHIPPED or fault.pair.target.startswith("sessionspec.")
+        module = fault.pair.target.partition(":")[0]
+        is_ours = module in SHIPPED or module.startswith("sessionspec.")
+        assert is_ours or (ADAPTERS / f"{module}.py").exists(), fault.name
 
 
 def test_each_seed_of_the_record_is_a_faults():
@@ -41,106 +44,120 @@ def seed(subject, *names):
     return {"invariant": "x", "subject": subject, "operations": [{"op": name} for name in names]}
 
 
-def finding(subject, *names, consequences=()):
-    trace = [{"op": name} for name in names]
-    return {"invariant": "x", "subject": subject, "trace": trace, "consequences": consequences}
+def find(subject, *names):
+    return Saved("x.json", seed("", *names) | {"signature": {"subject": subject}}, cpu=1)
 
 
-def test_one_finding_counts_for_one_fault():
-    seeds = {"pop": seed("usage", "create", "rewind"), "clear": seed("usage", "create", "delete")}
-    found = finding("usage after delete", "create", "append", "delete")
+def test_one_find_counts_for_one_fault():
+    seeds = {
+        "pop": seed("usage after rewind", "create", "rewind"),
+        "clear": seed("usage after delete", "create", "delete"),
+    }
+    found = find("usage", "create", "append", "delete")
     assert track_record.credit([found], seeds) == {"clear": found}
 
 
-def test_a_finding_of_another_fault_counts_for_none():
+def test_a_find_of_another_fault_counts_for_none():
     seeds = {"search": seed("search", "create", "append")}
-    other = finding("read", "create", "append")
-    assert track_record.credit([other], seeds) == {}
-    cause = finding("read", "create", consequences=[finding("search", "create", "append")])
-    assert track_record.credit([other, cause], seeds) == {"search": cause}
+    assert track_record.credit([find("read", "create", "append")], seeds) == {}
 
 
 class Release:
-    """A target of this environment, which stands for one release of a store."""
+    """Its check saves one seed at once, and each replay gives the same verdict."""
 
-    def __init__(self, target):
-        self.target = target
+    CHECK = """
+import json, pathlib, sys
+pathlib.Path("draft").write_text(sys.argv[1])
+pathlib.Path("draft").rename("x.json")
+again = {"times": int(sys.argv[2]), "replays": 2}
+finding = {"file": "x.json", "reproduced": again, "consequences": []}
+print(json.dumps({"problems": [], "violations": [finding]}), flush=True)
+"""
 
-    def command(self, name, _, *options):
-        return HERE.command(name, self.target, *options)
+    def __init__(self, verdict, saves=None, recurs=2):
+        self.verdict, self.saves, self.recurs = verdict, saves, recurs
+
+    def command(self, *_):
+        program = "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN)" + self.CHECK
+        return [sys.executable, "-Sc", program, json.dumps(self.saves), str(self.recurs)]
 
     def verdicts(self, _, seeds):
-        return HERE.verdicts(self.target, seeds)
+        return dict.fromkeys(seeds, self.verdict)
 
 
-@pytest.mark.parametrize(("fixed", "is_found"), [("store", True), ("the same", False)])
-def test_a_find_needs_a_release_on_which_its_seed_passes(fixed, is_found, monkeypatch, tmp_path):
-    faulty = "mutant:grant-survives-delete"
-    monkeypatch.setattr("environments.HOME", tmp_path)
-    monkeypatch.setattr(track_record, "environment", lambda names: Release(names[0]))
-    pair = known_faults.Pair("", (faulty,), (fixed if is_found else faulty,))
-    options = "--seed=0", "--examples=10", "--workers=1"
-    done = track_record.search(pair, tmp_path, options, is_enough=bool)
-    assert bool(done.findings) == is_found
-    assert list(tmp_path.glob("*.json"))
+FAULT = FAULTS["adk-state-value-merged"]
+ITS_SEED = json.loads(FAULT.seed.read_text())
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("faulty", "fixed", "outcome"),
+    [
+        (Release("still there", ITS_SEED), Release("fixed"), "found"),
+        (Release("still there", ITS_SEED), Release("still there"), "missed"),
+        (Release("still there", ITS_SEED), Release("fails in another way"), "missed"),
+        (Release("still there", seed("read", "create")), Release("fixed"), "unmatched"),
+        (Release("still there", ITS_SEED, recurs=1), Release("fixed"), "found"),
+        (Release("fixed", ITS_SEED, recurs=1), Release("fixed"), "missed"),
+    ],
+)
+def test_a_find_fails_before_the_fix_and_passes_after(
+    faulty, fixed, outcome, monkeypatch, tmp_path
+):
+    releases = {FAULT.pair.faulty: faulty, FAULT.pair.fixed: fixed}
+    monkeypatch.setattr(track_record, "environment", lambda names, _: releases[names])
+    assert [row.outcome for row in track_record.search([FAULT], tmp_path, [])] == [outcome]
 
 
 def test_the_table_keeps_what_was_missed_and_what_was_not_run(monkeypatch, tmp_path):
     missed, broken = FAULTS["adk-events-outlive-delete"], FAULTS["strands-id-is-a-path"]
 
-    def search(pair, *_):
-        if pair == broken.pair:
+    def search(asked, *_):
+        if asked == [broken]:
             raise NotRun("no such release")
-        return track_record.Searched([], 10)
+        return list(track_record.judged(asked, []))
 
     monkeypatch.setattr(track_record, "search", search)
-    rows = list(track_record.rows([missed, broken], tmp_path, []))
-    assert [row.outcome for row in rows] == ["missed", "not run"]
-    assert track_record.summary(rows).startswith("Found 0 of 2;")
+    rows = list(track_record.rows([FAULTS["hermes-needs-fts5"], missed, broken], tmp_path, []))
+    assert [row.outcome for row in rows] == ["out of reach", "missed", "not run"]
+    assert track_record.summary(rows).startswith("Found 0 of 3;")
 
 
 @on_linux
-@pytest.mark.parametrize("machine", ["plain", "everything"])
-def test_both_searches_pause_at_a_failure_that_replays(machine, monkeypatch, tmp_path):
-    monkeypatch.setattr("environments.HOME", tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    minimal = (BENCHMARKS.parent / "examples" / "minimal_adapter.py").read_text()
-    forgetful = "\n\nclass Forgetful(Chats):\n    def delete(self, chat):\n        pass\n"
-    (tmp_path / "forgetful.py").write_text(minimal + forgetful)
-    seen = []
-
-    def the_second(paths):
-        seen.extend(paths)
-        return seen[1:2]
-
-    command = [sys.executable, BENCHMARKS / "failures.py", "forgetful:Forgetful", 0, tmp_path]
-    assert 0 < search_speed.cpu_until([*command, machine], 600, the_second) < 600
-    assert "delete" in [op["op"] for op in json.loads(seen[1].read_text())["operations"]]
-    assert {*HERE.verdicts("forgetful:Forgetful", seen).values()} == {"still there"}
-    assert {*HERE.verdicts("forgetful:Chats", seen).values()} == {"fixed"}
+def test_a_watched_check_gives_its_shrunk_seed_and_its_cost(tmp_path):
+    options = "--seed=0", "--workers=1", "-x", "--save", tmp_path, "--json"
+    check = Check(HERE.command("check", "mutant:grant-survives-delete", *options), tmp_path)
+    [saved] = check.seeds()
+    ended = check.stop()
+    assert saved.seed["operations"] == ended.result["violations"][0]["trace"]
+    assert 0 < saved.cpu <= ended.cpu and ended.megabytes > 10
 
 
 @on_linux
-def test_the_cpu_of_a_living_child_counts_towards_the_cap():
+def test_the_cpu_of_a_living_child_counts_towards_the_cap(tmp_path):
     program = (
-        "import os, time\nprint('ready', flush=True)\ninput()\nparent = os.getpid()\n"
-        "if os.fork(): time.sleep(600)\nwhile os.getppid() == parent: pass"
+        "import os, time\nparent = os.getpid()\n"
+        "if os.fork(): time.sleep(60); open('late.json', 'w').write('{}')\n"
+        "while os.getppid() == parent: pass"
     )
-    assert search_speed.cpu_until([sys.executable, "-c", program], 0.2, list) == 0.2
+    assert list(Check([sys.executable, "-c", program], tmp_path, cap=0.2).seeds()) == []
+    assert not (tmp_path / "late.json").exists()
 
 
 @on_linux
-def test_a_search_that_stops_is_not_timed():
+def test_a_check_that_stops_is_not_timed(tmp_path):
+    check = Check([sys.executable, "-c", "exit('no store')"], tmp_path)
+    assert list(check.seeds()) == []
     with pytest.raises(NotRun, match="no store"):
-        search_speed.cpu_until([sys.executable, "-c", "exit('no store')"], 1, list)
+        check.stop()
 
 
 @pytest.mark.parametrize(
     ("theirs", "ours", "ratio"),
-    [(6, 2, "3.0"), (10, 2, "≥ 5.0"), (2, 10, "≤ 0.2"), (10, 10, "neither")],
+    [(6, 2, "3.0"), (60, 12, "≥ 5.0"), (12, 60, "≤ 0.2"), (60, 60, "neither")],
 )
 def test_a_time_at_the_cap_gives_only_a_bound(theirs, ours, ratio):
-    assert search_speed.cells(search_speed.Times(theirs, ours), cap=10)[2] == ratio
+    assert search_speed.ratio(theirs, ours) == ratio
 
 
 def test_a_check_that_never_met_the_bug_does_not_end_the_count_of_seeds():

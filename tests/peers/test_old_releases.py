@@ -1,15 +1,18 @@
 """Faults that are known to be in a release, the releases that fixed them, and upgrades."""
 
 import json
-from functools import partial
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 import track_record
-from environments import current
+from environments import ROOT, current
 from known_faults import faults
+from watching import Check
 
 FIXED = Path(__file__).resolve().parent / "fixed"
+BACK_ENDS = FIXED.with_name("back_ends")
 SAMPLE = [
     "adk-state-value-merged",
     "agent-framework-summary-dropped",
@@ -20,10 +23,30 @@ SAMPLE = [
 
 @pytest.mark.parametrize("name", SAMPLE)
 def test_a_search_finds_a_fault_of_the_record_with_no_hint(install, name, tmp_path):
-    asked = [faults()[name]]
-    is_found = partial(track_record.are_all_found, asked)
-    done = track_record.search(asked[0].pair, tmp_path, ["--seed=0", "--workers=1"], is_found)
-    assert is_found(done.findings)
+    [row] = track_record.search([faults()[name]], tmp_path, ["--seed=0", "--workers=1"])
+    assert row.outcome == "found"
+
+
+def test_a_search_finds_the_embeddings_that_voltagent_kept_after_a_clear(install, tmp_path):
+    """https://github.com/VoltAgent/voltagent/pull/1152. The record has only releases on PyPI."""
+    example = shutil.copytree(ROOT / "examples" / "typescript", tmp_path / "example")
+    (example / "voltagent.ts").rename(example / "plain.ts")
+    shutil.copy(BACK_ENDS / "voltagent_with_embeddings.ts", example / "voltagent.ts")
+    target = f"exec:{example}/node_modules/.bin/tsx {example}/adapter.ts"
+
+    def use(release):
+        npm = "npm", "install", "--omit=dev", "--no-audit", "--no-fund"
+        subprocess.run([*npm, f"@voltagent/core@{release}"], cwd=example, check=True)
+
+    use("2.6.8")
+    ours, folder = install([]), tmp_path / "seeds"
+    check = Check(ours.command("check", target, "--seed=0", "--save", folder, "--json"), folder)
+    found = next((each for each in check.seeds() if "vectors" in str(each.seed["signature"])), None)
+    check.stop()
+    assert found and "clear_chat" in [op["op"] for op in found.seed["operations"]]
+    use("2.7.3")
+    [replayed] = ours.result("replay", "--target", target, folder / found.name)["replays"]
+    assert replayed["verdict"] != "still there"
 
 
 @pytest.mark.parametrize("name", ["openai-usage-outlives-clear", "adk-events-outlive-delete"])
