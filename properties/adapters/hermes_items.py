@@ -1,13 +1,14 @@
 """What Hermes stores of a message: each argument of SessionDB.append_message."""
 
 import ast
+import inspect
 import json
 import typing
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, Required
 
-OF_THE_ROW = ("id", "session_id", "timestamp", "active", "compacted")
 # get_messages gives these as the JSON that it has stored.
 AS_JSON = ("reasoning_details", "codex_reasoning_items", "codex_message_items")
 
@@ -15,7 +16,7 @@ AS_JSON = ("reasoning_details", "codex_reasoning_items", "codex_message_items")
 class Items:
     db: Any
 
-    ignored_fields = OF_THE_ROW
+    ignored_fields: tuple[str, ...] = ("session_id", "timestamp")  # Each row has them.
 
     @staticmethod
     def item_type() -> Any:
@@ -25,11 +26,8 @@ class Items:
         nodes = ast.walk(ast.parse(Path(spec.origin).read_bytes()))
         functions = (each for each in nodes if isinstance(each, ast.FunctionDef))
         method = next(each for each in functions if each.name == "append_message")
-        hints: dict[str, Any] = {
-            each.arg: typing.ForwardRef(ast.unparse(each.annotation), module="typing")
-            for each in (*method.args.args, *method.args.kwonlyargs)
-            if each.annotation
-        }
+        arguments = *method.args.args, *method.args.kwonlyargs
+        hints = {each.arg: _hint(each.annotation) for each in arguments if each.annotation}
         hints["role"] = Required[Literal["user", "assistant", "tool"]]
         hints["content"] = str | list[dict[str, Any]]  # Multimodal content is a list of parts.
         return typing.TypedDict("Message", hints, total=False)  # type: ignore[operator]
@@ -39,11 +37,22 @@ class Items:
             self.db.append_message(chat, **item)
 
     def read_items(self, chat: str) -> Any:
-        return [_message(row) for row in self.db.get_messages(chat)]
+        parameters = inspect.signature(self.db.append_message).parameters
+        return [_message(row, parameters) for row in self.db.get_messages(chat)]
 
 
-def _message(row: dict[str, Any]) -> dict[str, Any]:
-    message = {name: value for name, value in row.items() if value is not None}
-    if message.pop("observed", 0):
-        message["observed"] = True
-    return message | {name: json.loads(message[name]) for name in AS_JSON if name in message}
+def _hint(annotation: ast.expr) -> Any:
+    """A row does not tell a flag that was given as false from one that was not given."""
+    text = ast.unparse(annotation)
+    return Literal[True] if text == "bool" else typing.ForwardRef(text, module="typing")
+
+
+def _message(row: dict[str, Any], parameters: Mapping[str, inspect.Parameter]) -> dict[str, Any]:
+    """The arguments that would give this row."""
+    message = {}
+    for name in row.keys() & parameters.keys():
+        value, default = row[name], parameters[name].default
+        if value is not None and value != default:
+            value = bool(value) if isinstance(default, bool) else value
+            message[name] = json.loads(value) if name in AS_JSON else value
+    return message

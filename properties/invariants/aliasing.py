@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from attrs import evolve
+
 from sessionspec.model.features.aliasing import ChangeValues
 
 from ..host.aliasing import MARK
@@ -28,8 +30,8 @@ def values_are_copied(step: Step) -> Iterator[Failure]:
 
     Broken by: a = create(); append(a, "hello"); read(a) is added to; a has two messages.
     """
-    if isinstance(step.op, ChangeValues):
-        yield from changed_answers(step)
-    for read in step.unexplained:
-        if MARK in repr(step.observation.answers[read]):
-            yield step.wrong_answer(read)
+    marked = [read for read in step.unexplained if MARK in repr(step.observation.answers[read])]
+    for read in marked:
+        yield evolve(step.wrong_answer(read), difference="has the caller's change")
+    if isinstance(step.op, ChangeValues):  # A changed number, or a repeated one, bears no mark.
+        yield from (each for each in changed_answers(step) if each.read not in marked)

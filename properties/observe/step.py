@@ -82,6 +82,7 @@ class Failure:
     # It says that this step, or a fault, did the harm. That stands only if the history is free
     # of the harm without them, which `run/blame.py` sees to.
     blames_the_step: bool = False
+    difference: str = ""  # For the signature, in place of how `expected` and `seen` differ.
 
 
 @frozen(slots=False)

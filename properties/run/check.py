@@ -70,7 +70,9 @@ def _are_raised_alike(one: object, other: object) -> bool:
 
 def _signature(invariant: Invariant, failure: Failure, step: Step, target: Target) -> Signature:
     name, subject = invariant.name, without_generated_names(failure.subject)
-    if isinstance(failure.seen, Error):
+    if failure.difference:
+        difference = failure.difference
+    elif isinstance(failure.seen, Error):
         difference = differences.kind_of_error(failure.seen, target.sources)
         if failure.seen.is_fatal and failure.read:  # Reads are sent together, and end together.
             subject = "a read"
