@@ -53,6 +53,6 @@ def _message(row: dict[str, Any], parameters: Mapping[str, inspect.Parameter]) -
     for name in row.keys() & parameters.keys():
         value, default = row[name], parameters[name].default
         if value is not None and value != default:
-            value = bool(value) if isinstance(default, bool) else value
-            message[name] = json.loads(value) if name in AS_JSON else value
+            value = json.loads(value) if name in AS_JSON else value
+            message[name] = bool(value) if isinstance(default, bool) else value
     return message

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 
 from sessionspec.model.answers import Error, Refusal
+from sessionspec.model.features.items import AppendItems
 from sessionspec.model.llm import Round
 from sessionspec.model.operations import Birth, Op
 from sessionspec.model.state import Message
@@ -71,6 +72,8 @@ def _argument(op: Op, field: "attrs.Attribute[Any]") -> str:
             return " | ".join("; ".join(map(call, lane)) for lane in value)
         case "messages":
             return ", ".join(map(_message, value)) or "[]"
+        case "items" if isinstance(op, AppendItems):
+            return ", ".join(show(json.loads(item)) for item in value)
         case "script":
             return ", ".join(map(_round, value))
         case "files":

@@ -20,6 +20,7 @@ from sessionspec.model.transcript import Append
 from sessionspec.properties.errors import CannotRun
 from sessionspec.properties.features.items import Items
 from sessionspec.properties.history import seeds
+from sessionspec.properties.history.text import call
 from sessionspec.properties.search.loading import load_target
 from tests.toys import InMemory, first_violation, play, variant
 
@@ -211,6 +212,7 @@ def test_a_dropped_item_is_found_shrunk_and_saved_as_json(tmp_path):
     assert (violation.subject, violation.signature.difference) == ("read_items", "missing")
     [_, op] = violation.trace
     assert [json.loads(item).keys() for item in op.items] == [{"type", "arguments"}]
+    assert call(op).startswith('append_items(a, {"type": "call", "arguments": {')
     target = load_target(KeepsOnlyTexts)
     seed = seeds.load(seeds.save(target.name, violation, tmp_path), target.kinds, target.invariants)
     assert seed.operations == violation.trace
