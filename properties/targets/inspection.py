@@ -317,7 +317,10 @@ def _probe(target: Target, supervisor: Supervisor, host: Host, folder: Path) -> 
 
     chat_id, llm = "chat_1" if target.can("caller") else None, supervisor.llm
     with suppress(HostLost):
+        started = time.monotonic()
         born = ask((0, "create", (chat_id,), PROBE))
+        # Many stores make their tables on first use.
+        target = evolve(target, seconds_to_open=target.seconds_to_open + time.monotonic() - started)
         if born[0] != "ok":
             return target
         before_writing = photograph(folder)

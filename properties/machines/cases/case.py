@@ -64,8 +64,8 @@ def write(s: Aimed, writer: str, chat: str, count: int = 1) -> Op:
 
 
 def a_written_chat(s: Aimed, *names: str) -> Generator[Op, None, str]:
-    """For a case about these operations. At times the chat of the case before is deleted first."""
-    yield from map(Delete, s.living()[-1:]) if s.chance(0.25) else ()
+    """For a case about these operations. Of the earlier chats, one stays as its neighbour."""
+    yield from map(Delete, s.living()[:-1])
     needs_an_owner = any(s.target.operations[name].feature == "owners" for name in names)
     birth = Create(s.new_name(), owner="alice") if needs_an_owner else s.create(plain=True)
     yield birth
