@@ -16,9 +16,6 @@ A, B = Create("a"), Create("b")
 
 
 class Sound(InMemory):
-    def read(self, chat):
-        return list(self.held[chat])
-
     def rewind(self, chat, count):
         del self.held[chat][max(len(self.held[chat]) - count, 0) :]
 
