@@ -22,7 +22,8 @@ FETCH = framework.tool(fetch_async, name="fetch")
 class Histories(Items, Runtime):
     """Any HistoryProvider that keeps its messages outside the session's state, and persists.
 
-    The interface has no delete. If yours has one, add `delete(chat)`.
+    The interface has no delete. If yours has one, add `delete(chat)`. Nor does it promise to store
+    a message once. If yours does, set `resend = Files.resend`.
     """
 
     provider: Any
@@ -48,11 +49,6 @@ class Histories(Items, Runtime):
     async def save_turn(self, chat: str, text: str, reply: str) -> None:
         turn = [framework.Message("user", [text]), framework.Message("assistant", [reply])]
         await self.provider.save_messages(chat, turn)
-
-    async def resend(self, chat: str, count: int, messages: list[Data]) -> None:
-        """filter_new_messages, which the providers share, handles a "full transcript replay"."""
-        stored = await self.provider.get_messages(chat)
-        await self.provider.save_messages(chat, [*stored[-count:], *_with_ids(messages)])
 
     async def read(self, chat: str) -> list[Data]:
         messages = await self.provider.get_messages(chat)
@@ -96,6 +92,11 @@ class Files(Histories):
 
     def __init__(self, folder: Path, **options: Any) -> None:
         self.provider = framework.FileHistoryProvider(folder / "history", **options)
+
+    async def resend(self, chat: str, count: int, messages: list[Data]) -> None:
+        """Its filter_new_messages handles a "full transcript replay"."""
+        stored = await self.provider.get_messages(chat)
+        await self.provider.save_messages(chat, [*stored[-count:], *_with_ids(messages)])
 
 
 def _with_ids(messages: list[Data]) -> list[Any]:

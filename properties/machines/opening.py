@@ -26,9 +26,11 @@ from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
 
 from ..features import strategies
+from ..features.times import ZONES
 from ..run.options import RunOptions
 from ..targets.target import Target
 from .aimed import Aimed, Ops, Scenario, gives_something, writers
+from .cases import surroundings
 from .cases.case import a_written_chat, and_read
 from .generation import InputClass
 from .scenarios import turns
@@ -65,6 +67,7 @@ def opening_pass(target: Target) -> list[Scenario]:
         for each in target.offered
         if each.calling.examples()
     ]
+    histories += _surroundings(target)
     if target.can("objects"):
         histories.append(_history("values that the caller changes", each_value_is_changed))
     histories.append(_history("each way for a chat to end", each_way_to_end))
@@ -95,6 +98,16 @@ def opening_pass(target: Target) -> list[Scenario]:
 def _history(title: str, play: Callable[[Aimed], Iterable[Op]], **options: Any) -> Scenario:
     run_options = RunOptions(crashes_for_real=True, **options)
     return Scenario(play, "opening", title=title, options=run_options, varieties=())
+
+
+def _surroundings(target: Target) -> Iterator[Scenario]:
+    """Each claim that only some stores make, in the surroundings that can show it false."""
+    if target.can("times", "zones"):
+        yield _history("times outside UTC", partial(surroundings.in_a_zone, ZONES[0]))
+    if target.can("chat-order"):
+        yield _history("the order of chats", surroundings.chats_take_turns)
+    for config in target.same_storage[:1]:
+        yield _history("each call under another config", surroundings.each_call, config=config)
 
 
 def _faults(target: Target) -> Iterator[Scenario]:

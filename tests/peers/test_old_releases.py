@@ -9,6 +9,7 @@ import pytest
 import track_record
 from environments import ROOT, current
 from known_faults import faults
+from test_current_releases import skip_without_its_server
 from watching import Check
 
 FIXED = Path(__file__).resolve().parent / "fixed"
@@ -47,6 +48,21 @@ def test_a_search_finds_the_embeddings_that_voltagent_kept_after_a_clear(install
     use("2.7.3")
     [replayed] = ours.result("replay", "--target", target, folder / found.name)["replays"]
     assert replayed["verdict"] != "still there"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "agent-framework-replay-doubles",
+        "adk-update-time-off-by-zone",
+        "openai-wrong-key-pop-drains",
+    ],
+)
+def test_a_broken_promise_shows_in_its_seed_until_the_fix(install, name):
+    seed, pair = faults()[name].seed, faults()[name].pair
+    skip_without_its_server(pair.target)
+    assert install(pair.faulty).verdicts(pair.target, [seed]) == {seed: "still there"}
+    assert install(pair.fixed).verdicts(pair.target, [seed]) == {seed: "fixed"}
 
 
 @pytest.mark.parametrize("name", ["openai-usage-outlives-clear", "adk-events-outlive-delete"])

@@ -24,10 +24,9 @@ def cases(target: Target) -> Iterator[Case]:
         yield Case("surroundings", partial(in_a_zone, zone), ("set_zone",), (zone,))
     if target.can("chat-order"):
         yield Case("surroundings", chats_take_turns, ("create",), ("order",))
-    for config in target.same_storage[:1]:
-        for action in (each for each in get_args(Action) if target.can(each)):
-            play, options = partial(under_another_config, action), RunOptions(config=config)
-            yield Case("surroundings", play, ("under_other_config",), (action,), options)
+    for config in target.same_storage:
+        options = RunOptions(config=config)
+        yield Case("surroundings", each_call, ("under_other_config",), (config,), options)
 
 
 def in_a_zone(zone: str, s: Aimed) -> Ops:
@@ -54,7 +53,9 @@ def chats_take_turns(s: Aimed) -> Ops:
         )
 
 
-def under_another_config(action: Action, s: Aimed) -> Ops:
-    chat = yield from a_written_chat(s)
-    yield UnderOtherConfig(chat, action)
-    yield and_read(write(s, writer_beside(s.target), chat))
+def each_call(s: Aimed) -> Ops:
+    """Under another config, each on a chat of its own, which must then take one more message."""
+    for action in filter(s.can, get_args(Action)):
+        chat = yield from a_written_chat(s)
+        yield UnderOtherConfig(chat, action)
+        yield and_read(write(s, writer_beside(s.target), chat))
