@@ -191,7 +191,7 @@ def _with_plainer_values(op: Op, target: Target) -> Iterator[tuple[Op, bool]]:
     elif op.wrapped():
         for inner, is_a_guess in _with_plainer_values(op.wrapped()[0], target):
             yield evolve(op, inner=inner), is_a_guess  # type: ignore[call-arg]
-    for field in attrs.fields(type(op)):
+    for field in (each for each in attrs.fields(type(op)) if each.init):
         value = getattr(op, field.name)
         if field.name in operation.simplifiers:
             plainer = operation.simplifiers[field.name](value)
