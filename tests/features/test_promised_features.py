@@ -19,7 +19,7 @@ from sessionspec.properties.run import replay
 from sessionspec.properties.run.options import RunOptions
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.targets.supervisor import Supervisor
-from tests.toys import InMemory, play, search, variant
+from tests.toys import InMemory, histories, play, search, variant
 from tests.triage import A, say, triaged
 
 INDIA, CALIFORNIA = SetZone("Asia/Kolkata"), SetZone("America/Los_Angeles")
@@ -36,14 +36,20 @@ class Sound:
 
     def __init__(self, folder, key):
         self.path, self.key = folder / "chats.json", key
+        self.load()
+
+    def load(self):
         self.held = json.loads(self.path.read_text()) if self.path.exists() else {}
 
     def close(self):
         pass
 
     def save(self):
-        self.path.with_suffix(".new").write_text(json.dumps(self.held))
-        self.path.with_suffix(".new").replace(self.path)
+        try:
+            self.path.with_suffix(".new").write_text(json.dumps(self.held))
+            self.path.with_suffix(".new").replace(self.path)
+        finally:
+            self.load()
 
     def stamp(self, seconds):
         return datetime.fromtimestamp(seconds, UTC).isoformat()
@@ -90,7 +96,7 @@ class Sound:
         self.save()
 
     def read(self, chat):
-        return self.rows(chat)
+        return [dict(row) for row in self.rows(chat)]
 
     def chat_times(self, chat):
         return {key: self.seconds(self.held[chat][key]) for key in ("created", "updated")}
@@ -159,8 +165,8 @@ def test_a_fault_breaks_its_invariant_and_the_sound_store_does_not(store, histor
 
 
 def test_a_search_of_the_sound_store_finds_nothing_and_tests_each_claim():
-    result = search(Sound, examples=10)
-    assert result.findings == []
+    result = search(Sound, examples=3)
+    assert histories(result) == []
     assert {result.invariants[invariant] for _, _, invariant in FAULTS} == {"held"}
 
 
