@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from sessionspec.model.answers import GONE, allows, nearest
+from sessionspec.model.answers import GONE, Anything, allows, nearest
 from sessionspec.model.features.runs import Spawn
 from sessionspec.model.inputs import is_odd_name
 from sessionspec.model.lifecycle import Create, ForgetIds, Fork, split_id
@@ -47,7 +47,7 @@ def no_inheritance(step: Step) -> Iterator[Failure]:
     if step.born is None:
         return
     for read, seen in step.answers(of=[step.born]):
-        if read.method in ("parent", "is_private"):
+        if read.method in ("parent", "is_private") or isinstance(step.expected(read), Anything):
             continue
         could_be_given = (nearest(each, seen) for each in step.expected_in_any_outcome(read))
         if all(has_more_than(seen, given) for given in could_be_given):

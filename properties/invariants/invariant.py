@@ -42,7 +42,8 @@ class Invariant:
     waivers: Callable[[Step], Iterable[str]] = _nothing  # What a declaration excused in a step.
     is_catch_all: bool = False  # It is given only the failures that no other invariant claims.
     is_about_faults: bool = False  # What it finds in the step after a fault is put down to that.
-    spoils_every_field: bool = False  # So the wrong fields of one read are one failure.
+    # So a read that breaks it is one failure, however many fields or other claims are wrong in it.
+    spoils_every_field: bool = False
 
     @cached_property
     def name(self) -> str:

@@ -26,6 +26,8 @@ def failures_of(step: Step, target: Target) -> dict[Signature, Failure]:
         for failure in check(step)
         if not _follows_from_another_read(failure, step, target)
     ]
+    spoiled = {failure.read for by, failure in found if by.spoils_every_field}
+    found = [(by, each) for by, each in found if by.spoils_every_field or each.read not in spoiled]
     claimed = {failure.read or failure.subject for by, failure in found if not by.is_catch_all}
     failures: dict[Signature, Failure] = {}
     for invariant, failure in found:

@@ -2,7 +2,8 @@
 
 from sessionspec.model.features.aliasing import ChangeValues
 from sessionspec.model.features.items import AppendItems
-from sessionspec.model.lifecycle import Delete, Recreate
+from sessionspec.model.features.selection import Select
+from sessionspec.model.lifecycle import Create, Delete, Recreate
 from sessionspec.properties.host.aliasing import MARK
 from tests.invariants.table import RAISES, A, breaks, gives, holds, reads_as, say, shows, table
 
@@ -29,6 +30,9 @@ test_items_match_the_model = table(
     breaks("the id's next holder has them",
            [*STORED, Delete("a"), Recreate("b", "a"), has_items("b", CALL)],
            "no-inheritance", ids="caller"),
+    holds("a late write that starts the chat again may look like an item",
+          [*STORED, Delete("a"), Select("a", "title"), has_items("a", {"title": "title"})],
+          late_metadata="afresh", handles="id"),
 )
 
 test_values_are_copied = table(
@@ -38,6 +42,10 @@ test_values_are_copied = table(
            "values-are-copied", values="copied"),
     breaks("it shows only later",
            [*CHANGED, say("a", "two"), reads_as("a", f"one{MARK}", "two")],
+           "values-are-copied", values="copied"),
+    breaks("it is not put down to another owner",
+           [Create("a", owner="alice"), say("a", "one"), Create("b", owner="bruno"),
+            ChangeValues("b", "passed"), reads_as("a", f"one{MARK}")],
            "values-are-copied", values="copied"),
     breaks("a later loss is not its doing", [*CHANGED, say("a", "two"), reads_as("a", "one")],
            "matches-model", values="copied"),
