@@ -87,6 +87,7 @@ def _packs(cases: list[Case], size: int) -> list[Pack]:
 
 
 def _reopen(s: Aimed) -> Ops:
-    """What the cases have left must be in the storage, and not only in memory."""
+    """What the cases have left must be in the storage, and not only in memory. It is the last
+    step of its history, after which everything is read."""
     if s.run.steps and not s.run.steps[-1].has_opened:
-        yield Reopen(look=True)
+        yield Reopen()
