@@ -24,6 +24,8 @@ class ChangeValues(OnChat):
     def why_not(self, state: State) -> str | None:
         if VALUES.of(state.policy) == "shared":
             return 'under policy values="shared", a caller changes no value'
+        if state.aliases.get(self.chat, self.chat) not in state.chats:
+            return "the caller may make no call of the store, which then cannot refuse a dead chat"
         return None
 
 

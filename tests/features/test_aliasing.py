@@ -6,7 +6,7 @@ import pytest
 
 from sessionspec.model.features.aliasing import ChangeValues
 from sessionspec.model.features.fields import SetField
-from sessionspec.model.lifecycle import Create
+from sessionspec.model.lifecycle import Create, Delete
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
 from tests.features.test_items import Keeps, every_example
@@ -83,6 +83,10 @@ def test_an_item_that_is_handed_out_is_one_failure_however_many_fields_it_has():
 @pytest.mark.parametrize("adapter", [InMemory, Async, Chats])
 def test_a_store_that_copies_passes(adapter):
     assert found_by(adapter) == set()
+
+
+def test_a_change_is_no_use_of_a_dead_handle():
+    assert play("store", [Create("a"), Delete("a"), ChangeValues("a", "passed")]) == []
 
 
 def test_a_store_may_leave_it_to_its_callers():

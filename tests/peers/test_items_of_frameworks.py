@@ -1,4 +1,4 @@
-"""A default check of a back end tries what its framework really stores."""
+"""The opening pass of a check tries what its framework really stores."""
 
 import json
 import subprocess
@@ -17,7 +17,7 @@ from test_current_releases import project
     ],
 )
 def test_a_loss_is_found_and_named(install, framework, adapter, invariant, subject):
-    options = "--seed", 0, "--workers", 1, "--json"
+    options = "--seed", 0, "--examples", 1, "--workers", 1, "--json"
     command = install(project(framework)).command("check", f"lossy_{framework}:{adapter}", *options)
     done = subprocess.run(command, cwd=BACK_ENDS, capture_output=True, text=True)
     found = {(each["invariant"], each["subject"]) for each in json.loads(done.stdout)["violations"]}
