@@ -78,7 +78,7 @@ def has_nothing_else(state: State, chat: str) -> bool:
     for op in reversed(state.history):
         if isinstance(op, Birth) and op.chat == chat:
             return isinstance(op, Create | Recreate)
-        if chat in op.chats_named() and not (op.is_query or _goes_with_items(op)):
+        if chat in op.chats_named() and not _goes_with_items(op):
             return False
     return True
 

@@ -227,7 +227,7 @@ def feature_for(items: Items) -> Feature:
     feature.simplify(model.AppendItems, items=items.simpler)
     feature.read(
         read_items,
-        arguments=_once_there_are_items,
+        arguments=_if_its_id_has_had_items,
         returns=return_types.ReturnType(items.as_read, "a list of items"),
         differences=item_differences.by_field,
     )
@@ -243,8 +243,9 @@ def _each_once(texts: list[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(texts))
 
 
-def _once_there_are_items(state: State, _: str) -> list[tuple[()]]:
-    return [()] if any(isinstance(op, model.AppendItems) for op in state.history) else []
+def _if_its_id_has_had_items(state: State, chat: str) -> list[tuple[()]]:
+    given = (op.chat for op in state.history if isinstance(op, model.AppendItems))
+    return [()] if any(state.record(each).id == state.record(chat).id for each in given) else []
 
 
 def _was_read(step: Step) -> bool:

@@ -69,7 +69,12 @@ def opening_pass(target: Target) -> list[Scenario]:
     ]
     histories += _surroundings(target)
     if target.can("objects"):
-        histories.append(_history("values that the caller changes", each_value_is_changed))
+        groups = {name: [name] for name in names} | {"other writes": _other_writes(target)}
+        histories += [
+            _history(f"changed values of {title}", partial(each_value_is_changed, writes))
+            for title, writes in groups.items()
+            if writes and title != "send"  # It is given only a text.
+        ]
     histories.append(_history("each way for a chat to end", each_way_to_end))
     if target.can("delete"):
         histories.append(_history("a delete among other chats", neighbours_are_deleted))
@@ -193,9 +198,9 @@ def each_example(name: str, s: Aimed) -> Ops:
     yield from (and_read(operation.kind(**examples[-1])), Reopen(look=True))
 
 
-def each_value_is_changed(s: Aimed) -> Ops:
+def each_value_is_changed(writes: list[str], s: Aimed) -> Ops:
     """After each write, with a nested value wherever the write takes JSON."""
-    for name in [*writers(s.target), *_other_writes(s.target)]:
+    for name in writes:
         yield Create(chat := s.new_name())
         s.input_class = InputClass("data", strategies.NESTED)
         write = s.op(name, chat)

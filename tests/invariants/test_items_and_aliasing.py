@@ -1,15 +1,28 @@
 """An adapter's own items, and values that the caller changes. `table.py` says how to read a row."""
 
+from typing import ClassVar
+
+from attrs import frozen
+
 from sessionspec.model.features.aliasing import ChangeValues
 from sessionspec.model.features.items import AppendItems
-from sessionspec.model.features.selection import Select
+from sessionspec.model.features.selection import SELECTION, Select
 from sessionspec.model.lifecycle import Create, Delete, Recreate
+from sessionspec.model.operations import OnChat
 from sessionspec.properties.host.aliasing import MARK
 from tests.invariants.table import RAISES, A, breaks, gives, holds, reads_as, say, shows, table
 
 CALL, RESULT = {"call": "fetch"}, {"result": 0}
 STORED = [A, AppendItems("a", ('{"call": "fetch"}', '{"result": 0}'))]
 CHANGED = [A, say("a", "one"), ChangeValues("a", "read")]
+
+
+@frozen
+class Takes(OnChat):
+    is_query: ClassVar = True
+
+    def apply(self, state):
+        return SELECTION.set(state, self.chat, "taken")
 
 
 def has_items(chat, *items):
@@ -30,6 +43,8 @@ test_items_match_the_model = table(
     breaks("the id's next holder has them",
            [*STORED, Delete("a"), Recreate("b", "a"), has_items("b", CALL)],
            "no-inheritance", ids="caller"),
+    holds("a query that also writes may look like an item",
+          [A, Takes("a"), has_items("a", {"taken": True})]),
     holds("a late write that starts the chat again may look like an item",
           [*STORED, Delete("a"), Select("a", "title"), has_items("a", {"title": "title"})],
           late_metadata="afresh", handles="id"),
