@@ -67,7 +67,7 @@ class Inexpressible(Exception):
 
 
 def plain_test(target: Target, violation: Violation) -> str | None:
-    if target.import_name is None:
+    if target.import_name is None or target.can("http"):  # Only the suite starts a server.
         return None
     try:
         text = _Writer(target, violation).text()

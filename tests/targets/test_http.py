@@ -1,5 +1,6 @@
 """A store behind an HTTP server, which its adapter says how to start."""
 
+import asyncio
 import json
 import os
 import pickle
@@ -17,6 +18,7 @@ from sessionspec.model.faults import AFTERWARDS, Crash, IoError
 from sessionspec.model.features.held_turns import Interrupt
 from sessionspec.model.features.turns import Send
 from sessionspec.model.lifecycle import Create, Delete, Reopen
+from sessionspec.model.races import Race
 from sessionspec.model.state import Message
 from sessionspec.model.text import planted_word
 from sessionspec.model.transcript import Append
@@ -28,6 +30,7 @@ from sessionspec.properties.run.options import RunOptions
 from sessionspec.properties.run.replay import play
 from sessionspec.properties.run.tally import Tally
 from sessionspec.properties.search.loading import load_target
+from sessionspec.properties.search.plain_test import plain_test
 from sessionspec.properties.targets.supervisor import Supervisor
 from tests import toys
 from tests.targets import served
@@ -137,6 +140,27 @@ def test_a_server_that_dies_is_a_finding_with_its_last_words():
     assert violation.is_fatal
     assert "the server exited with status 3" in violation.message
     assert violation.log == ("out of luck",)
+    assert plain_test(load_target(served.Sound), violation) is None  # It would have no server.
+
+
+def test_an_async_adapter_races_its_clients_and_cancels_none():
+    async def append(self, chat, messages):
+        await asyncio.to_thread(served.Sound.append, self, chat, messages)
+
+    race = Race(((say("one"),), (say("two"),)), "tasks")
+    adapter = server("Sound", append=append, policy={"sharing": "tasks"})
+    run = played(adapter, [*A_CHAT, race, Reopen(look=True)])
+    assert (run.violations, len(run.steps)) == ([], 4)
+    assert not run.target.can("cancel")
+
+
+def test_a_race_of_processes_is_one_of_servers(starts):
+    race = Race(((say("one"),), (say("two"),)), "processes")
+    with supervisor_of(server("Sound", policy={"sharing": "processes"})) as supervisor:
+        before = len(starts())
+        run = play(supervisor, [*A_CHAT, race], RunOptions())
+    assert run.steps[-1].race
+    assert len(starts()) - before == 4  # One before the race, one for each lane, and one after.
 
 
 def test_turns_outlive_a_restart_and_a_kill_within_one():
