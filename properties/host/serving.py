@@ -125,9 +125,9 @@ def _free_port() -> Iterator[int]:
 
 def _wait_until_ready(launch: Launch, port: int, adapter: Any) -> "str | None":
     """What went wrong, if anything did."""
-    started, path = time.monotonic(), adapter.ready_path
+    started, path, answer = time.monotonic(), adapter.ready_path, None
     while (waited := time.monotonic() - started) < adapter.start_timeout:
-        answer = _get(port, path or "/", adapter.start_timeout - waited)
+        answer = _get(port, path or "/", adapter.start_timeout - waited) or answer
         if answer and (answer < 300 if path else answer != http.HTTPStatus.SERVICE_UNAVAILABLE):
             return None
         if (status := launch.status(max(TICK / 2, waited / 20))) is not None:
