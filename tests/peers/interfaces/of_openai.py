@@ -51,11 +51,12 @@ SOUND = [
 ]
 
 
-def on(session_class, **members):
+def on(session_class, **config):
     def session(self, chat_id):
         return session_class(chat_id, self.path, **self._options)
 
-    return type(session_class.__name__, (Basic,), {"session": session, **members})
+    members = {"session": session, "configs": {"only": config}, "same_storage": ()}
+    return type(session_class.__name__, (Basic,), members)
 
 
 class PopReturnsNothing(SQLiteSession):
@@ -70,5 +71,5 @@ class IgnoresItsSettings(SQLiteSession):
 
 FAULTY = [
     (on(PopReturnsNothing), POPS, "pop_item"),
-    (on(IgnoresItsSettings, configs={"limited": {"limit": 4}}), LONG, "recent_items"),
+    (on(IgnoresItsSettings, limit=4), LONG, "recent_items"),
 ]
