@@ -1,7 +1,7 @@
 """Faults, each of which strikes one operation, and what a correct store may show afterwards."""
 
 from abc import ABC, abstractmethod
-from typing import Literal
+from typing import Final, Literal
 
 from attrs import evolve, frozen
 
@@ -10,7 +10,7 @@ from .operations import Birth, OnChat, Op, Outcome
 from .state import State
 from .step import step, taken_effect, why_not, with_newborn
 
-LOCKS = ("read-lock", "write-lock", "brief-lock")
+LOCKS: Final = ("read-lock", "write-lock", "brief-lock")
 AFTERWARDS = 999  # As a crash's point: just after the acknowledgement.
 MAX_HALF_DELETED = 5  # Chats. Any subset of them may be gone after a fault in a bulk delete.
 

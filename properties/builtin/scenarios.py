@@ -26,7 +26,7 @@ from sessionspec.model.builtin.limits import (
 )
 from sessionspec.model.builtin.older_build import BackToSchema2, OldCreate, OldDelete, OldWrite
 from sessionspec.model.builtin.searches import SYLLABLES
-from sessionspec.model.faults import Crash, IoError
+from sessionspec.model.faults import LOCKS, Crash, IoError
 from sessionspec.model.features.checkpoints import Checkpoint
 from sessionspec.model.features.compaction import Snapshot
 from sessionspec.model.features.fields import SetField
@@ -264,15 +264,16 @@ def history_repeats_itself_after_a_restore(s: Aimed) -> Ops:
         yield s.op("rewrite", chat)
 
 
-@scenario(SCENARIOS, "scenarios")
+@scenario(SCENARIOS, "scenarios", weight=2)
 def another_program_holds_a_lock(s: Aimed) -> Ops:
     """Text is due to be erased meanwhile, and after it has let go."""
     yield from some_chat(s)
     yield _plain_append(s, chat := s.living_chat())
+    for lock in LOCKS:
+        yield from (_plain_append(s, chat), Rewind(chat), IoError(Purge(), lock))
     yield from (_plain_append(s, chat), Rewind(chat))
     yield from map(WhilePurgeIsBlocked, s.shuffled([_plain_append(s, chat), Rewind(chat)]))
-    for op in s.shuffled([Purge(), Purge(), Reopen(), s.op("append", chat), s.op("reset")])[:2]:
-        yield IoError(op, s.pick(["read-lock", "read-lock", "write-lock", "brief-lock"]))
+    yield IoError(s.pick([Reopen(), s.op("append", chat), s.op("reset")]), s.pick(LOCKS))
     yield Purge()
 
 

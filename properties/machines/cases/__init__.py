@@ -16,7 +16,7 @@ from ...targets.target import Target
 from ..aimed import Aimed, Ops, Scenario
 from ..survey import Survey
 from . import faults, inputs, races, sequences, surroundings, turns, upgrades
-from .case import Case
+from .case import CORE, Case
 
 Pack = tuple[Scenario, ...]  # Cases that share a history.
 
@@ -27,12 +27,11 @@ GROUPS = {
     "endings": 8,
     "pairs": 10,
     "faults": 2,
-    "races": 3,
+    "races": 4,
     "turns": 2,
     "surroundings": 5,
 }
 DEAR_TO_OPEN = 0.25  # Seconds. Such a store has twice as many to a history.
-CORE = {"create", "recreate", "append", "delete", "reopen", "send"}
 
 
 def cases_of(target: Target) -> list[Case]:

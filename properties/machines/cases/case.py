@@ -16,6 +16,8 @@ from ...targets.target import Target
 from ..aimed import Aimed, Ops, Scenario, writers
 from ..scenarios.turns import smooth
 
+# The operations that start a chat, give it its messages, replace them all, or end it.
+CORE = {"create", "recreate", "append", "send", "rewrite", "delete", "reopen"}
 DRAWS = 4  # Of an operation, in the hope of one that can come next.
 
 
@@ -86,6 +88,15 @@ def made_ready(s: Aimed, name: str, chat: str) -> Generator[Op, None, Op]:
             break
         yield from (s.op(other, chat) for other in others[attempt : attempt + 1])
     return op
+
+
+def with_a_fresh_token(s: Aimed, name: str, chat: str) -> Generator[Op, None, Op]:
+    """As `made_ready`. An operation with a stale token, such as an old snapshot, would be refused
+    before a fault or a rival could meet its write."""
+    feature = s.target.operations[name].feature
+    givers = (each for each in s.target.offered if each.feature == feature and each.calling.keeps)
+    yield from (s.op(each.name, chat) for each in givers)
+    return (yield from made_ready(s, name, chat))
 
 
 def points_to_try(s: Aimed, count: int) -> Iterator[int]:

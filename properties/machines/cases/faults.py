@@ -18,7 +18,15 @@ from ..aimed import Aimed, Ops, gives_something, writers
 from ..scenarios.faults import faults_for, kind_of, striking
 from ..scenarios.lifecycle import the_old_build_has_chats
 from ..scenarios.steps import bring_back
-from .case import Case, a_written_chat, and_read, made_ready, points_to_try, write, writer_beside
+from .case import (
+    Case,
+    a_written_chat,
+    and_read,
+    points_to_try,
+    with_a_fresh_token,
+    write,
+    writer_beside,
+)
 
 POINTS = 4  # For a case.
 POINTS_OF_AN_OPEN = 8
@@ -79,7 +87,7 @@ def is_struck(fault: Fault, name: str, s: Aimed) -> Ops:
 def _to_strike(s: Aimed, name: str, chat: str) -> Generator[Op, None, Op]:
     if name == writer_beside(s.target, name):
         return write(s, name, chat, 2)
-    return (yield from made_ready(s, name, chat))
+    return (yield from with_a_fresh_token(s, name, chat))
 
 
 def _one_of_everything(s: Aimed, chat: str) -> Iterator[Op]:

@@ -16,7 +16,7 @@ from ...targets.target import Target
 from ..aimed import Aimed, Ops, gives_something, uses_a_handle
 from ..scenarios.lifecycle import the_old_build_has_chats
 from ..scenarios.races import WAYS, Way, any_race
-from .case import Case, a_written_chat, made_ready, points_to_try, write
+from .case import CORE, Case, a_written_chat, points_to_try, with_a_fresh_token, write
 
 Lanes = tuple[list[Op], list[Op]]
 Conflict = Callable[[Aimed, str], Generator[Op, None, Lanes]]  # Given a chat that has messages.
@@ -30,7 +30,7 @@ def cases(target: Target) -> Iterator[Case]:
     names = [each.name for each in target.offered if _can_race(each, target)]
     pairs = list(product(names, repeat=2)) if ways else []
     for number, pair in enumerate(pairs):
-        is_common = set(pair) <= {"append", "delete"}
+        is_common = set(pair) <= CORE
         for way in ways if is_common else [ways[(number + number // len(names)) % len(ways)]]:
             play = partial(at_each_point, partial(on_one_chat, pair), pair, way)
             yield Case("races", play, ("race", *pair), (way,))
@@ -75,7 +75,7 @@ def on_one_chat(names: tuple[str, ...], s: Aimed, chat: str) -> Generator[Op, No
         if name == "append":
             ops.append(write(s, name, chat, s.pick([1, 2])))
         else:
-            ops.append((yield from made_ready(s, name, chat)))
+            ops.append((yield from with_a_fresh_token(s, name, chat)))
     first, second = names
     is_retry = first == second != "append" and not isinstance(ops[0], Birth) and s.chance(0.25)
     then = [Read(chat)] if s.chance(0.3) else []
