@@ -95,7 +95,8 @@ def _compares_connections(step: Step) -> bool:
 
 def _is_read_by_a_new_process(step: Step) -> bool:
     has_content = any(chat.messages or chat.slots for chat in step.after.chats.values())
-    is_read = step.is_new_process and has_content and bool(step.observation)
+    is_from_the_storage = step.is_new_process and not step.handles_had_text
+    is_read = is_from_the_storage and has_content and bool(step.observation)
     return is_read or bool(step.evidence.get(BY_A_NEW_PROCESS))
 
 

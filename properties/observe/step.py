@@ -103,7 +103,8 @@ class Step:
     earlier: Observation = Observation()  # Made just before this step, if any was.
     previous: Op | None = None
     has_opened: bool = False
-    is_new_process: bool = False  # It opened the store with nothing in memory from before.
+    is_new_process: bool = False  # It opened the store with nothing from before but its handles.
+    handles_had_text: bool = False  # So what it read need not have come from the storage.
     fault: FaultRecord | None = None
     race: RaceRecord | None = None
     # What else was seen, by name: what each observer of the storage found, if it was read.

@@ -63,7 +63,8 @@ class Driver:
         self._hosts: list[Host] = []  # Each that has had a part in this history.
         self._log: list[str] = []
         self.incarnations: dict[str, str] = {}  # Of the chats whose handles have one.
-        self.fresh_starts = 0  # New processes that were handed no planted word with the handles.
+        self.fresh_starts = 0  # New processes that have been handed the handles.
+        self.handles_had_text = False  # At the latest of those, one had a planted word.
         self._asked_ids: dict[str, str] = {}  # By their normal forms, if the store normalises.
         self.zone = "UTC"  # Of each process that has a part in this history.
         self._has_sent_items = False
@@ -210,7 +211,8 @@ class Driver:
         self.host = host
         self.begin(host, clock)
         handles = (content for (kind, _), content in packed.items() if kind == "chat")
-        self.fresh_starts += not any(WORD.search(content) for content in handles)
+        self.fresh_starts += 1
+        self.handles_had_text = any(WORD.search(content) for content in handles)
         if error := self.calls([(0, "@unpack", (packed,), NOTHING)], "unpack"):
             raise CannotRun(
                 f"{self.target.name}: its handles cannot pass between processes: {error}"

@@ -37,7 +37,8 @@ def with_counterparts(steps: Sequence[Step], others: Sequence[Step]) -> Iterator
     has_restarted, is_new_process, counterparts = False, False, iter(others)
     for number, step in enumerate(steps):
         if _is_a_restart(step):
-            has_restarted, is_new_process = True, is_new_process or step.is_new_process
+            has_restarted = True
+            is_new_process |= step.is_new_process and not step.handles_had_text
         elif (other := next(counterparts, None)) is None or other.op != step.op:
             return
         elif has_restarted and isinstance(step.op, Send):

@@ -170,6 +170,7 @@ class Run:
                     previous=previous.op if previous else None,
                     has_opened=execution.has_opened,
                     is_new_process=is_new_process,
+                    handles_had_text=self.driver.handles_had_text,
                     fault=execution.fault,
                     race=execution.race,
                     evidence=execution.evidence,
