@@ -5,6 +5,7 @@ They run the positive controls, and put each invariant and each kind of fault to
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain, repeat
 from typing import Any
 
 from attrs import evolve
@@ -31,7 +32,7 @@ from ..run.options import RunOptions
 from ..targets.target import Target
 from .aimed import Aimed, Ops, Scenario, gives_something, writers
 from .cases import surroundings
-from .cases.case import a_written_chat, and_read
+from .cases.case import CORE, a_written_chat, and_read
 from .generation import InputClass
 from .scenarios import turns
 from .scenarios.faults import faults_for, kind_of, striking
@@ -39,24 +40,27 @@ from .scenarios.races import WAYS, Way, any_race
 from .scenarios.steps import could_kill, kills
 
 PAGE = 5000  # Characters. A kill can tear only a write that spans two pages.
-POINTS = 4  # At which each fault is tried, besides its first.
-DEAR_TO_RESTART = 1.0  # Seconds. Each point takes a restart, so such a store gets only one more.
-DRAWS = 12  # For each operation of an extension.
+POINTS = 4  # At which each fault is tried. A store that is slow to open has half as many.
+FEATURES = 3  # To a history.
+DRAWS = 12  # For each operation of an extension, and a third if the store is slow to open.
 
 
 def opening_pass(target: Target) -> list[Scenario]:
     names = writers(target)
+    plain_names = [name for name in names if name in CORE]
     histories = [
-        _history("each write and a restart", what_is_written_is_kept, config=config)
-        for config in target.configs
+        _history("each write and a restart", partial(what_is_written_is_kept, some), config=config)
+        for config, some in zip(target.configs, chain([names], repeat(plain_names)), strict=False)
     ]
     histories += [
         _history(f"a late {name}", partial(a_dead_handle_is_used, name))
         for name in (names if target.can("delete") else ())
     ]
-    for feature in dict.fromkeys(each.feature for each in target.offered):
-        play = each_in_a_new_chat if feature == "lifecycle" else partial(each_in_turn, feature)
-        histories.append(_history(f"the operations of {feature}", play))
+    histories.append(_history("the operations of lifecycle", each_in_a_new_chat))
+    histories += [
+        _history(f"the operations of {', '.join(some)}", partial(each_in_turn, some))
+        for some in _features_by_restart(target)
+    ]
     histories += [
         _history(f"other values for {each.name}", partial(again_with_other_values, each.name))
         for each in target.features
@@ -105,6 +109,13 @@ def _history(title: str, play: Callable[[Aimed], Iterable[Op]], **options: Any) 
     return Scenario(play, "opening", title=title, options=run_options, varieties=())
 
 
+def _features_by_restart(target: Target) -> list[list[str]]:
+    """A restart costs as much as a feature's whole history, so a few features share one."""
+    features = dict.fromkeys(each.feature for each in target.offered)
+    names = [name for name in features if name != "lifecycle"]
+    return [names[at : at + FEATURES] for at in range(0, len(names), FEATURES)]
+
+
 def _surroundings(target: Target) -> Iterator[Scenario]:
     """Each claim that only some stores make, in the surroundings that can show it false."""
     if target.can("times", "zones"):
@@ -124,9 +135,7 @@ def _faults(target: Target) -> Iterator[Scenario]:
         plays.append((IoError(Reopen(), "brief-lock"), "a write", a_write_is_struck))
     for fault, what, play in plays:
         history = _history(f"{what} under {kind_of(fault)}", partial(play, fault), is_traced=True)
-        yield evolve(
-            history, other_points=1 if target.seconds_to_restart > DEAR_TO_RESTART else POINTS
-        )
+        yield evolve(history, other_points=POINTS // (2 if target.is_slow_to_open else 1))
     if target.can("disk-errors", "faults"):
         yield _history("each write under full-disk", each_write_fails, is_traced=True)
 
@@ -147,9 +156,9 @@ def _a_chat_with_a_message(s: Aimed, name: str, owner: str | None = None) -> Ops
     yield _write(s, name)
 
 
-def what_is_written_is_kept(s: Aimed) -> Ops:
+def what_is_written_is_kept(names: list[str], s: Aimed) -> Ops:
     """Nothing is read before the restart, for a read might be what saves it."""
-    chats = {s.new_name(): writer for writer in writers(s.target)}
+    chats = {s.new_name(): writer for writer in names}
     for chat, writer in chats.items():
         yield Create(chat)
         yield from (s.op(writer, chat) for _ in range(4))
@@ -162,18 +171,22 @@ def a_dead_handle_is_used(writer: str, s: Aimed) -> Ops:
     yield from (s.op(writer, chat), Delete(chat), and_read(s.op(writer, chat)))
 
 
-def each_in_turn(feature: str, s: Aimed) -> Ops:
+def each_in_turn(features: list[str], s: Aimed) -> Ops:
     """A feature's operations forwards and then backwards, so that each meets what the others have
-    left. Then the chat outlives a restart, dies, and has its id taken."""
-    names = [each.name for each in s.target.offered if each.feature == feature]
-    is_a_writer = not set(names).isdisjoint(writers(s.target))
-    yield Create(chat := s.new_name())
-    for order in (names, names[::-1]):
-        yield from () if is_a_writer else [_write(s, chat)]
-        yield from (and_read(s.op(name, chat)) for name in order)
-    yield from (Reopen(look=True), Delete(chat, look=True))
+    left. Then its chat outlives a restart, dies, and has its id taken."""
+    chats = {s.new_name(): feature for feature in features}
+    for chat, feature in chats.items():
+        names = [each.name for each in s.target.offered if each.feature == feature]
+        is_a_writer = not set(names).isdisjoint(writers(s.target))
+        yield Create(chat)
+        for order in (names, names[::-1]):
+            yield from () if is_a_writer else [_write(s, chat)]
+            yield from (and_read(s.op(name, chat)) for name in order)
+    yield Reopen(look=True)
+    yield from (Delete(chat, look=True) for chat in chats)
     yield from _with_a_purge(finishing_deletes(s.state.policy))
-    yield from (Create(s.new_name(), look=True), Recreate(s.new_name(), chat, look=True))
+    yield Create(s.new_name())
+    yield from (Recreate(s.new_name(), chat) for chat in chats)
 
 
 def _with_a_purge(ops: list[Op]) -> list[Op]:
@@ -183,7 +196,7 @@ def _with_a_purge(ops: list[Op]) -> list[Op]:
 def again_with_other_values(feature: str, s: Aimed) -> Ops:
     """No scenario is aimed at an extension, and nothing says which of its values are plain."""
     names = [each.name for each in s.target.offered if each.feature == feature]
-    for _ in range(DRAWS):
+    for _ in range(DRAWS // (3 if s.target.is_slow_to_open else 1)):
         if not s.living():
             yield from _a_chat_with_a_message(s, s.new_name())
         yield from (and_read(s.op(name, s.living_chat())) for name in names)

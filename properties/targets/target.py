@@ -26,6 +26,7 @@ from ..invariants import INVARIANTS, Invariant
 from ..invariants.invariant import Check
 
 CALL_TIMEOUT = 20.0
+SLOW_TO_OPEN = 0.25  # Seconds.
 
 # What no adapter can declare. General code asks for these, and never which store it has.
 TRAITS = (
@@ -139,6 +140,11 @@ class Target:
     def speed(self) -> str:
         """As it was timed when first opened. The slower the store, the less bulk it is given."""
         return next((word for word in ("fast", "moderate") if self.can(word)), "slow")
+
+    @property
+    def is_slow_to_open(self) -> bool:
+        """Such a store is given fewer and longer histories, and fewer restarts."""
+        return max(self.seconds_to_open, self.seconds_to_restart) > SLOW_TO_OPEN
 
     def having(self, *capabilities: str) -> "Target":
         return evolve(self, capabilities=self.capabilities.union(capabilities))

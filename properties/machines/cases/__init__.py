@@ -20,7 +20,7 @@ from .case import CORE, Case
 
 Pack = tuple[Scenario, ...]  # Cases that share a history.
 
-# Each group, with how many of its cases share a history where the store is cheap to open.
+# Each group, with how many of its cases share a history: twice that if the store is slow to open.
 GROUPS = {
     "upgrades": 1,
     "inputs": 16,
@@ -31,7 +31,6 @@ GROUPS = {
     "turns": 2,
     "surroundings": 5,
 }
-DEAR_TO_OPEN = 0.25  # Seconds. Such a store has twice as many to a history.
 
 
 def cases_of(target: Target) -> list[Case]:
@@ -52,7 +51,7 @@ def packed(cases: list[Case], target: Target, random: Random) -> Iterator[Pack]:
     groups = []
     for group, size in GROUPS.items():
         ordered = in_fair_order([each for each in cases if each.group == group], target, random)
-        groups.append(_packs(ordered, size * (2 if target.seconds_to_open > DEAR_TO_OPEN else 1)))
+        groups.append(_packs(ordered, size * (2 if target.is_slow_to_open else 1)))
     return filter(None, chain.from_iterable(zip_longest(*groups)))
 
 
