@@ -165,7 +165,12 @@ class LockedFiles(Files):
 class EventLog:
     """One log with tombstones, replayed at open, compacted by purge."""
 
-    policy: ClassVar = {"deletion": "deferred", "after_disk_error": "reopen", "batch": "atomic"}
+    policy: ClassVar = {
+        "deletion": "deferred",
+        "after_disk_error": "reopen",
+        "batch": "atomic",
+        "values": "shared",
+    }
 
     def __init__(self, folder):
         self.path, self.state = folder / "log.jsonl", {}
@@ -215,7 +220,7 @@ class EventLog:
 class PickledOnClose:
     """Works in memory, and replaces one pickle at close if anything changed."""
 
-    policy: ClassVar = {"durability": "close"}
+    policy: ClassVar = {"durability": "close", "values": "shared"}
 
     def __init__(self, folder):
         self.path, self.dirty = folder / "state.pickle", False
@@ -600,6 +605,8 @@ class DeleteSkipsFolding(Sql):
 
 class WriteBehind:
     """Async: an append returns at once, and a task saves it 20 ms later."""
+
+    policy: ClassVar = {"values": "shared"}
 
     def __init__(self, folder):
         self.store, self.pending = Files(folder), []

@@ -1,1 +1,0 @@
-"""A sound store, and copies of it that each have one fault from a public bug report."""
