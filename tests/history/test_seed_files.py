@@ -37,9 +37,11 @@ from sessionspec.model.lifecycle import Create, Delete
 from sessionspec.model.llm import Round
 from sessionspec.model.races import Race
 from sessionspec.model.state import Message
+from sessionspec.properties.features import FEATURES
 from sessionspec.properties.history import seeds
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.saving import SeedFolder
+from sessionspec.properties.targets.target import parameters_of
 from tests.toys import play
 
 ROOT = Path(__file__).parents[2]
@@ -381,7 +383,9 @@ def test_the_page_on_seeds_has_a_working_example_and_every_field(replay, tmp_pat
     (tmp_path / "example.json").write_text(re.search("```json\n(.*?)```", page, re.S)[1])
     assert "still there" in replay("example.json")[1]
     rows = re.findall(r"^\| (`.*?) \|(.*?)\|", page, re.M)
-    for name, kind in KINDS.items():
-        [listed] = [listed for names, listed in rows if f"`{name}`" in names]
-        own = {field.name for field in fields(kind)} - {"via", "look"}
-        assert set(re.findall(r"`(\w+)`", listed)) == own, name
+    parameters = parameters_of(FEATURES)
+    for each in (each for feature in FEATURES for each in feature.operations):
+        row = next((listed for names, listed in rows if f"`{each.name}`" in names), None)
+        listed = parameters[each.name] if row is None else re.findall(r"`(\w+)`", row)
+        own = {field.name for field in fields(each.kind)} - {"via", "look"}
+        assert set(listed) == own, each.name
