@@ -384,8 +384,8 @@ def test_the_page_on_seeds_has_a_working_example_and_every_field(replay, tmp_pat
     assert "still there" in replay("example.json")[1]
     rows = re.findall(r"^\| (`.*?) \|(.*?)\|", page, re.M)
     parameters = parameters_of(FEATURES)
-    for each in (each for feature in FEATURES for each in feature.operations):
-        row = next((listed for names, listed in rows if f"`{each.name}`" in names), None)
-        listed = parameters[each.name] if row is None else re.findall(r"`(\w+)`", row)
-        own = {field.name for field in fields(each.kind)} - {"via", "look"}
-        assert set(listed) == own, each.name
+    for name, kind in KINDS.items():
+        row = next((listed for names, listed in rows if f"`{name}`" in names), None)
+        listed = parameters[name] if row is None else re.findall(r"`(\w+)`", row)
+        own = {field.name for field in fields(kind)} - {"via", "look"}
+        assert set(listed) == own, name
