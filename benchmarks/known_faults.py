@@ -1,4 +1,4 @@
-"""Reads the record: real faults, each with its report, a faulty release and a fixed one."""
+"""Reads the record: real faults, each with its report, a faulty release and any fixed one."""
 
 import argparse
 import hashlib
@@ -15,11 +15,12 @@ class Pair:
 
     target: str
     faulty: tuple[str, ...]  # Requirements, with the package that has the fault first.
-    fixed: tuple[str, ...]
+    fixed: tuple[str, ...]  # Empty if no release is known to have the fix.
     upgraded_from: tuple[str, ...] = ()  # A release that writes the storage first.
 
     def __str__(self) -> str:
-        return f"{self.faulty[0].replace('==', ' ')}, {self.fixed[0].partition('==')[2]}"
+        fix = self.fixed[0].partition("==")[2] if self.fixed else "none"
+        return f"{self.faulty[0].replace('==', ' ')}, {fix}"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Fault:
     pair: Pair
     why_missed: str = ""  # Where that is known.
     out_of_reach: str = ""  # Why no history can show it. It is then a miss, with no search.
+    blind: bool = False  # It is of the blind score, which is counted apart.
 
     @property
     def seed(self) -> Path | None:
@@ -43,14 +45,15 @@ def faults() -> dict[str, Fault]:
     every: dict[str, Fault] = {}
     for path in sorted(RECORD.glob("*.toml")):
         for entry in tomllib.loads(path.read_text(encoding="utf-8"))["fault"]:
-            if missing := {"name", "what", "report", "target", "faulty", "fixed"} - entry.keys():
+            if missing := {"name", "what", "report", "target", "faulty"} - entry.keys():
                 raise ValueError(f"{path.name}: a fault has no {min(missing)}")
             if (name := entry["name"]) in every:
                 raise ValueError(f"{path.name}: there is a second fault called {name}")
             releases = (tuple(entry.get(key, ())) for key in ("faulty", "fixed", "upgraded_from"))
             pair = Pair(entry["target"], *releases)
             reasons = entry.get("why_missed", ""), entry.get("out_of_reach", "")
-            every[name] = Fault(name, path.stem, entry["what"], entry["report"], pair, *reasons)
+            about = entry.get("project", path.stem), entry["what"], entry["report"]
+            every[name] = Fault(name, *about, pair, *reasons, blind=entry.get("blind", False))
     return every
 
 
@@ -59,6 +62,7 @@ def add_choice(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--sample", type=int, help="take this many, drawn by --seed")
     parser.add_argument("--seed", type=int, default=0, help="of the sample and of the search")
     parser.add_argument("--with-seed", action="store_true", help="only faults that have a seed")
+    parser.add_argument("--blind", action="store_true", help="those of the blind score instead")
 
 
 def chosen(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[Fault]:
@@ -68,6 +72,9 @@ def chosen(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list
     if options.sample is not None and options.sample < 1:
         parser.error("--sample must be at least 1")
     pool = [each for each in every if not names or names & {each.name, each.project}]
+    pool = [each for each in pool if each.blind == options.blind or each.name in names]
+    if not pool:
+        parser.error("none of those faults is of the blind score")
     pool = [each for each in pool if each.seed or not options.with_seed]
     if not pool:
         parser.error("none of those faults has a seed")

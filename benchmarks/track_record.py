@@ -1,12 +1,13 @@
 """Search old releases of real stores for the faults that their users reported. Needs uv and Linux.
 
-    python benchmarks/track_record.py [NAME...] [--sample N] [--seed S] [--workers 1]
+    python benchmarks/track_record.py [NAME...] [--sample N] [--seed S] [--workers 1] [--blind]
 
 Each faulty release gets a `sessionspec check`, with no hint. A fault is found if a seed that this
 search saved fails on the faulty release and passes on the fixed one. A release fixes many faults,
 so the seed must also fail as the fault's own seed in record/seeds does, and it counts for one fault
 only. Any other seed that tells the releases apart is shown as unmatched, and is not counted. A
-search is stopped once all the faults that were asked for are found.
+search is stopped once all the faults that were asked for are found. Where there is no fixed
+release, the seed must have the very signature of the fault's own.
 
 Targets on a server need SESSIONSPEC_POSTGRES_URL or SESSIONSPEC_REDIS_URL: see .ci/servers.
 """
@@ -65,7 +66,15 @@ def search(
 ) -> list[Row]:
     """One check of the faulty release that these faults share, with sessionspec as of `commit`."""
     pair, own_seeds = asked[0].pair, _seeds_of(asked).values()
-    faulty, fixed = environment(pair.faulty, commit), environment(pair.fixed, commit)
+    faulty = environment(pair.faulty, commit)
+    fixed = environment(pair.fixed, commit) if pair.fixed else None
+
+    def finds_among(saved: Sequence[Saved]) -> list[Saved]:
+        if fixed:
+            return with_verdict("fixed", fixed, pair, saved)
+        signatures = [seed["signature"] for seed in own_seeds]
+        return [each for each in saved if each.seed.get("signature") in signatures]
+
     shutil.rmtree(folder, ignore_errors=True)
     options = "--save", folder, "--json", *_upgrade(pair), *options
     command = faulty.command("check", pair.target, *options)
@@ -73,7 +82,7 @@ def search(
     try:
         for saved in check.seeds():
             if any(likeness(saved.seed, seed) for seed in own_seeds):
-                finds += with_verdict("fixed", fixed, pair, [saved])
+                finds += finds_among([saved])
                 if _are_all_found(asked, finds):
                     break
             else:
@@ -81,7 +90,7 @@ def search(
     finally:
         ended = check.stop()
     if not _are_all_found(asked, finds):
-        finds += with_verdict("fixed", fixed, pair, others)
+        finds += finds_among(others)
     doubted = [each for each in finds if each.name not in _confirmed(ended)]
     recurring = with_verdict("still there", faulty, pair, doubted)
     finds = [each for each in finds if each not in doubted or each in recurring]

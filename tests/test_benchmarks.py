@@ -1,5 +1,6 @@
 """The benchmarks must count fairly. tests/peers runs them on real releases."""
 
+import argparse
 import json
 import sys
 from pathlib import Path
@@ -25,10 +26,12 @@ HERE = Environment(Path(sys.executable))
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="CPU time is read from /proc")
 
 
-def test_each_fault_has_a_report_a_target_and_two_releases_of_one_package():
+def test_each_fault_has_a_report_a_target_and_any_fix_is_of_the_same_package():
     for fault in FAULTS.values():
-        faulty, fixed = (each[0].split("==") for each in (fault.pair.faulty, fault.pair.fixed))
-        assert faulty[0] == fixed[0] and faulty[1] != fixed[1], fault.name
+        assert fault.pair.fixed or fault.blind, fault.name
+        if fault.pair.fixed:
+            faulty, fixed = (each[0].split("==") for each in (fault.pair.faulty, fault.pair.fixed))
+            assert faulty[0] == fixed[0] and faulty[1] != fixed[1], fault.name
         assert fault.report.startswith("https://"), fault.name
         module = fault.pair.target.partition(":")[0]
         is_ours = module in SHIPPED or module.startswith("sessionspec.")
@@ -107,6 +110,33 @@ def test_a_find_fails_before_the_fix_and_passes_after(
     releases = {FAULT.pair.faulty: faulty, FAULT.pair.fixed: fixed}
     monkeypatch.setattr(track_record, "environment", lambda names, _: releases[names])
     assert [row.outcome for row in track_record.search([FAULT], tmp_path, [])] == [outcome]
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("change", "outcome"), [({}, "found"), ({"difference": "raises KeyError"}, "missed")]
+)
+def test_with_no_fixed_release_a_find_has_the_faults_signature(
+    change, outcome, monkeypatch, tmp_path
+):
+    fault = FAULTS["llamaindex-empty-batch-raises"]
+    saved = json.loads(fault.seed.read_text())
+    saved["signature"] |= change
+    releases = {fault.pair.faulty: Release("still there", saved)}
+    monkeypatch.setattr(track_record, "environment", lambda names, _: releases[names])
+    [row] = track_record.search([fault], tmp_path, [])
+    assert f"0.14.25, none | {outcome} |" in track_record.line(row)
+
+
+def test_the_blind_score_is_counted_apart():
+    parser = argparse.ArgumentParser()
+    known_faults.add_choice(parser)
+
+    def kinds(*arguments):
+        return {each.blind for each in known_faults.chosen(parser, parser.parse_args(arguments))}
+
+    assert kinds() == kinds("llamaindex") == {False}
+    assert kinds("--blind") == kinds("llamaindex-empty-batch-raises") == {True}
 
 
 def test_the_table_keeps_what_was_missed_and_what_was_not_run(monkeypatch, tmp_path):
