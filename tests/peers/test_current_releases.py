@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from environments import FINDINGS, current, current_versions
+from environments import FINDINGS, ROOT, current, current_versions
 
 from sessionspec.properties.adapters import SHIPPED
 
@@ -39,6 +39,7 @@ def test_a_short_search_finds_only_what_is_known(install, home, target):
     skip_without_its_server(target)
     known = ["--known", FINDINGS / target] if (FINDINGS / target).exists() else []
     options = "--seed", 0, "--examples", 5, "--workers", 1, "--json", *known
+    options += "--save", ROOT / "build" / "findings" / target  # For whoever reads a failure.
     done = home(install(project(target)).command("check", target, *options))
     result = json.loads(done.stdout)
     assert [each["message"] for each in result["violations"] if not each["known"]] == []
