@@ -12,6 +12,7 @@ import pytest
 
 from sessionspec.properties import commands
 from sessionspec.properties.invariants import INVARIANTS
+from sessionspec.properties.search.loading import load_target
 from tests.toys import forgets_role, variant
 
 ROOT = Path(__file__).parents[2]
@@ -69,8 +70,9 @@ def test_json_is_one_object_whatever_the_store_prints(sessionspec, tmp_path):
 
 def test_one_example_is_enough_for_each_invariant_to_be_exercised(in_process):
     run = in_process("check", "--seed", 1, "--examples", 1, "--json").json
-    assert set(run["invariants"].values()) == {"held"}
-    assert all(run["exercised"].values())
+    applying = [each.name for each in load_target("store").applying]
+    assert {run["invariants"][name] for name in applying} == {"held"}
+    assert all(run["exercised"][name] for name in applying)
 
 
 def test_what_no_example_exercised_has_not_held(in_process):

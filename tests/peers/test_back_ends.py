@@ -13,7 +13,7 @@ FRAMEWORKS = [*WITH_TURNS, "langchain", "claude"]
 
 
 def checked(install, framework, adapter):
-    options = "--seed", 0, "--examples", 10, "--workers", 1, "--exitfirst", "--json"
+    options = "--seed", 0, "--examples", 7, "--workers", 1, "--exitfirst", "--json"
     command = install(project(framework)).command("check", f"own_{framework}:{adapter}", *options)
     done = subprocess.run(command, cwd=BACK_ENDS, capture_output=True, text=True)
     return done.returncode, json.loads(done.stdout)

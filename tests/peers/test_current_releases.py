@@ -39,9 +39,10 @@ def test_a_short_search_finds_only_what_is_known(install, home, target):
     skip_without_its_server(target)
     known = ["--known", FINDINGS / target] if (FINDINGS / target).exists() else []
     options = "--seed", 0, "--examples", 5, "--workers", 1, "--json", *known
-    options += "--save", ROOT / "build" / "findings" / target  # For whoever reads a failure.
+    options += "--save", (kept := ROOT / "build" / "findings" / target)  # To read after a failure.
     done = home(install(project(target)).command("check", target, *options))
     result = json.loads(done.stdout)
+    kept.with_suffix(".json").write_text(done.stdout)
     assert [each["message"] for each in result["violations"] if not each["known"]] == []
     assert result["exercised"]["matches-model"]
     # A race that runs freely need not recur, and nor does a fault of SQLite's in another version.

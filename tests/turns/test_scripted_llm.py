@@ -5,10 +5,9 @@ import socket
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import NamedTuple
 
-import anthropic
-import openai
 import pydantic
 import pytest
 
@@ -17,6 +16,13 @@ from sessionspec.properties.llm import Round, ScriptedLLM
 
 SCHEMA = {"type": "object", "properties": {"url": {"type": "string"}}, "required": ["url"]}
 STRICT = {"api_key": "dummy", "_strict_response_validation": True}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _clients():
+    """They take 70 MB. Imported on collection, they would slow each fork of every other test."""
+    global anthropic, openai
+    anthropic, openai = import_module("anthropic"), import_module("openai")
 
 
 class Got(NamedTuple):
