@@ -3,6 +3,8 @@
 from collections.abc import Generator, Iterator
 from functools import partial
 
+from attrs import evolve
+
 from sessionspec.model.features.search import Search
 from sessionspec.model.lifecycle import Create, Delete, DeleteOwner
 from sessionspec.model.operations import Birth, Op
@@ -27,9 +29,9 @@ def cases(survey: Survey) -> Iterator[Case]:
                 yield Case("inputs", play, (name,), (variant,))
     for role, need in (("id", "caller"), ("owner", "create_for")):
         if target.can(need):
-            for number in range(len(strategies.NEAR_MISSES)):
-                play = partial(names_nearly_match, role, number)
-                yield Case("inputs", play, ("create",), (role, f"near miss {number}"))
+            for number, ending in _near_misses():
+                play = partial(names_nearly_match, role, number, ending)
+                yield Case("inputs", play, ("create",), (role, f"near miss {number}{ending}"))
             for number in range(len(strategies.ODD_NAME_KINDS)):
                 play = partial(with_an_odd_name, role, number)
                 yield Case("inputs", play, ("create",), (role, f"name {number}"))
@@ -59,11 +61,16 @@ def _a_short_chat(s: Aimed, writer: str) -> Generator[Op, None, str]:
     return birth.chat
 
 
-def names_nearly_match(role: str, number: int, s: Aimed) -> Ops:
-    """The name is a plain word, unless only punctuation or an accent would make a difference."""
-    change, word = strategies.NEAR_MISSES[number], f"X{s.new_word()[:5]}"
-    name = word if change(word) != word else f"{word}:é"
-    yield from _side_by_side(s, role, [name, change(name)])
+def _near_misses() -> Iterator[tuple[int, str]]:
+    """Each is of a plain word, or else of one that ends in the punctuation or accent it changes."""
+    for number, change in enumerate(strategies.NEAR_MISSES):
+        endings = [each for each in ("", ":x", "é") if change(f"Word{each}") != f"Word{each}"]
+        yield from ((number, each) for each in ([""] if "" in endings else endings))
+
+
+def names_nearly_match(role: str, number: int, ending: str, s: Aimed) -> Ops:
+    name = f"X{s.new_word()[:5]}{ending}"
+    yield from _side_by_side(s, role, [name, strategies.NEAR_MISSES[number](name)])
 
 
 def with_an_odd_name(role: str, number: int, s: Aimed) -> Ops:
@@ -82,7 +89,7 @@ def _side_by_side(s: Aimed, role: str, names: list[str]) -> Ops:
     ]
     writer = writer_beside(s.target)
     for birth in births:
-        yield birth
+        yield evolve(birth, look=birth is births[-1])
         if birth.chat in s.state.chats:
             yield from (s.op(gift, birth.chat),) if gift not in (writer, "spawn") else ()
             yield write(s, writer, birth.chat)
