@@ -117,7 +117,9 @@ class _Span(NamedTuple):
 def _pairs_in_known_order(step: Step) -> Iterator[tuple[Read, str, str, bool]]:
     """Each two ids of a listing whose order is settled, as listed, and whether that is right."""
     key, _, direction = CHAT_ORDER.of(step.policy).partition("-")
-    listings = list(step.answers(*LISTINGS)) if direction else []
+    answers = step.answers(*LISTINGS) if direction else ()
+    # A listing that has the wrong chats is another invariant's to report.
+    listings = [(read, seen) for read, seen in answers if read not in step.unexplained]
     if not listings or any(each.after.clock < each.before.clock for each in step.backwards()):
         return
     chats = step.after.chats
