@@ -56,4 +56,6 @@ class Survey(Generator):
             return False
         chat: dict[str, Any] = {"chat": CHAT} if issubclass(operation.kind, OnChat) else {}
         op = operation.kind(**chat, **self.simplest[operation.name])
-        return not why_not(self.state, op) and CHAT not in step(self.state, op)[0].state.chats
+        with suppress(Exception):  # As for a draw.
+            return not why_not(self.state, op) and CHAT not in step(self.state, op)[0].state.chats
+        return False

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..llm import ScriptedLLM
 
 PROBE = handle("probe of turns")
+ADDRESS = "Make its client in the constructor or later, with the base URL in SESSIONSPEC_LLM_URL"
 
 
 def might_send(target: Target) -> bool:
@@ -42,11 +43,15 @@ def probe_turns(target: Target, llm: "ScriptedLLM", ask: Callable[[Call], Any]) 
     require_understood(target, llm)
     if reply[0] == "misuse":
         raise CannotRun(f"{target.name}: {reply[1]}")
-    if not exchanges:
-        how = "returned" if reply[0] == "ok" else f"raised {reply[1]}: {reply[2]}"
+    if not exchanges and reply[0] == "ok":
         raise CannotRun(
-            f"{target.name}: send {how}, and made no request to the scripted LLM. Make its client"
-            " in the constructor or later, with the base URL in SESSIONSPEC_LLM_URL"
+            f"{target.name}: send returned, and made no request to the scripted LLM. {ADDRESS}"
+        )
+    if not exchanges:
+        raise CannotRun(
+            f"{target.name}: send raised {reply[1]}: {reply[2]}, and made no request to the"
+            f" scripted LLM. If it could not connect: {ADDRESS}. Otherwise mend that error, or"
+            " set `send = None` to check the storage alone"
         )
     if target.tool and not any(each.offers_tool for each in exchanges):
         raise CannotRun(f"{target.name}: no request offered its `tool`, {target.tool!r}")
