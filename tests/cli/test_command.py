@@ -80,7 +80,7 @@ def test_what_no_example_exercised_has_not_held(in_process):
     run = in_process("replay", seed, "--target", "store", "--json").json
     assert run["invariants"]["usage-sums-agree"] == "held"
     untested = [name for name, times in run["exercised"].items() if not times]
-    assert {run["invariants"][name] for name in untested} == {"unexercised"}
+    assert {run["invariants"][name] for name in untested} == {"unexercised", "not-applicable"}
 
 
 def test_a_violation_is_printed_saved_and_can_be_marked_as_known(in_process):

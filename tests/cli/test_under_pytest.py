@@ -116,7 +116,9 @@ def test_a_fixtures_thread_does_not_undo_its_set_up(monkeypatch):
 
 def run_as_a_test_case(adapter):
     case = state_machine(adapter).TestCase
-    case.settings = hypothesis.settings(case.settings, max_examples=10, stateful_step_count=10)
+    case.settings = hypothesis.settings(
+        case.settings, max_examples=10, stateful_step_count=10, phases=[hypothesis.Phase.generate]
+    )
     case().runTest()
 
 

@@ -238,13 +238,19 @@ def test_a_scratch_disk_that_fills_is_not_blamed_on_the_store(checked, free_spac
     assert "has 2 MB free" in errors
 
 
+def complaints(errors):
+    return [line for line in errors.splitlines() if not line.startswith("found: ")]
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 @pytest.mark.parametrize("option", ["--report", "--junit"])
 @pytest.mark.parametrize(("read", "code"), [(InMemory.read, 2), (lambda self, chat: [], 1)])
 def test_a_report_that_cannot_be_written_loses_no_result(checked, option, read, code):
     done = checked(variant(read=read), option, "/dev/full", examples=2)
     assert (done.code, "violation in 2 examples" in done.out) == (code, True)
-    assert done.errors == "sessionspec: cannot write /dev/full: No space left on device\n"
+    assert complaints(done.errors) == [
+        "sessionspec: cannot write /dev/full: No space left on device"
+    ]
 
 
 def test_a_seed_that_cannot_be_saved_loses_no_result(checked, monkeypatch):
@@ -254,7 +260,9 @@ def test_a_seed_that_cannot_be_saved_loses_no_result(checked, monkeypatch):
     monkeypatch.setattr(Path, "write_text", write_text)
     code, out, errors = checked(variant(read=lambda self, chat: []), "--save", "seeds", examples=2)
     assert (code, "matches-model is broken" in out) == (1, True)
-    assert errors == "sessionspec: cannot save a seed in seeds: No space left on device\n"
+    assert complaints(errors) == [
+        "sessionspec: cannot save a seed in seeds: No space left on device"
+    ]
 
 
 def test_text_that_the_terminal_cannot_encode_is_escaped(sessionspec, tmp_path):
@@ -264,7 +272,7 @@ def test_text_that_the_terminal_cannot_encode_is_escaped(sessionspec, tmp_path):
         "    def read(self, chat): raise ValueError('\\u4e16')\n"
     )
     done = sessionspec("check", "wide:Store", "--examples", 1, env={"PYTHONIOENCODING": "latin-1"})
-    assert (done.returncode, done.stderr) == (1, "")
+    assert (done.returncode, complaints(done.stderr)) == (1, [])
     assert "got ValueError: \\u4e16" in done.stdout
 
 

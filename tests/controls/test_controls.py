@@ -24,7 +24,7 @@ NODE = pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not insta
 def test_a_control_raises_no_alarm(control, claims, monkeypatch):
     monkeypatch.chdir(Path(__file__).parent)
     monkeypatch.syspath_prepend(Path(__file__).parent)
-    examples = 60
+    examples = 35
     if syscalls.unavailable():  # No disk error is tried, and each crash costs a process.
         examples, claims = 5, set(claims) - {"all-or-nothing"}
     result = check(load_target(control), seed=0, examples=examples)

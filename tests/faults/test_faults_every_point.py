@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sqlite3
+from copy import deepcopy
 
 import pytest
 
@@ -30,7 +31,7 @@ class LosesAllToALateCancel(Async):
             await asyncio.sleep(0)
         held, self.store.held[chat] = self.store.held[chat], []
         await asyncio.sleep(0)
-        self.store.held[chat] = held + messages
+        self.store.held[chat] = held + deepcopy(messages)
 
 
 SECCOMP = pytest.mark.skipif(bool(syscalls.unavailable()), reason="it needs seccomp")

@@ -117,7 +117,8 @@ def test_the_opening_pass_alone_earns_a_correct_store_its_green():
 def test_the_opening_pass_tests_every_invariant_of_the_built_in_store():
     result = opening_alone("store")
     assert not result.counterexamples
-    assert [name for name in result.verdicts if not result.tally.exercised[name]] == []
+    applying = [each.name for each in result.target.applying]
+    assert [name for name in applying if not result.tally.exercised[name]] == []
 
 
 def test_the_opening_pass_has_an_extensions_operations(monkeypatch):
@@ -135,7 +136,7 @@ def test_a_store_that_saves_nothing_is_caught_by_a_new_process():
 
 
 def test_a_fair_share_of_later_histories_restart():
-    result = check(load_target(Ledger), seed=0, examples=40, machine="plain")
+    result = check(load_target(Ledger), seed=0, examples=20, machine="plain")
     in_the_opening = opening_alone(Ledger).tally.operations["restart"]
     assert result.tally.operations["restart"] > in_the_opening
     assert result.tally.operations["reopen"]

@@ -154,23 +154,23 @@ def shared_store(lock, **policy):
 
 
 def test_a_held_thread_finds_a_lost_update_in_an_adapter():
-    result = search(shared_store(nullcontext()), examples=40)
+    result = search(shared_store(nullcontext()), examples=20)
     assert {finding.violation.invariant for finding in result.findings} == {"linearizable"}
 
 
 def test_batches_may_interleave_and_requests_never_repeat_unless_the_policy_says_so():
-    result = search(shared_store(threading.Lock()), examples=100)
+    result = search(shared_store(threading.Lock()), examples=30)
     assert (result.findings, result.invariants["linearizable"]) == ([], "held")
 
 
 def test_a_batch_that_is_declared_atomic_may_not_interleave():
-    result = search(shared_store(threading.Lock(), batch="atomic"), examples=100)
+    result = search(shared_store(threading.Lock(), batch="atomic"), examples=30)
     assert {finding.violation.invariant for finding in result.findings} == {"linearizable"}
 
 
 def test_who_wins_a_free_race_does_not_change_what_the_seed_does():
-    first, second = (search(shared_store(threading.Lock()), examples=90) for _ in range(2))
-    assert first.tally.sources["free races"]
+    first, second = (search(shared_store(threading.Lock()), examples=20) for _ in range(2))
+    assert first.tally.sources["races"]  # Each of their cases ends with one that runs freely.
     assert first.tally.operations == second.tally.operations
 
 

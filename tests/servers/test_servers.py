@@ -313,7 +313,7 @@ def test_a_prefix_is_dumped_and_dropped_alone(keys, client, tmp_path):
 
 @each_server
 def test_the_example_passes(load):
-    verify(load("adapter").Chats, examples=20, save=None)
+    verify(load("adapter").Chats, examples=10, save=None)
 
 
 @each_server

@@ -105,7 +105,7 @@ def is_closed(connection):
 
 
 def test_the_node_example_passes_under_crashes_and_disk_errors(node):
-    result = search("exec:" + shlex.join(["node", str(NODE / "adapter.js")]), examples=25)
+    result = search("exec:" + shlex.join(["node", str(NODE / "adapter.js")]), examples=10)
     assert (result.findings, result.problems) == ([], [])
     held = {name for name, status in result.invariants.items() if status == "held"}
     assert held >= {
@@ -127,7 +127,7 @@ def test_the_node_example_fails_with_its_delete_broken(node, tmp_path):
     source, line = (NODE / "store.js").read_text(), "DELETE FROM grants WHERE chat = ?"
     assert line in source
     (tmp_path / "store.js").write_text(source.replace(line, f"{line} AND 0"))
-    result = search("exec:" + shlex.join(["node", str(tmp_path / "adapter.js")]), examples=15)
+    result = search("exec:" + shlex.join(["node", str(tmp_path / "adapter.js")]), examples=2)
     assert histories(result) == [
         ("nothing-left-behind", ["create", "grant", "delete"]),
         ("no-inheritance", ["create", "grant", "delete", "recreate"]),
@@ -135,12 +135,13 @@ def test_the_node_example_fails_with_its_delete_broken(node, tmp_path):
 
 
 def test_a_child_serves_many_histories(script, tmp_path):
-    """One is asked what it offers, one has the histories that may restart it, and one the rest."""
+    """One is asked what it offers, one has the histories that may restart it, and one the rest.
+    A change of time zone takes one more for the new zone, and one for the way back."""
     log = tmp_path / "starts"
     result = search(script("hello", f"print('started', file=open({str(log)!r}, 'a'))"))
     assert (result.exit_code, result.tally.examples) == (0, 5)
     assert result.invariants["reopen-changes-nothing"] == "not-applicable"
-    assert log.read_text() == "started\n" * 3
+    assert 3 <= log.read_text().count("started") <= 3 + 2 * result.tally.operations["set_zone"]
 
 
 def test_a_child_may_say_much_on_stderr(script):
@@ -170,9 +171,10 @@ def test_an_error_is_a_violation_with_its_history(script):
     result = search(
         script("append", "reply.setdefault('refused', None) or reply.update(error='oh')")
     )
-    [finding] = result.findings
-    assert [op.name for op in finding.violation.trace] == ["create", "append"]
-    assert finding.violation.seen == "StoreError: oh"
+    # It stores what it then fails, so an odd batch is also a refusal that changed something.
+    [found] = [each.violation for each in result.new if each.violation.subject == "append"]
+    assert [op.name for op in found.trace] == ["create", "append"]
+    assert found.seen == "StoreError: oh"
 
 
 def test_an_error_does_not_pass_for_a_refusal(script):

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,7 @@ def test_four_methods_pass_and_the_rest_is_not_applicable(checked, adapter):
         "matches-model",
         "stale-handles-refused",
         "refusals-change-nothing",
+        "values-are-copied",
     }
 
 
@@ -79,11 +81,11 @@ def test_four_methods_pass_and_the_rest_is_not_applicable(checked, adapter):
         },
         {
             "policy": {"late_write": "afresh"},
-            "append": lambda self, chat, new: self.held.setdefault(chat, []).extend(new),
+            "append": lambda self, chat, new: self.held.setdefault(chat, []).extend(deepcopy(new)),
         },
         {
             "policy": {"late_write": "ignored"},
-            "append": lambda self, chat, new: self.held.get(chat, []).extend(new),
+            "append": lambda self, chat, new: self.held.get(chat, []).extend(deepcopy(new)),
         },
     ],
     ids=["uuids", "integers from zero", "afresh", "ignored"],
