@@ -73,7 +73,7 @@ def on_one_chat(names: tuple[str, ...], s: Aimed, chat: str) -> Generator[Op, No
     ops: list[Op] = []
     for name in names:
         if name == "append":
-            ops.append(write(s, name, chat, s.pick([1, 2])))
+            ops.append(write(s, name, chat, count=2))
         else:
             ops.append((yield from with_a_fresh_token(s, name, chat)))
     first, second = names
