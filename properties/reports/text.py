@@ -226,7 +226,7 @@ def faults(result: Result) -> str | None:
 
 def cases(result: Result) -> str | None:
     groups = ", ".join(f"{name} {n:,} of {of:,}" for name, (n, of) in result.cases.items())
-    return f"Cases by rule that were played: {groups}." if result.tally.cases else None
+    return f"Short cases that it played: {groups}." if result.tally.cases else None
 
 
 def _extent(result: Result) -> Iterator[str | None]:
@@ -259,16 +259,28 @@ def _known_and_fixed(result: Result) -> Iterator[str]:
 
 def _last_line(result: Result) -> str:
     tally = result.tally
-    examples = "example" if tally.examples == 1 else "examples"
+    examples = f"{tally.examples:,} {'example' if tally.examples == 1 else 'examples'}"
+    if tally.opening and not tally.examples:
+        examples = "the opening pass"
     line = (
-        f"{printable(result.target.name)}: {verdict(result)} in {tally.examples:,} {examples},"
+        f"{printable(result.target.name)}: {verdict(result)} in {examples},"
         f" {tally.steps:,} operations and {result.seconds:.1f} s"
     )
     if result.seed is not None:
         line += f" (seed {result.seed})"
+    reservations = " and ".join(_reservations(result))
+    return f"{line}, but {reservations}" if reservations else line
+
+
+def _reservations(result: Result) -> Iterator[str]:
     if result.problems:
-        return f"{line}, but the run is incomplete"
-    return f"{line}, but {count} could not be checked" if (count := len(result.unchecked)) else line
+        yield "the run is incomplete"
+        return
+    if count := len(result.unchecked):
+        yield f"{count} could not be checked"
+    played, planned = (sum(each[side] for each in result.cases.values()) for side in (0, 1))
+    if result.has_run_out_of_time and not result.new and 2 * played < planned:
+        yield f"the time ended after {played:,} of {planned:,} cases"
 
 
 def verdict(result: Result) -> str:

@@ -82,8 +82,9 @@ def _after_the_opening_pass(
 
     search.result.planned = Counter(case.group for case in schedule.cases)
     result = search.run(chain(first, jobs()))
+    result.has_run_out_of_time = time.monotonic() > search.end_of_play
     unplayed = [each.title for each in opening if not result.tally.opening[each.title]]
-    if unplayed and not result.new and time.monotonic() > search.end_of_play:
+    if unplayed and not result.new and result.has_run_out_of_time:
         untested = [name for name, status in result.invariants.items() if status == "unexercised"]
         result.problems.append(
             "the time ended before the opening pass did, so give it more with --time."

@@ -27,6 +27,7 @@ class Result:
     warnings: list[str] = field(factory=list)  # What the user should know, though it fails nothing.
     coverage: dict[str, tuple[int, int]] = field(factory=dict)  # Branches taken, and in all.
     planned: Counter[str] = field(factory=Counter)  # How many cases each group has.
+    has_run_out_of_time: bool = False
     first_failure: tuple[int, float] | None = None  # The operations, and seconds, up to it.
     # Of an exhaustive search: the length up to which it has tried every history, and over what.
     depth: int | None = None

@@ -1,10 +1,12 @@
 """Time that a user can plan on. The clock here counts the store's calls, so nothing is timed."""
 
 import multiprocessing
+import re
 import time
 
 import pytest
 
+from sessionspec.properties.reports import text
 from sessionspec.properties.search import check as checks
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.search import Options
@@ -36,9 +38,10 @@ def test_shrinking_ends_within_the_time(slow):
 
 
 def test_a_default_check_of_a_slow_store_ends_with_fewer_examples(slow):
-    result = checks.check(slow(Sound, 0.5), 0)
+    result = checks.check(slow(Sound, 1), 0)
     assert result.exit_code == 0
     assert 0 < result.tally.examples < checks.EXAMPLES and result.seconds < checks.SECONDS
+    assert re.search(r"but the time ended after \d+ of \d+ cases$", [*text.summary(result)][-1])
 
 
 def test_a_default_check_ends_even_within_the_opening_pass(slow):
