@@ -79,21 +79,27 @@ def with_an_odd_name(role: str, number: int, s: Aimed) -> Ops:
 
 
 def _side_by_side(s: Aimed, role: str, names: list[str]) -> Ops:
-    """Each has a chat with something of its own, and then they are deleted one by one."""
+    """Each has a chat with something of its own, and each is deleted while the other lives."""
     owner, gift = s.create(plain=True).owner, s.pick(s.operations(gives_something))
-    births = [
-        Create(s.new_name(), id=name, owner=owner)
-        if role == "id"
-        else Create(s.new_name(), owner=name)
-        for name in names
-    ]
     writer = writer_beside(s.target)
-    for birth in births:
-        yield evolve(birth, look=birth is births[-1])
-        if birth.chat in s.state.chats:
-            yield from (s.op(gift, birth.chat),) if gift not in (writer, "spawn") else ()
-            yield write(s, writer, birth.chat)
-    for birth in s.shuffled(births):
+
+    def start(name: str) -> Generator[Op, None, Create]:
+        chat = s.new_name()
+        birth = Create(chat, id=name, owner=owner) if role == "id" else Create(chat, owner=name)
+        yield evolve(birth, look=name != names[0])
+        if chat in s.state.chats:
+            yield from (s.op(gift, chat),) if gift not in (writer, "spawn") else ()
+            yield write(s, writer, chat)
+        return birth
+
+    def end(birth: Create) -> Ops:
         is_by_owner = role == "owner" and s.can("delete_owner")
         if birth.chat in s.state.chats:
             yield and_read(DeleteOwner(str(birth.owner)) if is_by_owner else Delete(birth.chat))
+
+    first = yield from start(names[0])
+    second = yield from start(names[1])
+    yield from end(first)
+    again = yield from start(names[0])
+    yield from end(second)
+    yield Delete(again.chat)
