@@ -25,6 +25,7 @@ LONG = 4  # How many times as long as a check's the longer histories of a fuzz r
 # A check that is given neither examples nor a time has these limits.
 EXAMPLES = 200
 WORK = 60.0  # Seconds after the opening pass, which its workers share.
+LEAST_EXAMPLES = 40  # However long they take, so that a green on a busy machine means as much.
 SECONDS = 300.0  # In all.
 
 
@@ -77,12 +78,16 @@ def _after_the_opening_pass(
         for each in opening:
             plan = Plan("opening", f"{schedule.seed} {each.title}", (each,))
             yield Job(play_plan, (search.terms, plan))
-        search.end_of_play = min(search.end_of_play, time.monotonic() + work)
-        yield from (Job(play_plan, (search.terms, plan)) for plan in plans)
+        end_of_work = time.monotonic() + work
+        for number, plan in enumerate(plans):
+            if number >= LEAST_EXAMPLES and time.monotonic() > end_of_work:
+                search.result.has_run_out_of_time = True
+                return
+            yield Job(play_plan, (search.terms, plan))
 
     search.result.planned = Counter(case.group for case in schedule.cases)
     result = search.run(chain(first, jobs()))
-    result.has_run_out_of_time = time.monotonic() > search.end_of_play
+    result.has_run_out_of_time |= time.monotonic() > search.end_of_play
     unplayed = [each.title for each in opening if not result.tally.opening[each.title]]
     if unplayed and not result.new and result.has_run_out_of_time:
         untested = [name for name, status in result.invariants.items() if status == "unexercised"]

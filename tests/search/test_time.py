@@ -38,9 +38,13 @@ def test_shrinking_ends_within_the_time(slow):
 
 
 def test_a_default_check_of_a_slow_store_ends_with_fewer_examples(slow):
-    result = checks.check(slow(Sound, 1), 0)
+    result = checks.check(slow(Sound, 0.15), 0)
     assert result.exit_code == 0
-    assert 0 < result.tally.examples < checks.EXAMPLES and result.seconds < checks.SECONDS
+    assert result.tally.examples == checks.LEAST_EXAMPLES and result.seconds < checks.SECONDS
+
+
+def test_the_last_line_says_if_the_time_ended_with_most_cases_unplayed(slow):
+    result = checks.check(slow(Sound, 1), 0, options=Options(seconds=120))
     assert re.search(r"but the time ended after \d+ of \d+ cases$", [*text.summary(result)][-1])
 
 
