@@ -30,7 +30,8 @@ def test_each_rule_has_a_case_for_each_combination():
     writes = "append", "grant", "checkpoint", "record_usage", "set_field"
     assert {*product(writes, ["delete", "reset", "delete_owner", "restart"])} <= about("endings")
     assert {*product([*writes, "rewind", "fork", "reopen"], repeat=2)} <= about("pairs")
-    assert {*product(["crash", "io_error"], [*writes, "delete", "reopen"])} <= about("faults")
+    assert {*product(["crash", "io_error"], [*writes, "delete"])} <= about("faults")
+    assert {("crash", "reopen"), ("io_error", "reopen"), ("race",)} <= about("first uses")
     assert {*product(["race"], writes, [*writes, "delete"])} <= about("races")
 
 

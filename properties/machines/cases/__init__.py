@@ -28,6 +28,7 @@ GROUPS = {
     "pairs": 10,
     "faults": 2,
     "races": 4,
+    "first uses": 1,
     "turns": 2,
     "surroundings": 5,
 }

@@ -16,8 +16,9 @@ from ...targets.target import Target
 from ..aimed import Aimed, Ops, Scenario, writers
 from ..scenarios.turns import smooth
 
-# The operations that start a chat, give it its messages, replace them all, or end it.
-CORE = {"create", "recreate", "append", "send", "rewrite", "delete", "reopen"}
+# The operations that start a chat, give it its messages, replace them all or end it, and those
+# that befall any store.
+CORE = {"create", "recreate", "append", "send", "rewrite", "delete", "reopen", "set_clock"}
 DRAWS = 4  # Of an operation, in the hope of one that can come next.
 
 

@@ -52,7 +52,7 @@ def cases(target: Target) -> Iterator[Case]:
             )
             play, about = partial(a_first_open_is_struck, struck), (fault.name, opening.name)
             variant = kind_of(fault), "a first open"
-            yield Case("faults", play, about, variant, options, other_points=POINTS_OF_AN_OPEN)
+            yield Case("first uses", play, about, variant, options, other_points=POINTS_OF_AN_OPEN)
 
 
 def _writes(operation: Operation, target: Target) -> bool:

@@ -43,7 +43,9 @@ def cases(target: Target) -> Iterator[Case]:
         )
         variant = f"{first_use.__name__.replace('_', ' ')} on a fresh store", way
         play = partial(at_first_use, first_use, way)
-        yield Case("races", play, ("race",), variant, options, other_points=POINTS_OF_A_FIRST_USE)
+        yield Case(
+            "first uses", play, ("race",), variant, options, other_points=POINTS_OF_A_FIRST_USE
+        )
 
 
 def _can_race(operation: Operation, target: Target) -> bool:
