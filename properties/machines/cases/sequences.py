@@ -6,6 +6,7 @@ from itertools import product
 
 from attrs import evolve
 
+from sessionspec.model.features.fields import SetField
 from sessionspec.model.lifecycle import Create, Recreate, Reopen, Restart, finishing_deletes
 from sessionspec.model.operations import Birth
 
@@ -49,7 +50,11 @@ def _can_share_a_chat(first: Operation, second: Operation, target: Target) -> bo
 def the_chat_ends(name: str, end: str, s: Aimed) -> Ops:
     """Its id then comes back, and its handle is used late."""
     chat = yield from a_written_chat(s, name, end)
-    yield (yield from made_ready(s, name, chat))
+    op = yield from made_ready(s, name, chat)
+    if isinstance(op, SetField):  # Each field has a scope of its own, which an ending must respect.
+        yield from (evolve(op, field=field) for field in s.target.field_scopes)
+    else:
+        yield op
     yield s.op(end, chat)
     yield from finishing_deletes(s.state.policy) if s.chance(0.5) else ()
     yield from bring_back(s, chat)

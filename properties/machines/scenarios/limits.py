@@ -46,11 +46,11 @@ WITH_LIMITS = (
 
 @scenario(SCENARIOS, "scenarios", "bad_input")
 def every_limit_is_walked(s: Aimed) -> Ops:
-    """Every edge of a few kinds of operation. Drawn one by one, most edges would go untried."""
+    """Every edge of half the kinds of operation. Drawn one by one, most edges would go untried."""
     yield from (doomed := s.create(plain=True), Delete(doomed.chat), birth := s.create(plain=True))
     yield Snapshot(birth.chat)
     names = [name for name in WITH_LIMITS if s.can(name)]
-    for name in s.shuffled(names)[: (len(names) + 1) // 2]:
+    for name in s.in_turn([names[::2], names[1::2]]):
         for op in _strained(s, s.op(name, birth.chat), doomed.chat):
             yield evolve(op, chat=s.new_name()) if isinstance(op, Birth) else op
 
