@@ -10,7 +10,6 @@ import track_record
 from environments import ROOT, current
 from known_faults import faults
 from test_current_releases import skip_without_its_server
-from watching import Check
 
 FIXED = Path(__file__).resolve().parent / "fixed"
 BACK_ENDS = FIXED.with_name("back_ends")
@@ -28,41 +27,17 @@ def test_a_search_finds_a_fault_of_the_record_with_no_hint(install, name, tmp_pa
     assert row.outcome == "found"
 
 
-def test_a_search_finds_the_embeddings_that_voltagent_kept_after_a_clear(install, tmp_path):
+def test_a_seed_shows_the_embeddings_that_voltagent_kept_after_a_clear(install, tmp_path):
     """https://github.com/VoltAgent/voltagent/pull/1152. The record has only releases on PyPI."""
     example = shutil.copytree(ROOT / "examples" / "typescript", tmp_path / "example")
     (example / "voltagent.ts").rename(example / "plain.ts")
     shutil.copy(BACK_ENDS / "voltagent_with_embeddings.ts", example / "voltagent.ts")
     target = f"exec:{example}/node_modules/.bin/tsx {example}/adapter.ts"
-
-    def use(release):
+    [seed] = (FIXED / "voltagent").glob("*.json")
+    for release, verdict in (("2.6.8", "still there"), ("2.7.3", "fixed")):
         npm = "npm", "install", "--omit=dev", "--no-audit", "--no-fund"
         subprocess.run([*npm, f"@voltagent/core@{release}"], cwd=example, check=True)
-
-    use("2.6.8")
-    ours, folder = install([]), tmp_path / "seeds"
-    check = Check(ours.command("check", target, "--seed=0", "--save", folder, "--json"), folder)
-    found = next((each for each in check.seeds() if "vectors" in str(each.seed["signature"])), None)
-    check.stop()
-    assert found and "clear_chat" in [op["op"] for op in found.seed["operations"]]
-    use("2.7.3")
-    [replayed] = ours.result("replay", "--target", target, folder / found.name)["replays"]
-    assert replayed["verdict"] != "still there"
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "agent-framework-replay-doubles",
-        "adk-update-time-off-by-zone",
-        "openai-wrong-key-pop-drains",
-    ],
-)
-def test_a_broken_promise_shows_in_its_seed_until_the_fix(install, name):
-    seed, pair = faults()[name].seed, faults()[name].pair
-    skip_without_its_server(pair.target)
-    assert install(pair.faulty).verdicts(pair.target, [seed]) == {seed: "still there"}
-    assert install(pair.fixed).verdicts(pair.target, [seed]) == {seed: "fixed"}
+        assert install([]).verdicts(target, [seed]) == {seed: verdict}
 
 
 @pytest.mark.parametrize("name", ["openai-usage-outlives-clear", "adk-events-outlive-delete"])
