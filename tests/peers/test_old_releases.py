@@ -40,6 +40,21 @@ def test_a_seed_shows_the_embeddings_that_voltagent_kept_after_a_clear(install, 
         assert install([]).verdicts(target, [seed]) == {seed: verdict}
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "agent-framework-replay-doubles",
+        "adk-update-time-off-by-zone",
+        "openai-wrong-key-pop-drains",
+    ],
+)
+def test_a_broken_promise_shows_in_its_seed_until_the_fix(install, name):
+    seed, pair = faults()[name].seed, faults()[name].pair
+    skip_without_its_server(pair.target)
+    assert install(pair.faulty).verdicts(pair.target, [seed]) == {seed: "still there"}
+    assert install(pair.fixed).verdicts(pair.target, [seed]) == {seed: "fixed"}
+
+
 @pytest.mark.parametrize("name", ["openai-usage-outlives-clear", "adk-events-outlive-delete"])
 def test_a_seed_that_the_first_release_saved_fails_until_the_fix(install, name):
     pair = faults()[name].pair
