@@ -154,7 +154,7 @@ def shared_store(lock, **policy):
 
 
 def test_a_held_thread_finds_a_lost_update_in_an_adapter():
-    result = search(shared_store(nullcontext()), examples=20)
+    result = search(shared_store(nullcontext()), examples=60)
     assert {finding.violation.invariant for finding in result.findings} == {"linearizable"}
 
 
