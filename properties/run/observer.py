@@ -3,6 +3,7 @@
 A read can hide a bug, as by flushing a buffer, or cause one. So most steps are followed by none.
 """
 
+from collections import deque
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,16 +19,21 @@ from sessionspec.model.step import step as outcomes_of
 from sessionspec.model.transcript import Append
 
 from ..observe.erasure import Erasure
-from ..observe.step import Step
+from ..observe.step import Observation, Read, Step
 from ..observe.storage import Storage
 from .driver import Driver
-from .reads import Scope, plan
+from .reads import ALWAYS_READ, Scope, plan
+
+RECENT = 10  # Operations. A light look reads the features of so many.
 
 
 class Observer:
     def __init__(self, driver: Driver) -> None:
         self.driver, self.target = driver, driver.supervisor.target
         self.muted: set[str] = set()  # Reads that have gone wrong, and are made no more.
+        if only := driver.options.only_features:
+            self.muted = {r.method for r in self.target.readings.values() if r.feature not in only}
+        self._recent: deque[set[str]] = deque(maxlen=RECENT)  # Each operation's features.
         self._touched = Scope()  # The features used so far, and the chats since the last reads.
         self._erasure = Erasure()
         self._is_after_a_fault = False
@@ -35,14 +41,15 @@ class Observer:
 
     def prepare(self, op: Op, state: State) -> None:
         """Before an operation: note what it touches, and see on disk the text that it may drop."""
-        chats, features = set(self._touched.chats), set(self._touched.features)
+        chats, features = set(self._touched.chats), set[str]()
         for part in parts(op):
             features.update(self.target.operations[part.name].features_touched(part))
             named = [name for name in (getattr(part, "chat", None), *part.chats_named()) if name]
             chats.update(named or list(state.chats)[-2:])
             if self.target.can("purge") and _may_drop_text(part, state):
                 self._erasure.note(state, outcomes_of(state, part)[0].state, self.driver.folder)
-        self._touched = Scope(frozenset(chats), frozenset(features))
+        self._recent.append(features)
+        self._touched = Scope(frozenset(chats), self._touched.features | features)
 
     def after_step(self, steps: list[Step], is_in_doubt: bool) -> list[Step]:
         """`steps` are one step under each outcome that the model allows. They come back with what
@@ -51,12 +58,19 @@ class Observer:
         self._is_after_a_fault |= step.is_struck
         is_eventful = bool(step.has_opened or step.fault or step.race)
         sees_storage = step.finishes_deletes
-        if step.op.look:
-            steps = self._with_answers(steps, None, by_both=is_eventful)
+        must_read = is_in_doubt or _must_be_read(step)
+        touched = evolve(self._touched, chats=self._touched.chats.union(step.died))
+        if step.op.look and not self.driver.options.looks_lightly:
+            steps = self._with_answers(steps, self._plan(steps), by_both=is_eventful)
             sees_storage = True
-        elif is_in_doubt or _must_be_read(step):
-            touched = evolve(self._touched, chats=self._touched.chats.union(step.died))
-            steps = self._with_answers(steps, touched, by_both=False)
+        elif step.op.look and (is_eventful or must_read):
+            steps = self._look_lightly(steps, [self._all_used(steps)], not step.has_opened)
+            sees_storage = True
+        elif step.op.look:
+            steps = self._look_lightly(steps, self._lately_used(step, touched.chats))
+            sees_storage |= bool(step.born or step.died or step.is_late)
+        elif must_read:
+            steps = self._with_answers(steps, self._plan(steps, touched))
             sees_storage |= is_eventful or bool(step.died)
         if sees_storage:
             steps = self._with_storage(steps)
@@ -69,16 +83,53 @@ class Observer:
         return steps
 
     def at_the_end(self, steps: list[Step]) -> list[Step]:
-        """Everything, through each connection."""
-        return self._with_storage(self._with_answers(steps, None, by_both=True))
+        """Everything, through each connection. A light look asks one chat for what none has used,
+        and spares the second connection if both were just opened."""
+        if not self.driver.options.looks_lightly:
+            return self._with_storage(self._with_answers(steps, self._plan(steps), by_both=True))
+        features = frozenset(each.feature for each in self.target.readings.values())
+        scopes = [self._all_used(steps), Scope(frozenset([*steps[0].after.chats][-1:]), features)]
+        return self._with_storage(self._look_lightly(steps, scopes, not steps[0].has_opened))
 
-    def _with_answers(self, steps: list[Step], scope: Scope | None, by_both: bool) -> list[Step]:
-        driver, via = self.driver, steps[0].op.via
-        readings = driver.target.readings.values()
+    def _all_used(self, steps: list[Step]) -> Scope:
+        chats = (name for each in steps for name in (*each.after.chats, *each.after.dead))
+        return Scope(frozenset(chats), self._touched.features, has_views=True)
+
+    def _lately_used(self, step: Step, chats: frozenset[str]) -> list[Scope]:
+        """These chats, and one other, in case the last operation has strayed to it."""
+        others = [name for name in step.after.chats if name not in chats]
+        return [
+            Scope(chats, ALWAYS_READ.union(*self._recent), has_views=True),
+            Scope(frozenset(others[-1:]), frozenset(["transcript", *self._recent[-1]])),
+        ]
+
+    def _look_lightly(
+        self, steps: list[Step], scopes: list[Scope], by_both: bool = False
+    ) -> list[Step]:
+        """A failure must have the signature that a replay will give it, and a replay reads
+        everything. So if any answer within these scopes is wrong, the rest is read too."""
+        reads = [*dict.fromkeys(read for each in scopes for read in self._plan(steps, each))]
+        seen = self._with_answers(steps, reads, by_both)
+        if not (seen[0].unexplained and self.driver.host.is_alive):
+            return seen
+        first, every = seen[0].observation, self._plan(steps)
+        rest = self.driver.observe([read for read in every if read not in reads], first.via)
+        answers = {**first.answers, **rest.answers}
+        in_order = {read: answers[read] for read in (*every, *reads) if read in answers}
+        return nearest([evolve(s, observation=Observation(in_order, first.via)) for s in seen])
+
+    def _plan(self, steps: list[Step], scope: Scope | None = None) -> list[Read]:
+        readings = self.driver.target.readings.values()
         unmuted = [each for each in readings if each.method not in self.muted]
-        reads = plan(unmuted, (each.after for each in steps), scope)
+        return plan(unmuted, (each.after for each in steps), scope)
+
+    def _with_answers(
+        self, steps: list[Step], reads: list[Read], by_both: bool = False
+    ) -> list[Step]:
+        driver, via = self.driver, steps[0].op.via
         self._touched = evolve(self._touched, chats=frozenset())
-        seen: dict[str, Any] = {"observation": driver.observe(reads, via)}
+        seen: dict[str, Any] = {"observation": driver.observe(reads, via), "second": Observation()}
+        by_both &= not driver.options.only_features
         if by_both and len(driver.vias) > 1 and driver.host.is_alive:
             seen["second"] = driver.observe(reads, 1 - via)
         if _has_a_name_that_climbs(steps[0].after):

@@ -14,6 +14,7 @@ from ..observe.step import Read
 from ..targets.target import Target
 
 MANY_CHATS = 12  # Of any more, only the transcripts are read.
+ALWAYS_READ = frozenset(["listing", "transcript"])
 
 
 def expected(target: Target, state: State, read: Read) -> object:
@@ -38,14 +39,19 @@ class Scope:
     """A part of all that could be read."""
 
     chats: frozenset[str] = frozenset()
-    features: frozenset[str] = frozenset(["listing", "transcript"])
+    features: frozenset[str] = ALWAYS_READ
+    has_views: bool = False  # Also a chat's other views of its messages, such as `tail`.
+
+    def covers(self, reading: Reading) -> bool:
+        is_a_view = reading.is_of_a_chat and reading.derived_from == "read"
+        return reading.feature in self.features or (self.has_views and is_a_view)
 
 
 def plan(
     readings: Iterable[Reading], states: Iterable[State], scope: Scope | None = None
 ) -> list[Read]:
     """The reads within the scope, or all, that mean something in any of these states."""
-    wanted = [each for each in readings if scope is None or each.feature in scope.features]
+    wanted = [each for each in readings if scope is None or scope.covers(each)]
     reads: list[Read] = []
     for state in states:
         living, dead = list(state.chats), list(state.dead)

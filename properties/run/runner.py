@@ -134,7 +134,8 @@ class Run:
         """It needs a second store, and so waits until this one has ended."""
         if not (steps := restarts.to_compare(self.steps)):
             return
-        with Run(self.driver.supervisor, self.driver.options) as other:
+        options = evolve(self.driver.options, only_features=frozenset(["transcript"]))
+        with Run(self.driver.supervisor, options) as other:
             other.play(restarts.left_out(steps))
         self._has_reused_a_server |= other._has_reused_a_server
         for number, step in restarts.with_counterparts(steps, other.steps):
