@@ -52,6 +52,11 @@ def unwrapped(op: Op) -> Trace:
     return (*first, evolve(last, look=True))  # A fault or a race is always followed by reads.
 
 
+def is_a_free_race(op: Op) -> bool:
+    """Nothing holds or steers its lanes."""
+    return type(op) is Race and op.at is None and op.by != "steering" and len(op.lanes) > 1
+
+
 def replaced(trace: Trace, position: int, *ops: Op) -> Trace:
     return (*trace[:position], *ops, *trace[position + 1 :])
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from attrs import asdict, frozen
 
-NOTHING = "nothing"
+NOTHING, LATE_WRITE = "nothing", "late write"
 
 # Words that a program has made up: a number, a UUID or a hash, a planted word, a random token.
 GENERATED = re.compile(
@@ -21,7 +21,7 @@ class Signature:
     invariant: str
     subject: str  # The read, the operation or the place in the storage that was wrong.
     difference: str  # How: "missing", "reordered", "raises KeyError in load".
-    under: str = NOTHING  # Or a kind of fault, or "race".
+    under: str = NOTHING  # Or a kind of fault, "race" or "late write".
     during: str = ""  # The operation that the fault struck.
 
     @property

@@ -198,7 +198,11 @@ def nothing_left_behind(step: Step) -> Iterator[Failure]:
     """
     for trace in _found(step, traces_of_dead_chats).traces:
         question = f"traces of a dead chat in {trace.where}"
-        yield Failure(trace.place, question, None, trace.found, is_harmless=True)
+        # To store a late write is another bug than to delete too little.
+        is_late = any(each.dead_handle and not each.op.is_query for each in step.backwards())
+        yield Failure(
+            trace.place, question, None, trace.found, is_harmless=True, follows_a_late_write=is_late
+        )
 
 
 def words_of_living_chats(step: Step, storage: Storage) -> Search:

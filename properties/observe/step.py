@@ -83,6 +83,9 @@ class Failure:
     # of the harm without them, which `run/blame.py` sees to.
     blames_the_step: bool = False
     difference: str = ""  # For the signature, in place of how `expected` and `seen` differ.
+    # A write through a dead chat's handle has come before it. If the history fails without those
+    # too, `run/blame.py` says so.
+    follows_a_late_write: bool = False
 
 
 @frozen(slots=False)

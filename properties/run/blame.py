@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 
 from attrs import evolve
 
-from sessionspec.model.lifecycle import Create
+from sessionspec.model.lifecycle import Create, Recreate
 from sessionspec.model.operations import OnChat, nth_name
 from sessionspec.model.races import Race
 
 from ..history.edits import Trace, unwrapped
-from ..history.signature import NOTHING
+from ..history.signature import LATE_WRITE, NOTHING
 from ..history.violation import Violation
 
 
@@ -27,11 +27,17 @@ def blame(violation: Violation, play: Callable[[Trace], list[Violation]]) -> Vio
     return violation
 
 
+def needs_controls(violation: Violation) -> bool:
+    return next(_controls(violation), None) is not None
+
+
 def _controls(violation: Violation) -> Iterator[Trace]:
     *earlier, last = violation.trace
     if violation.blames_the_step and violation.read and earlier:
         yield tuple(earlier)
-    if violation.signature.under != NOTHING:
+    if violation.signature.under == LATE_WRITE:
+        yield _without_late_writes(violation)
+    elif violation.signature.under != NOTHING:
         yield tuple(part for op in violation.trace for part in unwrapped(op))
         if isinstance(last, Race):
             yield (*earlier, *unwrapped(evolve(last, lanes=last.lanes[::-1])))
@@ -43,6 +49,15 @@ def _controls(violation: Violation) -> Iterator[Trace]:
             new = nth_name(len(ids) + 100)
             births = () if holders else (Create(new),)
             yield (*earlier, *births, evolve(last, chat=holders[0] if holders else new))
+
+
+def _without_late_writes(violation: Violation) -> Trace:
+    steps = zip(violation.trace, ((), *violation.alive), strict=False)
+    return tuple(
+        op
+        for op, living in steps
+        if isinstance(op, Recreate) or set(op.chats_named()[-1:]) <= set(living)
+    )
 
 
 def _is_the_same_answer(other: Violation, violation: Violation) -> bool:

@@ -8,7 +8,7 @@ from sessionspec.model.answers import Error, Refusal
 from sessionspec.model.faults import Fault
 
 from ..history import differences
-from ..history.signature import NOTHING, Signature, without_generated_names
+from ..history.signature import LATE_WRITE, NOTHING, Signature, without_generated_names
 from ..history.text import show
 from ..history.violation import Named, Violation
 from ..invariants import Invariant
@@ -87,7 +87,8 @@ def _signature(invariant: Invariant, failure: Failure, step: Step, target: Targe
         struck = step.previous
     if isinstance(struck, Fault):
         return Signature(name, subject, difference, struck.category, struck.inner.name)
-    return Signature(name, subject, difference, NOTHING)
+    under = LATE_WRITE if failure.follows_a_late_write else NOTHING
+    return Signature(name, subject, difference, under)
 
 
 def violation_of(

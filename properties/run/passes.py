@@ -16,29 +16,35 @@ from sessionspec.model.transcript import Append
 
 from ..features import simpler
 from ..history import edits
-from ..history.edits import Trace, chats_born, chats_in, replaced
+from ..history.edits import Trace, chats_born, chats_in, is_a_free_race, replaced
 from ..history.violation import Violation
 from ..targets.target import Target
+from .replay import at_other_points, play
 from .shrinking import Shrinker
 
 MAX_PAIRED = 8  # Operations. In a longer history, there are too many pairs of them to try.
+HELD_POINTS = 8
 PLAIN_OWNERS = "alice", "bruno"
 
 
 def keep_what_it_touches(s: Shrinker) -> None:
+    s.attempt_any(likely_enough(s.best, s.target))
+
+
+def likely_enough(violation: Violation, target: Target) -> Iterator[Trace]:
     """Most failures need only their own chats, and the operations of their own feature."""
-    chats, last = _chats_touched(s.best), s.trace[-1]
-    features = {"lifecycle", s.best.feature, s.target.operations[last.name].feature}
+    trace, chats, last = violation.trace, _chats_touched(violation), violation.trace[-1]
+    features = {"lifecycle", violation.feature, target.operations[last.name].feature}
 
     def is_of_the_chats(op: Op) -> bool:
         return op is last or not chats.isdisjoint(chats_in(op))
 
     def is_of_the_features(op: Op) -> bool:
-        return op is last or s.target.operations[op.name].feature in features
+        return op is last or target.operations[op.name].feature in features
 
-    if not s.attempt(op for op in s.trace if is_of_the_chats(op) and is_of_the_features(op)):
-        if not s.attempt(filter(is_of_the_chats, s.trace)):
-            s.attempt(op for op in s.trace if is_of_the_chats(op) or not chats_in(op))
+    yield tuple(op for op in trace if is_of_the_chats(op) and is_of_the_features(op))
+    yield tuple(filter(is_of_the_chats, trace))
+    yield tuple(op for op in trace if is_of_the_chats(op) or not chats_in(op))
 
 
 def _chats_touched(violation: Violation) -> set[str]:
@@ -69,6 +75,18 @@ def remove_runs(s: Shrinker) -> None:
             start = max(end - length, 0)
             s.attempt(s.trace[:start] + s.trace[end:])
             end = min(start, len(s.trace))
+
+
+def hold_a_free_race(s: Shrinker) -> None:
+    """A seed should fail each time, which it can if its first lane is held at a point."""
+    *earlier, last = s.trace
+    if isinstance(last, Race) and is_a_free_race(last) and not s.is_spent:
+        supervisor, config = s.replays.supervisor, s.best.config
+        held = (*earlier, evolve(last, at=0))
+        run = play(supervisor, held, evolve(s.replays.options, config=config))
+        for trace in (held, *at_other_points(supervisor, run, HELD_POINTS)):
+            if s.fails(trace, config):
+                return
 
 
 def use_the_first_config(s: Shrinker) -> None:
@@ -231,7 +249,7 @@ SIMPLIFICATIONS = (
 
 def shrink(s: Shrinker) -> Violation:
     """Go round again for as long as a round has left out an operation, or changed its kind."""
-    s.run(CUTS)
+    s.run((*CUTS, hold_a_free_race))
     while True:
         kinds = edits.kinds_in(s.trace)
         s.run((*SIMPLIFICATIONS, remove_runs))

@@ -11,6 +11,7 @@ from sessionspec.model.races import Race
 from sessionspec.model.state import State
 
 from ..faults import syscalls
+from ..history.edits import Trace, is_a_free_race
 from ..history.seeds import Seed
 from ..history.violation import Violation
 from ..targets.supervisor import Supervisor
@@ -34,19 +35,43 @@ def fit_for(trace: Sequence[Op], target: Target, options: RunOptions) -> RunOpti
     )
 
 
+def narrowed(options: RunOptions, violation: Violation, target: Target) -> RunOptions:
+    """Reads are most of what a replay costs. These options make only those of the transcript, of
+    the wrong read's feature, and of the one that it is derived from."""
+    wrong = target.readings[violation.read[0]] if violation.read else None
+    source = target.readings.get(wrong.derived_from or "") if wrong else None
+    features = ["transcript", *(each.feature for each in (wrong, source) if each)]
+    return evolve(options, only_features=frozenset(features))
+
+
 def play(supervisor: Supervisor, trace: Sequence[Op], options: RunOptions) -> Run:
     with Run(supervisor, fit_for(trace, supervisor.target, options)) as run:
         run.play(trace)
     return run
 
 
-def blamed(supervisor: Supervisor, run: Run) -> list[Violation]:
-    """The violations of a run that has ended, each put down to what really caused it."""
-    options = evolve(run.driver.options, config=run.driver.config)
-    return [
-        blame(violation, lambda trace: play(supervisor, trace, options).violations)
-        for violation in run.violations
-    ]
+class Replays:
+    """Plays each history once. One with a free race gets `tries` in which to fail."""
+
+    def __init__(self, supervisor: Supervisor, options: RunOptions, tries: int = 1) -> None:
+        self.supervisor, self.options, self.tries = supervisor, options, tries
+        self.played: dict[tuple[Trace, str], list[Violation]] = {}
+
+    def play(self, trace: Trace, config: str) -> list[Violation]:
+        if (trace, config) not in self.played:
+            options = evolve(self.options, config=config)
+            tries = self.tries if any(map(is_a_free_race, trace)) else 1
+            runs = (play(self.supervisor, trace, options) for _ in range(tries))
+            self.played[trace, config] = next(filter(None, (run.violations for run in runs)), [])
+        return self.played[trace, config]
+
+    def blame(self, violation: Violation) -> Violation:
+        return blame(violation, lambda trace: self.play(trace, violation.config))
+
+    def showing(self, violation: Violation, trace: Trace) -> Violation | None:
+        """A failure of that signature, if this history has one."""
+        found = self.play(trace, violation.config)
+        return next((each for each in found if each.signature == violation.signature), None)
 
 
 def at_other_points(supervisor: Supervisor, run: Run, most: int) -> Iterator[tuple[Op, ...]]:
@@ -148,7 +173,8 @@ def _replay(
     tally.count(run)
     if run.is_undecided and not run.violations:
         obstacle = "the history reached a point past which nothing could be decided"
-    return Replay(seed, blamed(supervisor, run), [step.note for step in run.steps], obstacle), run
+    violations = [*map(Replays(supervisor, run.driver.options).blame, run.violations)]
+    return Replay(seed, violations, [step.note for step in run.steps], obstacle), run
 
 
 def _needs_a_chat_that_was_not_made(op: Op, states: Sequence[State]) -> bool:

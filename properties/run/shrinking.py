@@ -8,8 +8,6 @@ import re
 import time
 from collections.abc import Callable, Iterable
 
-from attrs import evolve
-
 from sessionspec.model.lifecycle import Create, Delete, Recreate, Reopen
 from sessionspec.model.operations import Op, parts
 from sessionspec.model.transcript import Append
@@ -18,10 +16,7 @@ from ..history.edits import Trace, playable
 from ..history.notation import to_json
 from ..history.signature import Signature
 from ..history.violation import Violation
-from ..targets.supervisor import Supervisor
-from .blame import blame
-from .options import RunOptions
-from .replay import play
+from .replay import Replays
 
 MAX_REPLAYS, MAX_SECONDS = 1200, 45.0  # For one failure.
 PLAINEST_KINDS = Create, Recreate, Append, Delete, Reopen
@@ -42,32 +37,10 @@ def size(trace: Trace) -> tuple[object, ...]:
     )
 
 
-class Replays:
-    """Plays candidates, each only once, and keeps the smallest history of every signature met."""
-
-    def __init__(self, supervisor: Supervisor, options: RunOptions) -> None:
-        self.supervisor, self.options = supervisor, options
-        self.played: dict[tuple[Trace, str], list[Violation]] = {}
-        self.met: dict[Signature, Violation] = {}
-
-    def play(self, trace: Trace, config: str) -> list[Violation]:
-        if (trace, config) not in self.played:
-            run = play(self.supervisor, trace, evolve(self.options, config=config))
-            self.played[trace, config] = run.violations
-        return self.played[trace, config]
-
-    def blame(self, violation: Violation) -> Violation:
-        return blame(violation, lambda trace: self.play(trace, violation.config))
-
-    def meet(self, violation: Violation) -> None:
-        rival = self.met.get(violation.signature)
-        if rival is None or size(violation.trace) < size(rival.trace):
-            self.met[violation.signature] = violation
-
-
 class Shrinker:
     def __init__(self, replays: Replays, violation: Violation, deadline: float) -> None:
         self.replays, self.target, self.best = replays, replays.supervisor.target, violation
+        self.met: dict[Signature, Violation] = {}  # The smallest history of each other failure.
         self._deadline = min(deadline, time.monotonic() + MAX_SECONDS)
         self._most_replays = len(replays.played) + MAX_REPLAYS
 
@@ -108,5 +81,10 @@ class Shrinker:
             if found.signature == self.best.signature:
                 self.best, has_failed = found, True
             elif not is_a_guess:
-                self.replays.meet(found)
+                self._meet(found)
         return has_failed
+
+    def _meet(self, violation: Violation) -> None:
+        rival = self.met.get(violation.signature)
+        if rival is None or size(violation.trace) < size(rival.trace):
+            self.met[violation.signature] = violation

@@ -20,7 +20,7 @@ from ..errors import CannotRun
 from ..history.edits import Trace
 from ..history.violation import Violation
 from ..run.options import RunOptions
-from ..run.replay import at_other_points, play
+from ..run.replay import at_other_points, narrowed, play
 from ..run.runner import Run
 from ..targets import policies
 from ..targets.inspection import under_policy
@@ -86,10 +86,11 @@ class _Trial:
         self.policy = supervisor.target.empty_state(violation.config).policy
         self.target = under_policy(supervisor.target, self.policy)
 
-    def _play(self, supervisor: Supervisor, trace: Trace) -> Run:
+    def _play(self, supervisor: Supervisor, trace: Trace, is_narrow: bool = False) -> Run:
         if time.monotonic() > self.deadline:
             raise TimeoutError
-        return play(supervisor, trace, self.options)
+        narrow = narrowed(self.options, self.violation, self.target)
+        return play(supervisor, trace, narrow if is_narrow else self.options)
 
     @cached_property
     def _control(self) -> Run:
@@ -137,6 +138,8 @@ class _Trial:
         trace = self.violation.trace
         if other.policy.deletes_await != self.policy.deletes_await:
             trace += tuple(finishing_deletes(other.policy))
+        if self._play(supervisor, trace, is_narrow=True).violations:  # As under most policies.
+            return None
         run = self._play(supervisor, trace)
         if run.violations or run.is_undecided:
             return None

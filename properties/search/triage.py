@@ -1,5 +1,6 @@
 """From a failing history to counterexamples: is it known, how small can it be, does it recur?"""
 
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
@@ -8,19 +9,24 @@ from attrs import evolve, frozen
 from sessionspec.model.faults import Crash
 
 from .. import scratch
+from ..history.edits import is_a_free_race, playable
 from ..history.signature import Signature
 from ..history.violation import Violation
 from ..run import passes
+from ..run.blame import needs_controls
 from ..run.options import RunOptions
-from ..run.replay import blamed, play
+from ..run.replay import Replays, narrowed
 from ..run.runner import Run
-from ..run.shrinking import Replays, Shrinker
+from ..run.shrinking import Shrinker
 from ..targets.supervisor import Supervisor
 from .findings import Counterexample, Finding
 from .hints import hints_for
 from .known import Known, excusing
 
-FIRST_REPLAYS, REPLAYS = 2, 10  # The second, once any has failed to recur.
+REPLAYS = 10  # Of a shrunk history, if it has not failed in both of its first two.
+FREE_RACE_TRIES = 3  # For each candidate of a shrinking.
+SHORT = 12  # Operations.
+LEAST_HINTED, HINT_SECONDS = 3, 5.0
 MAX_SIGNATURES = 50  # New ones, after which a search ends.
 
 
@@ -44,10 +50,20 @@ def sift(supervisor: Supervisor, run: Run, terms: Terms) -> list[Counterexample]
     failures, replays = [], Replays(supervisor, run.driver.options)
     for found in (each for each in run.violations if each.signature not in terms.reported):
         with suppress(scratch.Interrupted):
-            found = replays.blame(found)
+            found = replays.blame(found if terms.known else _shortened(replays, found))
         alike = [each for each in terms.known if each.has_signature_of(found)]
         failures.append(_cut(supervisor, found, alike, terms) if alike else Counterexample(found))
     return failures
+
+
+def _shortened(replays: Replays, found: Violation) -> Violation:
+    """To find its cause takes a few replays, which are dear if the history is long. It is not done
+    beside known seeds: the shorter history might have another cause, which one would excuse."""
+    if len(found.trace) <= SHORT or not needs_controls(found):
+        return found
+    traces = map(playable, passes.likely_enough(found, replays.supervisor.target))
+    shown = (replays.showing(found, each) for each in traces if len(each) < len(found.trace))
+    return next(filter(None, shown), found)
 
 
 def _cut(
@@ -70,30 +86,47 @@ class Shrunk:
 
 
 def shrink(supervisor: Supervisor, terms: Terms, found: Violation) -> Shrunk:
-    """If it is interrupted, it gives the smallest history that it has come to."""
-    replays = Replays(supervisor, _options_for(found))
-    shrinker, others = Shrinker(replays, found, terms.deadline), []
+    """If it is interrupted, it gives the smallest history that it has come to.
+
+    At first it makes only the reads of the failure's own feature. If those do not show it, or lead
+    to a history that fails in no full replay, it makes them all.
+    """
+    options = _options_for(found)
+    narrow = Replays(supervisor, narrowed(options, found, supervisor.target), FREE_RACE_TRIES)
+    whole = Replays(supervisor, options, FREE_RACE_TRIES)
+    shrinker = Shrinker(narrow, found, terms.deadline)
     try:
-        supervisor.retire_hosts()
-        passes.shrink(shrinker)
-        counterexample = _confirmed(replays, shrinker.best, terms.known)
+        if is_enough := narrow.showing(found, found.trace) is not None:
+            counterexample = _confirmed(narrow, passes.shrink(shrinker), terms)
+            has_vanished = counterexample and counterexample.reproduced == (0, REPLAYS)
+            is_enough = not has_vanished or any(map(is_a_free_race, shrinker.trace))
+        if not is_enough:
+            shrinker = Shrinker(whole, found, terms.deadline)
+            counterexample = _confirmed(whole, passes.shrink(shrinker), terms)
     except scratch.Interrupted:
         counterexample = Counterexample(shrinker.best)
-    for met in replays.met.values():
+    others: list[Violation] = []
+    for met in (each for each in shrinker.met.values() if each.signature not in terms.reported):
+        if time.monotonic() > terms.deadline:
+            others.append(met)
+            continue
         with suppress(scratch.Interrupted):
-            if met.signature not in terms.reported:
-                others.append(replays.blame(met))
+            # With everything read, as by a seed's replay, it may have another signature.
+            others += map(whole.blame, whole.play(met.trace, met.config))
     return Shrunk(counterexample, [each for each in others if not excusing(terms.known, each)])
 
 
-def _confirmed(replays: Replays, best: Violation, known: Sequence[Known]) -> Counterexample | None:
-    supervisor, cost = replays.supervisor, len(replays.played)
+def _confirmed(replays: Replays, best: Violation, terms: Terms) -> Counterexample | None:
+    supervisor, known, cost = replays.supervisor, terms.known, len(replays.played)
     if seed := excusing(known, best):
         return as_known(best, seed)
-    for_real = evolve(replays.options, config=best.config, crashes_for_real=True)
-    again = [_recurrence(supervisor, best, for_real) for _ in range(FIRST_REPLAYS)]
-    if not all(again):
-        again += [_recurrence(supervisor, best, for_real) for _ in range(REPLAYS - FIRST_REPLAYS)]
+    if time.monotonic() > terms.deadline:
+        return Counterexample(best, replays_to_shrink=cost)
+    for_real = evolve(replays.options, crashes_for_real=True, only_features=frozenset())
+    again = [_recurrence(supervisor, best, for_real)]
+    if again[0] and Replays(supervisor, replays.options).showing(best, best.trace):
+        return Counterexample(again[0], (2, 2), cost)
+    again += [_recurrence(supervisor, best, for_real) for _ in range(REPLAYS - 1)]
     recurred = [each for each in again if each]
     if not recurred and any(isinstance(op, Crash) for op in best.trace):
         if _recurrence(supervisor, best, evolve(for_real, crashes_for_real=False)):
@@ -105,16 +138,22 @@ def _confirmed(replays: Replays, best: Violation, known: Sequence[Known]) -> Cou
 
 
 def add_hints(supervisor: Supervisor, findings: Iterable[Finding], deadline: float) -> None:
-    """They take more replays than shrinking does, so only what is shown in full gets any."""
-    for lead in (each.lead for each in findings if each.lead.reproduced and not each.lead.is_flaky):
+    """They take more replays than shrinking does. So only what is shown in full gets any, and on a
+    slow store only the first few findings."""
+    leads = (each.lead for each in findings if each.lead.reproduced and not each.lead.is_flaky)
+    soon = time.monotonic() + HINT_SECONDS
+    for number, lead in enumerate(leads):
+        if number >= LEAST_HINTED and time.monotonic() > soon:
+            return
         lead.hints = hints_for(supervisor, lead.violation, _options_for(lead.violation), deadline)
 
 
 def _recurrence(supervisor: Supervisor, best: Violation, options: RunOptions) -> Violation | None:
     """As a seed would be replayed, in a new process."""
-    supervisor.retire_hosts()
-    violations = blamed(supervisor, play(supervisor, best.trace, options))
-    return next((each for each in violations if each.signature == best.signature), None)
+    supervisor.retire_hosts(but_for_main=True)
+    replays = Replays(supervisor, options)
+    found = map(replays.blame, replays.play(best.trace, best.config))
+    return next((each for each in found if each.signature == best.signature), None)
 
 
 def _options_for(found: Violation) -> RunOptions:

@@ -142,10 +142,11 @@ class Supervisor:
         if max(descriptors, threads) > LEAKED or histories >= HOST_LIFE:
             self.retire(host)
 
-    def retire_hosts(self) -> None:
+    def retire_hosts(self, but_for_main: bool = False) -> None:
         """The next history gets a new process, with nothing in it from an earlier one."""
-        for host in self._hosts.values():
-            self.retire(host)
+        for role, host in self._hosts.items():
+            if not (but_for_main and role.startswith("main")):
+                self.retire(host)
 
     def retire(self, host: Host) -> None:
         try:

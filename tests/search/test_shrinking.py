@@ -13,8 +13,8 @@ from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append, Read
 from sessionspec.properties.run import passes
 from sessionspec.properties.run.options import RunOptions
-from sessionspec.properties.run.replay import play
-from sessionspec.properties.run.shrinking import Replays, Shrinker
+from sessionspec.properties.run.replay import Replays, play
+from sessionspec.properties.run.shrinking import Shrinker
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.targets.supervisor import Supervisor
 from tests.model.story import rewrite, say
@@ -24,10 +24,10 @@ A, HELLO = Create("a"), say("a", "hello")
 
 
 def shrink(supervisor, violation):
-    replays = Replays(supervisor, RunOptions())
-    best = passes.shrink(Shrinker(replays, violation, float("inf")))
+    shrinker = Shrinker(Replays(supervisor, RunOptions()), violation, float("inf"))
+    best = passes.shrink(shrinker)
     assert best.signature == violation.signature
-    return best.trace, replays.met.values()
+    return best.trace, shrinker.met.values()
 
 
 class DropsAppends(InMemory):
