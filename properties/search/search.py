@@ -1,12 +1,11 @@
 """Runs a stream of jobs that play histories, and shrinks one failure of each signature.
 
-Failures are taken up one at a time, in the order of their jobs. So the result does not depend on
-how many workers there are, or on which of them finishes first.
+Failures are taken up one at a time, in an order that follows from that of their jobs. So the result
+does not depend on how many workers there are, or on which of them finishes first.
 """
 
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +22,7 @@ from ..run.faults import lacks_seccomp_for
 from ..targets.supervisor import Supervisor
 from ..targets.target import Target
 from . import branches
+from .backlog import Backlog
 from .findings import Counterexample
 from .known import Known, load_known
 from .loading import load_seed
@@ -63,7 +63,8 @@ class Search:
         self._reports: dict[int, Report] = {}  # Those that have come before their turn.
         self._started_jobs: dict[Job, int] = {}
         self._turn = 0
-        self._failures: deque[Violation] = deque()
+        self._backlog = Backlog()
+        self._has_jobs_left = True
         self._shrinking: Violation | None = None
         self._met: set[tuple[Signature, Trace]] = set()  # The failures that shrinking has led to.
         self._warnings: dict[str, str] = {}
@@ -135,15 +136,24 @@ class Search:
     def _next_job(self, jobs: Iterator[tuple[int, Job]]) -> Job | None:
         if self._must_stop:
             return None
-        while self._failures and not self._shrinking:
-            if (found := self._failures.popleft()).signature not in self._reported:
-                self._shrinking = found
-                return Job(shrink, (self.terms, found))
+        if job := self._next_shrinking():
+            return job
         if time.monotonic() > self.end_of_play or (numbered := next(jobs, None)) is None:
-            return None
+            self._has_jobs_left = False
+            return self._next_shrinking()
         number, job = numbered
         self._started_jobs[job] = number
         return job
+
+    def _next_shrinking(self) -> Job | None:
+        if self._shrinking:
+            return None
+        is_all_played = not (self._has_jobs_left or self._started_jobs)
+        # What waits in the second half of a run might be left with no time to be shrunk.
+        may_wait = not is_all_played and time.monotonic() < (self.started + self.end_of_play) / 2
+        shrunk = (each.violation for each in self.result.new)
+        self._shrinking = self._backlog.take(self._turn if may_wait else math.inf, shrunk)
+        return Job(shrink, (self.terms, self._shrinking)) if self._shrinking else None
 
     def _receive(self, job: Job, outcome: object) -> None:
         if isinstance(outcome, Trouble):
@@ -173,7 +183,7 @@ class Search:
             if each.known:
                 self._add(each)
             else:
-                self._failures.append(each.violation)
+                self._backlog.add(each.violation, self._turn)
 
     def _take_shrunk(self, outcome: object) -> None:
         found, self._shrinking = self._shrinking, None
@@ -187,7 +197,7 @@ class Search:
         # Two failures that are not reported could each lead back to the other for ever.
         others = [each for each in outcome.others if (each.signature, each.trace) not in self._met]
         self._met.update((each.signature, each.trace) for each in others)
-        self._failures.extendleft(reversed(others))
+        self._backlog.add_first(others)
 
     def _add(self, new: Counterexample) -> None:
         """Of each signature, one that is new and one that is known are kept."""
@@ -200,7 +210,7 @@ class Search:
 
     def _conclude(self) -> Result:
         result = self.result
-        for found in sorted(self._failures, key=lambda each: len(each.trace)):
+        for found in sorted(self._backlog, key=lambda each: len(each.trace)):
             if self.options.is_enough(result):
                 result.tally.blind_spots[found.invariant, UNEXAMINED] += 1
             else:

@@ -1,0 +1,63 @@
+"""The failures that wait to be shrunk, and the order in which they are taken up.
+
+One bug often has several signatures, and to shrink them all holds up the search. So a failure that
+looks like one already found waits for some more histories. That decides only when it is reported.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import heappop, heappush
+from itertools import count
+
+from attrs import evolve, field, frozen
+
+from ..history.edits import has_in_order, kinds_in
+from ..history.violation import Violation
+
+WAIT = 16  # Jobs.
+
+
+@frozen(order=True)
+class Waiting:
+    job: int  # The number of the job after which it is due.
+    place: int
+    violation: Violation = field(order=False)
+    has_waited: bool = field(order=False, default=False)
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self._waiting: list[Waiting] = []
+        self._places = count(1)
+        self._latest_job = 0  # That of the failure which was taken last.
+
+    def __iter__(self) -> Iterator[Violation]:
+        return (each.violation for each in sorted(self._waiting))
+
+    def add(self, violation: Violation, job: int) -> None:
+        heappush(self._waiting, Waiting(job, next(self._places), violation))
+
+    def add_first(self, violations: Sequence[Violation]) -> None:
+        """Those that a shrinking has met are short already, and so come before any other."""
+        for each in reversed(violations):
+            heappush(self._waiting, Waiting(self._latest_job, -next(self._places), each))
+
+    def take(self, jobs_done: float, found: Iterable[Violation]) -> Violation | None:
+        """The next that is due and has a new signature, given the shrunk failures so far."""
+        by_signature = {each.signature: each for each in found}
+        while self._waiting and self._waiting[0].job < jobs_done:
+            first = heappop(self._waiting)
+            if first.violation.signature in by_signature:
+                continue
+            is_familiar = any(_looks_like(first.violation, each) for each in by_signature.values())
+            if first.has_waited or not is_familiar:
+                self._latest_job = first.job
+                return first.violation
+            heappush(self._waiting, evolve(first, job=first.job + WAIT, has_waited=True))
+        return None
+
+
+def _looks_like(failure: Violation, shrunk: Violation) -> bool:
+    """It has all the kinds of operation that the other needs, and shows in the same feature."""
+    if failure.feature != shrunk.feature or failure.signature.under != shrunk.signature.under:
+        return False
+    return has_in_order(failure.trace, kinds_in(shrunk.trace))
