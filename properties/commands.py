@@ -1,5 +1,6 @@
 """The commands of `sessionspec`."""
 
+import gc
 import json
 import os
 import re
@@ -135,6 +136,7 @@ def _search(
     started, seconds = time.monotonic(), seconds_in(duration)
     with redirect_stdout(sys.stderr), progress(examples, seconds) as show:
         target = load()
+        gc.freeze()  # No collection need look through a framework's modules.
         _prepare(save, report, junit)
         options = Options(
             workers=workers or default_workers(target),

@@ -42,7 +42,7 @@ SLOWEST_FAST, SLOWEST_MODERATE = 0.0001, 0.002  # Seconds a message, in a batch.
 TIMED_BATCHES, TIMING_SECONDS = 20, 0.1
 SLOW_RESTART = 0.1  # Seconds, from which a server is reused between histories.
 LOG_LINES = 5
-PROBE = handle("probe")
+PROBE, PROBE_ID = handle("probe"), "chat_1"
 
 
 def inspect_adapter(target: Target) -> Target:
@@ -65,6 +65,11 @@ def _inspected(target: Target, supervisor: Supervisor) -> Target:
         _, names = host.ask(("until_failure", [(0, "@configs", (), None)]), target.call_timeout)
         probed = _probe(described, supervisor, host, folder)
     _check_same_storage(described, names)
+    probed = evolve(probed, seconds_to_open_again=probed.seconds_to_open)
+    if probed.is_slow_to_open and not probed.can("http"):  # It may have been busy importing.
+        with _opened(target, supervisor, None) as (again, host, _), suppress(HostLost):
+            again, _ = _with_a_chat(again, host)
+            probed = evolve(probed, seconds_to_open_again=again.seconds_to_open)
     policies = {names[0]: described.policy}
     for name in names[1:]:
         with _opened(target, supervisor, name) as (other, _, _):
@@ -315,12 +320,9 @@ def _probe(target: Target, supervisor: Supervisor, host: Host, folder: Path) -> 
     def ask(*calls: Call) -> Any:
         return host.ask(("until_failure", list(calls)), target.call_timeout)
 
-    chat_id, llm = "chat_1" if target.can("caller") else None, supervisor.llm
+    llm = supervisor.llm
     with suppress(HostLost):
-        started = time.monotonic()
-        born = ask((0, "create", (chat_id,), PROBE))
-        # Many stores make their tables on first use.
-        target = evolve(target, seconds_to_open=target.seconds_to_open + time.monotonic() - started)
+        target, born = _with_a_chat(target, host)
         if born[0] != "ok":
             return target
         before_writing = photograph(folder)
@@ -343,8 +345,9 @@ def _probe(target: Target, supervisor: Supervisor, host: Host, folder: Path) -> 
         has_files = any(path.is_file() for path in folder.rglob("*"))
         has_persisted = target.source[0] != "exec" and remembers
         is_kept = target.can("close") or has_persisted
+        is_asked = target.can("caller")
         holds = {
-            "bare-handles": born[1]["is_bare"] and (chat_id is None or born[1]["id"] == chat_id),
+            "bare-handles": born[1]["is_bare"] and (born[1]["id"] == PROBE_ID or not is_asked),
             "travel": can_travel,
             "files": has_files and is_kept and (is_local or not target.can("dump_storage")),
             "storage": has_files,
@@ -354,6 +357,13 @@ def _probe(target: Target, supervisor: Supervisor, host: Host, folder: Path) -> 
         }
         target = target.having(*(word for word, is_so in holds.items() if is_so))
     return target
+
+
+def _with_a_chat(target: Target, host: Host) -> tuple[Target, Any]:
+    """Many stores make their tables on first use, so a first create counts as part of opening."""
+    started, chat_id = time.monotonic(), PROBE_ID if target.can("caller") else None
+    born = host.ask(("until_failure", [(0, "create", (chat_id,), PROBE)]), target.call_timeout)
+    return evolve(target, seconds_to_open=target.seconds_to_open + time.monotonic() - started), born
 
 
 def _has_messages(reply: Any) -> bool:

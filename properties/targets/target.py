@@ -114,6 +114,7 @@ class Target:
     policies: Mapping[str, Policy] = field(factory=dict)
     seconds_per_append: float = 0.0
     seconds_to_open: float = 0.0
+    seconds_to_open_again: float = 0.0  # In a process that has imported all that it needs.
     seconds_to_restart: float = 0.0  # Behind HTTP, what each reopen and each crash costs.
     # Whether its hosts get a scripted LLM. Until it is inspected, whether it might have `send`.
     needs_llm: bool = False
@@ -143,8 +144,8 @@ class Target:
 
     @property
     def is_slow_to_open(self) -> bool:
-        """Such a store is given fewer and longer histories, and fewer restarts."""
-        return max(self.seconds_to_open, self.seconds_to_restart) > SLOW_TO_OPEN
+        """Such a store is given fewer and longer histories."""
+        return max(self.seconds_to_open_again, self.seconds_to_restart) > SLOW_TO_OPEN
 
     def having(self, *capabilities: str) -> "Target":
         return evolve(self, capabilities=self.capabilities.union(capabilities))
