@@ -173,3 +173,10 @@ def writers(target: Target) -> list[str]:
     kinds = [each.kind for each in target.offered]
     on_a_chat = [kind for kind in kinds if issubclass(kind, OnChat)]
     return [name_of(kind) for kind in on_a_chat if kind.when_late == "message"]
+
+
+def other_writes(target: Target) -> list[str]:
+    """The operations that give a chat anything else."""
+    gifts = (each for each in target.offered if gives_something(each))
+    names = [each.name for each in gifts if not issubclass(each.kind, Birth)]
+    return [name for name in names if name not in writers(target)]

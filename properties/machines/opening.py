@@ -5,7 +5,6 @@ They run the positive controls, and put each invariant and each kind of fault to
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, repeat
 from typing import Any
 
 from attrs import evolve
@@ -30,12 +29,12 @@ from ..features import strategies
 from ..features.times import ZONES
 from ..run.options import RunOptions
 from ..targets.target import Target
-from .aimed import Aimed, Ops, Scenario, gives_something, writers
-from .cases import surroundings
+from .aimed import Aimed, Ops, Scenario, gives_something, other_writes, writers
+from .cases import races, surroundings
 from .cases.case import CORE, a_written_chat, and_read
 from .generation import InputClass
 from .scenarios import turns
-from .scenarios.faults import faults_for, kind_of, striking
+from .scenarios.faults import every_fault, kind_of, striking
 from .scenarios.races import WAYS, Way, any_race
 from .scenarios.steps import could_kill, kills
 
@@ -45,13 +44,15 @@ FEATURES = 3  # To a history.
 DRAWS = 12  # For each operation of an extension, and a third if the store is slow to open.
 
 
-def opening_pass(target: Target) -> list[Scenario]:
+def opening_pass(target: Target) -> tuple[list[Scenario], list[Scenario]]:
+    """In two parts. The second costs most, and a few cases by rule are played before it."""
+    return _titled(_first_part(target), target), _titled(_second_part(target), target)
+
+
+def _first_part(target: Target) -> list[Scenario]:
     names = writers(target)
-    plain_names = [name for name in names if name in CORE]
-    histories = [
-        _history("each write and a restart", partial(what_is_written_is_kept, some), config=config)
-        for config, some in zip(target.configs, chain([names], repeat(plain_names)), strict=False)
-    ]
+    play = partial(what_is_written_is_kept, names)
+    histories = [_history("each write and a restart", play, config=target.configs[0])]
     histories += [
         _history(f"a late {name}", partial(a_dead_handle_is_used, name))
         for name in (names if target.can("delete") else ())
@@ -73,7 +74,7 @@ def opening_pass(target: Target) -> list[Scenario]:
     ]
     histories += _surroundings(target)
     if target.can("objects"):
-        groups = {name: [name] for name in names} | {"other writes": _other_writes(target)}
+        groups = {name: [name] for name in names} | {"other writes": other_writes(target)}
         histories += [
             _history(f"changed values of {title}", partial(each_value_is_changed, writes))
             for title, writes in groups.items()
@@ -84,17 +85,31 @@ def opening_pass(target: Target) -> list[Scenario]:
         histories.append(_history("a delete among other chats", neighbours_are_deleted))
     if target.can("create_for"):
         histories.append(_history("two owners", two_owners_write))
-    histories += [
+    return histories
+
+
+def _second_part(target: Target) -> list[Scenario]:
+    """Races, turns, an upgrade, faults and the other configs."""
+    histories = [
         _history(f"a race of {way}", partial(two_writes_race, way))
         for way in WAYS
         if target.can(way)
     ]
+    histories += _a_first_use(target)
     own = (each for each in target.scenarios if each.source == "opening")
     histories += [_history(each.title, each.play) for each in own]
     histories += [_history(title, play) for title, play in turns.opening(target)]
     if target.old:
         histories.append(_history("an upgrade", the_old_build_hands_over, starts_on_old_build=True))
     histories += _faults(target)
+    play = partial(what_is_written_is_kept, [name for name in writers(target) if name in CORE])
+    for config in target.configs[1:]:
+        title = "each write and a reopen"
+        histories.append(_history(title, play, config=config, crashes_for_real=False))
+    return histories
+
+
+def _titled(histories: list[Scenario], target: Target) -> list[Scenario]:
     has_configs = len(target.configs) > 1
     return [
         evolve(each, title=f"{each.title} ({config})")
@@ -105,7 +120,7 @@ def opening_pass(target: Target) -> list[Scenario]:
 
 
 def _history(title: str, play: Callable[[Aimed], Iterable[Op]], **options: Any) -> Scenario:
-    run_options = RunOptions(crashes_for_real=True, **options)
+    run_options = evolve(RunOptions(crashes_for_real=True, looks_lightly=True), **options)
     return Scenario(play, "opening", title=title, options=run_options, varieties=())
 
 
@@ -119,32 +134,37 @@ def _features_by_restart(target: Target) -> list[list[str]]:
 def _surroundings(target: Target) -> Iterator[Scenario]:
     """Each claim that only some stores make, in the surroundings that can show it false."""
     if target.can("times", "zones"):
-        yield _history("times outside UTC", partial(surroundings.in_a_zone, ZONES[0]))
+        play = partial(surroundings.in_a_zone, ZONES[0])
+        yield _history("times outside UTC", play, looks_lightly=False)
     if target.can("chat-order"):
-        yield _history("the order of chats", surroundings.chats_take_turns)
+        yield _history("the order of chats", surroundings.chats_take_turns, looks_lightly=False)
     for config in target.same_storage[:1]:
         yield _history("each call under another config", surroundings.each_call, config=config)
 
 
+def _points(target: Target) -> int:
+    return POINTS // (2 if target.is_slow_to_open else 1)
+
+
+def _a_first_use(target: Target) -> Iterator[Scenario]:
+    """A store that makes its tables when they are first needed must do so only once."""
+    for way in [way for way in WAYS if target.can(way, "append")][:1]:
+        play = partial(races.at_first_use, races.two_first_creates, way)
+        options = {"needs_a_fresh_store": True, "crashes_for_real": False}
+        history = _history("a race on a fresh store", play, **options)
+        yield evolve(history, other_points=_points(target))
+
+
 def _faults(target: Target) -> Iterator[Scenario]:
     """Each kind strikes a write. A crash strikes a delete too, and comes just after a write."""
-    plays = [(fault, "a write", a_write_is_struck) for fault in faults_for(target)]
+    plays = [(fault, "a write", a_write_is_struck) for fault in every_fault(target)]
     if target.can("crash", "delete"):
         plays.append((Crash(Reopen(), "kill", 0), "a delete", a_delete_is_struck))
-    if target.can("database", "faults"):
-        plays.append((IoError(Reopen(), "brief-lock"), "a write", a_write_is_struck))
     for fault, what, play in plays:
         history = _history(f"{what} under {kind_of(fault)}", partial(play, fault), is_traced=True)
-        yield evolve(history, other_points=POINTS // (2 if target.is_slow_to_open else 1))
+        yield evolve(history, other_points=_points(target))
     if target.can("disk-errors", "faults"):
         yield _history("each write under full-disk", each_write_fails, is_traced=True)
-
-
-def _other_writes(target: Target) -> list[str]:
-    """The operations that give a chat anything else."""
-    gifts = (each for each in target.offered if gives_something(each))
-    names = [each.name for each in gifts if not issubclass(each.kind, Birth)]
-    return [name for name in names if name not in writers(target)]
 
 
 def _write(s: Aimed, chat: str) -> Op:
@@ -161,7 +181,10 @@ def what_is_written_is_kept(names: list[str], s: Aimed) -> Ops:
     chats = {s.new_name(): writer for writer in names}
     for chat, writer in chats.items():
         yield Create(chat)
-        yield from (s.op(writer, chat) for _ in range(4))
+        if writer == "send":
+            yield from turns.each_way_to_go_well(s, chat)
+        else:
+            yield from (s.op(writer, chat) for _ in range(4))
     yield Reopen(look=True)
     yield from (s.op(writer, chat) for chat, writer in chats.items())
 
@@ -194,11 +217,14 @@ def _with_a_purge(ops: list[Op]) -> list[Op]:
 
 
 def again_with_other_values(feature: str, s: Aimed) -> Ops:
-    """No scenario is aimed at an extension, and nothing says which of its values are plain."""
+    """No scenario is aimed at an extension, and nothing says which of its values are plain. The
+    chat goes on being written to, which may meet what they have left."""
     names = [each.name for each in s.target.offered if each.feature == feature]
     for _ in range(DRAWS // (3 if s.target.is_slow_to_open else 1)):
         if not s.living():
-            yield from _a_chat_with_a_message(s, s.new_name())
+            yield Create(s.new_name())
+        if not set(names) & set(writers(s.target)):
+            yield _write(s, s.living_chat())
         yield from (and_read(s.op(name, s.living_chat())) for name in names)
 
 
@@ -223,10 +249,12 @@ def each_value_is_changed(writes: list[str], s: Aimed) -> Ops:
 
 
 def each_in_a_new_chat(s: Aimed) -> Ops:
-    """These may end a chat, or every chat."""
-    for name in [each.name for each in s.target.offered if each.feature == "lifecycle"]:
+    """These may end a chat, or every chat. One that is copied has one of everything to pass on."""
+    for operation in [each for each in s.target.offered if each.feature == "lifecycle"]:
         yield from _a_chat_with_a_message(s, chat := s.new_name())
-        yield and_read(s.op(name, chat))
+        if issubclass(operation.kind, Birth) and operation.needs_a_chat:
+            yield from (s.op(name, chat) for name in other_writes(s.target))
+        yield and_read(s.op(operation.name, chat))
         yield from map(Delete, s.living()[1:])
 
 
@@ -282,7 +310,8 @@ def each_write_fails(s: Aimed) -> Ops:
     """What the store shows after the error may be only in its memory, so it is then reopened,
     before any other write can save that."""
     yield from _a_chat_with_a_message(s, chat := s.new_name())
-    for name in (writers(s.target)[0], *_other_writes(s.target)):
+    ends = ["delete"] if s.can("delete") else []
+    for name in (writers(s.target)[0], *other_writes(s.target), *ends):
         yield from (IoError(s.op(name, chat), "full-disk", look=True), Reopen(look=True))
 
 

@@ -58,6 +58,7 @@ class Schedule:
     def drawn(self, sources: Sequence[str], length: int = 1) -> Iterator[Plan]:
         """Where the target lacks what a source needs, its turn goes to the general scenarios."""
         streams = {name: self._in_turn(name) for name in {*sources, "scenarios", "upgrades"}}
+        lacking = {name for name in streams if not self._scenarios(name)}
         for number, source in enumerate(cycle(sources)):
             # Half of a long search is as short as a check, for some bugs need a fresh store.
             seed, times = f"{self.seed} {number}", length if number % 2 else 1
@@ -66,7 +67,7 @@ class Schedule:
                 continue
             if source == "scenarios" and self.target.old and number % 2:
                 source = "upgrades"
-            if not self._scenarios(source):
+            if source in lacking:
                 source = "scenarios"
             is_mixed = source == "scenarios" or source in FOCUSED
             size = (3 if self.target.can("moderate") else 2) * times if is_mixed else 1

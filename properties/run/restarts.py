@@ -13,16 +13,19 @@ from ..observe.step import Step
 
 
 def to_compare(steps: Sequence[Step]) -> list[Step]:
-    """The steps up to the last turn that follows both a turn and a restart, if there is one.
+    """The steps up to the last turn in a chat that has lived through a restart, if there is one.
 
     They stop short of anything that need not go the same way twice.
     """
-    length, has_restarted = 0, False
+    length, restarted = 0, set[str]()
     for number, step in enumerate(steps, 1):
         if step.op.wrapped() or step.is_upgrade or _has_racing_calls(step.op):
             break
-        has_restarted |= _is_a_restart(step)
-        if has_restarted and isinstance(step.op, Send):
+        if _is_a_restart(step):
+            restarted.update(step.before.chats)
+        if step.born and (step.predecessors or restarted.intersection(step.op.chats_named())):
+            restarted.update([step.born] if restarted else [])  # It may have some of what they had.
+        if isinstance(step.op, Send) and step.op.chat in restarted:
             length = number
     return list(steps[:length])
 

@@ -21,11 +21,13 @@ from .search import Options, Search
 from .workers import Job
 
 MACHINES = ("everything", "plain", "scenarios", *FOCUSED, "processes")
+EARLY = 4  # Histories that come between the two parts of the opening pass.
 LONG = 4  # How many times as long as a check's the longer histories of a fuzz run are.
 # A check that is given neither examples nor a time has these limits.
 EXAMPLES = 200
 WORK = 60.0  # Seconds after the opening pass, which its workers share.
 LEAST_EXAMPLES = 40  # However long they take, so that a green on a busy machine means as much.
+SHARE_ONCE_FAILED = 0.5  # Of those two, for a check that has something to report already.
 SECONDS = 300.0  # In all.
 
 
@@ -66,21 +68,25 @@ def fuzz(target: Target, seed: int, options: Options) -> Result:
 def _after_the_opening_pass(
     search: Search,
     schedule: Schedule,
-    plans: Iterable[Plan],
+    plans: Iterator[Plan],
     work: float = float("inf"),
     first: Iterable[Job] = (),
 ) -> Result:
     """The plans have `work` seconds. A run that had no time for that pass has earned no green."""
-    opening = opening_pass(search.target)
+    first_part, second_part = (
+        [Plan("opening", f"{schedule.seed} {each.title}", (each,)) for each in part]
+        for part in opening_pass(search.target)
+    )
+    opening = [plan.scenarios[0] for plan in first_part + second_part]
 
     def jobs() -> Iterator[Job]:
         warm_up()
-        for each in opening:
-            plan = Plan("opening", f"{schedule.seed} {each.title}", (each,))
+        for plan in chain(first_part, islice(plans, EARLY), second_part):
             yield Job(play_plan, (search.terms, plan))
-        end_of_work = time.monotonic() + work
-        for number, plan in enumerate(plans):
-            if number >= LEAST_EXAMPLES and time.monotonic() > end_of_work:
+        began = time.monotonic()
+        for number, plan in enumerate(plans, EARLY):
+            share = SHARE_ONCE_FAILED if search.result.new else 1
+            if number >= LEAST_EXAMPLES * share and time.monotonic() - began > work * share:
                 search.result.has_run_out_of_time = True
                 return
             yield Job(play_plan, (search.terms, plan))

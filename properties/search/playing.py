@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 import hypothesis
 from attrs import define, evolve, field
@@ -14,6 +15,7 @@ from hypothesis.errors import UnsatisfiedAssumption
 from hypothesis.stateful import run_state_machine_as_test
 
 from sessionspec.model.operations import Op, parts
+from sessionspec.model.races import Race
 
 from .. import scratch
 from ..history.edits import has_in_order
@@ -147,8 +149,13 @@ class Player:
         return True
 
     def _try_other_points(self, first: Run, most: int) -> None:
+        """A race is also left to run freely, where each lane may meet the other at any point."""
         options = evolve(first.driver.options, config=first.driver.config, crashes_for_real=False)
-        for trace in () if first.violations else at_other_points(self.supervisor, first, most):
+        if first.violations:
+            return
+        free = tuple(evolve(op, at=None) if type(op) is Race else op for op in first.trace)
+        others = at_other_points(self.supervisor, first, most)
+        for trace in others if free == first.trace else chain([free], others):
             self.take(run := play(self.supervisor, trace, options))
             if run.violations or self.must_stop:
                 return

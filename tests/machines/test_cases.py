@@ -28,10 +28,12 @@ def about(group):
 
 def test_each_rule_has_a_case_for_each_combination():
     writes = "append", "grant", "checkpoint", "record_usage", "set_field"
-    assert {*product(writes, ["delete", "reset", "delete_owner", "restart"])} <= about("endings")
+    assert {*product(writes, ["delete", "reset", "delete_owner"])} <= about("endings")
+    assert {*product(writes, ["restart"])} <= about("restarts")
     assert {*product([*writes, "rewind", "fork", "reopen"], repeat=2)} <= about("pairs")
     assert {*product(["crash", "io_error"], [*writes, "delete"])} <= about("faults")
-    assert {("crash", "reopen"), ("io_error", "reopen"), ("race",)} <= about("first uses")
+    assert {("crash", "reopen"), ("io_error", "reopen")} <= about("first opens")
+    assert about("first races") == {("race",)}
     assert {*product(["race"], writes, [*writes, "delete"])} <= about("races")
 
 
@@ -46,7 +48,8 @@ def test_any_prefix_has_each_group_and_soon_each_operation():
 
 def test_each_case_is_in_one_history_and_a_store_that_is_slow_to_open_has_fewer():
     cheap, dear = (
-        list(packed(CASES, evolve(STORE, seconds_to_open=seconds), Random(0))) for seconds in (0, 1)
+        list(packed(CASES, evolve(STORE, seconds_to_open_again=seconds), Random(0)))
+        for seconds in (0, 1)
     )
     for packs in (cheap, dear):
         titles = Counter((each.source, each.title) for pack in packs for each in pack if each.title)

@@ -111,7 +111,9 @@ def test_the_opening_pass_alone_earns_a_correct_store_its_green():
         assert result.verdicts[name] == "held"
     assert result.verdicts["all-or-nothing"] == "held"
     assert (result.faults["crash"], result.faults["disk error"]) == ("held", "held")
-    assert set(result.tally.opening) == {each.title for each in opening_pass(result.target)}
+    assert set(result.tally.opening) == {
+        each.title for part in opening_pass(result.target) for each in part
+    }
 
 
 def test_the_opening_pass_tests_every_invariant_of_the_built_in_store():

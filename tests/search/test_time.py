@@ -43,6 +43,30 @@ def test_a_default_check_of_a_slow_store_ends_with_fewer_examples(slow):
     assert result.tally.examples == checks.LEAST_EXAMPLES and result.seconds < checks.SECONDS
 
 
+def test_a_default_check_that_has_failed_already_ends_sooner(slow):
+    result = checks.check(slow(Strips, 0.15), 0)
+    assert result.exit_code == 1
+    assert checks.LEAST_EXAMPLES // 2 <= result.tally.examples < checks.LEAST_EXAMPLES
+
+
+def test_a_store_that_only_imports_much_at_first_is_not_taken_as_slow_to_open(monkeypatch):
+    skipped, real = multiprocessing.RawValue("d"), time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: real() + skipped.value)
+
+    class SlowAtFirst(Sound):
+        def create(self, id):
+            skipped.value = max(skipped.value, 5)
+            return super().create(id)
+
+    class SlowEachTime(Sound):
+        def create(self, id):
+            skipped.value += 5
+            return super().create(id)
+
+    assert not load_target(SlowAtFirst).is_slow_to_open
+    assert load_target(SlowEachTime).is_slow_to_open
+
+
 def test_the_last_line_says_if_the_time_ended_with_most_cases_unplayed(slow):
     result = checks.check(slow(Sound, 1), 0, options=Options(seconds=120))
     assert re.search(r"but the time ended after \d+ of \d+ cases$", [*text.summary(result)][-1])

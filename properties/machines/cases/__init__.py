@@ -28,8 +28,11 @@ GROUPS = {
     "pairs": 10,
     "faults": 2,
     "races": 4,
-    "first uses": 1,
-    "turns": 2,
+    "first races": 1,
+    "turns": 5,
+    "held turns": 2,
+    "restarts": 2,
+    "first opens": 1,
     "surroundings": 5,
 }
 

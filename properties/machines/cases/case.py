@@ -30,6 +30,7 @@ class Case:
     variant: tuple[str, ...] = ()  # What else sets it apart: a class of input, a kind of fault.
     options: RunOptions = field(factory=RunOptions)
     company: str = ""  # It shares a history only with cases that have the same.
+    looks_lightly: bool = True
     other_points: int = 0  # At which it is replayed, each time on a fresh store.
 
     @property
@@ -43,7 +44,7 @@ class Case:
             self.group,
             title=", ".join((*self.about, *self.variant)),
             about=self.about,
-            options=self.options,
+            options=evolve(self.options, looks_lightly=self.looks_lightly),
             varieties=("owners", "second"),
             other_points=self.other_points,
         )

@@ -8,14 +8,14 @@ from attrs import evolve
 
 from sessionspec.model.faults import Fault, IoError
 from sessionspec.model.lifecycle import Delete, Reopen, Upgrade
-from sessionspec.model.operations import Birth, Op
+from sessionspec.model.operations import Op
 
 from ...features.feature import Operation
 from ...run.faults import needs_tracing
 from ...run.options import RunOptions
 from ...targets.target import Target
-from ..aimed import Aimed, Ops, gives_something, writers
-from ..scenarios.faults import faults_for, kind_of, striking
+from ..aimed import Aimed, Ops, other_writes, writers
+from ..scenarios.faults import every_fault, kind_of, striking
 from ..scenarios.lifecycle import the_old_build_has_chats
 from ..scenarios.steps import bring_back
 from .case import (
@@ -34,9 +34,7 @@ FEW_CHATS = 3  # Of more, a fault in a bulk delete may have left too many subset
 
 
 def cases(target: Target) -> Iterator[Case]:
-    faults = faults_for(target)
-    if target.can("database", "faults"):
-        faults.append(IoError(Reopen(), "brief-lock"))
+    faults = every_fault(target)
     writes = [each.name for each in target.offered if _writes(each, target)]
     for fault, name in product(faults, writes):
         options = RunOptions(is_traced=needs_tracing(fault, target))
@@ -52,7 +50,7 @@ def cases(target: Target) -> Iterator[Case]:
             )
             play, about = partial(a_first_open_is_struck, struck), (fault.name, opening.name)
             variant = kind_of(fault), "a first open"
-            yield Case("first uses", play, about, variant, options, other_points=POINTS_OF_AN_OPEN)
+            yield Case("first opens", play, about, variant, options, other_points=POINTS_OF_AN_OPEN)
 
 
 def _writes(operation: Operation, target: Target) -> bool:
@@ -69,7 +67,8 @@ def is_struck(fault: Fault, name: str, s: Aimed) -> Ops:
         yield from (Delete(each) for each in s.living()[:-FEW_CHATS] if each != chat)
         if chat not in s.state.chats:
             chat = yield from a_written_chat(s, name)
-            yield from _one_of_everything(s, chat) if name not in writers(s.target) else ()
+            if name not in writers(s.target):  # So that there is something to lose.
+                yield from (s.op(each, chat) for each in other_writes(s.target))
         op = yield from _to_strike(s, name, chat)
         if not s.run.allows(struck := striking(fault, op, at)):
             return
@@ -88,14 +87,6 @@ def _to_strike(s: Aimed, name: str, chat: str) -> Generator[Op, None, Op]:
     if name == writer_beside(s.target, name):
         return write(s, name, chat, 2)
     return (yield from with_a_fresh_token(s, name, chat))
-
-
-def _one_of_everything(s: Aimed, chat: str) -> Iterator[Op]:
-    """So that there is something to lose."""
-    for each in s.target.offered:
-        is_a_message = each.name in writers(s.target)
-        if gives_something(each) and not (is_a_message or issubclass(each.kind, Birth)):
-            yield s.op(each.name, chat)
 
 
 def a_first_open_is_struck(struck: Fault, s: Aimed) -> Ops:

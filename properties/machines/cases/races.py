@@ -38,13 +38,15 @@ def cases(target: Target) -> Iterator[Case]:
         play = partial(at_each_point, conflict, (), way)
         yield Case("races", play, ("race",), (conflict.__name__.replace("_", " "), way))
     for first_use, way in product(FIRST_USES if target.old else FIRST_USES[:-1], ways):
+        if way == "tasks" and first_use in (two_first_opens, two_upgrades):
+            continue  # A task cannot open a store.
         options = RunOptions(
             starts_on_old_build=first_use is two_upgrades, needs_a_fresh_store=True
         )
         variant = f"{first_use.__name__.replace('_', ' ')} on a fresh store", way
         play = partial(at_first_use, first_use, way)
         yield Case(
-            "first uses", play, ("race",), variant, options, other_points=POINTS_OF_A_FIRST_USE
+            "first races", play, ("race",), variant, options, other_points=POINTS_OF_A_FIRST_USE
         )
 
 

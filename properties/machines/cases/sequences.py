@@ -27,7 +27,7 @@ def cases(survey: Survey) -> Iterator[Case]:
         yield Case("endings", partial(the_chat_ends, name, end), (name, end))
     for name in writes if target.can("close", "travel") else ():
         options = RunOptions(crashes_for_real=True)
-        yield Case("endings", partial(the_process_ends, name), (name, "restart"), options=options)
+        yield Case("restarts", partial(the_process_ends, name), (name, "restart"), options=options)
     for each in target.offered if target.can("create_for") else ():
         if uses_a_handle(each) or each.name == "delete":
             yield Case("endings", partial(two_owners, each.name), (each.name,), ("two owners",))

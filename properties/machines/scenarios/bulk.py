@@ -21,6 +21,8 @@ from .steps import bring_back, kill
 
 BATCH = 260  # A store that takes one message at a time must still finish a call in good time.
 
+SIZES = range(100, 2000, 100)  # Characters.
+
 
 def _message(s: Aimed) -> tuple[Message]:
     return (Message(s.value(strategies.plain_texts)),)
@@ -35,6 +37,8 @@ def _replace(s: Aimed, chat: str) -> Ops:
 def long_chat(length: int, s: Aimed) -> Ops:
     yield (birth := Create(s.new_name()))
     chat, batch = birth.chat, min(length, BATCH if s.can("moderate") else 40)
+    for size in s.shuffled(SIZES):  # Unequal ones leave gaps in pages, which later ones fill.
+        yield Append(chat, _message(s), padding=size)
     if length > 2000:  # One batch past SQLite's limits on variables, if the store will take it.
         yield Append(chat, _message(s), filler=length - 2 * BATCH)
     while (

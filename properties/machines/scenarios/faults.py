@@ -33,6 +33,12 @@ def faults_for(target: Target) -> list[Fault]:
     return [fault for need, fault in FAULTS if target.can(need, "faults")]
 
 
+def every_fault(target: Target) -> list[Fault]:
+    """With a brief lock, which a random history seldom takes, for it has to be waited out."""
+    locks = [IoError(Reopen(), "brief-lock")] if target.can("database", "faults") else []
+    return [*faults_for(target), *locks]
+
+
 def kind_of(fault: Fault) -> str:
     return fault.kind if isinstance(fault, Crash | IoError) else fault.name
 

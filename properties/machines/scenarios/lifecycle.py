@@ -3,8 +3,7 @@
 from attrs import evolve
 
 from sessionspec.model.features.compaction import Rewrite, Snapshot
-from sessionspec.model.features.paging import FirstPage, RemainingPages
-from sessionspec.model.lifecycle import Create, Delete, Upgrade
+from sessionspec.model.lifecycle import Create, Upgrade
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
 
@@ -80,16 +79,6 @@ def an_owner_and_an_id_join_alike(s: Aimed) -> Ops:
         if birth.chat in s.state.chats:
             yield Append(birth.chat, (Message(s.value(strategies.plain_texts)),))
             yield evolve(s.op(extra, birth.chat), look=(owner, id) == pairs[-1])
-
-
-@scenario(SCENARIOS, "scenarios", "page_chats")
-def chats_go_during_a_walk(s: Aimed) -> Ops:
-    """They are made at one instant, if the clock can be stopped, and so tie in time."""
-    yield from (Create(s.new_name()) for _ in range(s.pick([3, 5])))
-    for _ in range(2):
-        yield FirstPage(s.pick([1, 2]))
-        yield from (Delete(chat) for chat in s.shuffled(s.living())[: s.pick([1, 2])])
-        yield RemainingPages()
 
 
 def the_old_build_has_chats(s: Aimed) -> Ops:

@@ -34,6 +34,14 @@ def smooth(s: Aimed, chat: str, rounds_of_calls: int = 0) -> Send:
     return Send(chat, text_for(s.new_word()), tuple(rounds) if s.can("tool") else ())
 
 
+def each_way_to_go_well(s: Aimed, chat: str) -> Ops:
+    """Long enough for a window to slide over each, and for a summary to be made."""
+    call, two_at_once = Round(("works",)), Round(("works", "works"))
+    for script in ((), (two_at_once,), (Round(error="once"),), (call, call), ()):
+        send = smooth(s, chat)
+        yield scripted if s.run.allows(scripted := evolve(send, script=script)) else send
+
+
 def _some_turns(s: Aimed, chat: str, count: int) -> Ops:
     for _ in range(count):
         yield _drawn(s, chat) if s.chance(0.4) else smooth(s, chat, s.pick([0, 0, 1]))
