@@ -24,7 +24,7 @@ def sqlite_cuts_at_nul():
 
 def skip_without_its_server(name):
     for server, setting in SERVERS.items():
-        if server in name and not os.environ.get(setting):
+        if server in name.lower() and not os.environ.get(setting):
             pytest.skip(f"it needs {setting}: see .ci/servers")
 
 

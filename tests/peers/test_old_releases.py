@@ -17,27 +17,35 @@ SAMPLE = [
     "adk-state-value-merged",
     "agent-framework-summary-dropped",
     "agno-bulk-save-takes-session",
+    "langchain-postgres-read-unordered",
     "openai-cancel-keeps-write-lock",
 ]
 
 
 @pytest.mark.parametrize("name", SAMPLE)
 def test_a_search_finds_a_fault_of_the_record_with_no_hint(install, name, tmp_path):
+    skip_without_its_server(faults()[name].pair.target)
     [row] = track_record.search([faults()[name]], tmp_path, ["--seed=0", "--workers=1"])
     assert row.outcome == "found"
 
 
-def test_a_seed_shows_the_embeddings_that_voltagent_kept_after_a_clear(install, tmp_path):
+def test_a_search_finds_the_embeddings_that_voltagent_kept_after_a_clear(install, tmp_path):
     """https://github.com/VoltAgent/voltagent/pull/1152. The record has only releases on PyPI."""
     example = shutil.copytree(ROOT / "examples" / "typescript", tmp_path / "example")
     (example / "voltagent.ts").rename(example / "plain.ts")
     shutil.copy(BACK_ENDS / "voltagent_with_embeddings.ts", example / "voltagent.ts")
     target = f"exec:{example}/node_modules/.bin/tsx {example}/adapter.ts"
-    [seed] = (FIXED / "voltagent").glob("*.json")
-    for release, verdict in (("2.6.8", "still there"), ("2.7.3", "fixed")):
-        npm = "npm", "install", "--omit=dev", "--no-audit", "--no-fund"
-        subprocess.run([*npm, f"@voltagent/core@{release}"], cwd=example, check=True)
-        assert install([]).verdicts(target, [seed]) == {seed: verdict}
+    npm = "npm", "install", "--omit=dev", "--no-audit", "--no-fund"
+    subprocess.run([*npm, "@voltagent/core@2.6.8"], cwd=example, check=True)
+    result = install([]).check(target, "--seed=0", "--examples=1", "--save", tmp_path / "found")
+    [seed] = [
+        Path(each["file"])
+        for finding in result["violations"]
+        for each in (finding, *finding["consequences"])
+        if each["subject"] == "table voltagent_vectors" and each["signature"]["under"] == "nothing"
+    ]
+    subprocess.run([*npm, "@voltagent/core@2.7.3"], cwd=example, check=True)
+    assert install([]).verdicts(target, [seed]) == {seed: "fixed"}
 
 
 @pytest.mark.parametrize(
