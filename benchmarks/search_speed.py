@@ -13,10 +13,12 @@ folder to measure afresh.
 
 import argparse
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -55,13 +57,17 @@ def commit_of(side: str) -> str | None:
     return None if side == NOW else side
 
 
+def _replay_two_steps(place: Environment, target: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        (seed := Path(folder, "seed.json")).write_text(json.dumps(WARM_UP | {"target": target}))
+        place.verdicts(target, [seed])
+
+
 @cache
 def warmed(requirements: tuple[str, ...], target: str, side: str) -> Environment:
     """It has imported the store and the search once, so that neither is compiled while timed."""
     place = environment(requirements, commit_of(side))
-    with tempfile.TemporaryDirectory() as folder:
-        (seed := Path(folder, "seed.json")).write_text(json.dumps(WARM_UP | {"target": target}))
-        place.verdicts(target, [seed])
+    _replay_two_steps(place, target)
     place.run("check", "store", "--time=1s", "--workers=1")
     return place
 
@@ -87,6 +93,19 @@ def cpu_to_find(name: str, side: str, seed: int) -> float:
     return float(row["cpu"]) if row["outcome"] == "found" else CAP
 
 
+def cpu_to_start(name: str, side: str) -> float:
+    """To import and open the faulty store, and play two steps. No search can take less."""
+
+    def measure(_: Path) -> float:
+        pair = faults()[name].pair
+        place = warmed(pair.faulty, pair.target, side)
+        before = sum(os.times()[2:4])
+        _replay_two_steps(place, pair.target)
+        return sum(os.times()[2:4]) - before
+
+    return float(kept(side, f"{name}-start", measure))
+
+
 def ratio(theirs: float, ours: float) -> str:
     """A time at the cap makes it a bound."""
     if min(theirs, ours) >= CAP:
@@ -95,12 +114,16 @@ def ratio(theirs: float, ours: float) -> str:
 
 
 def finds(sides: list[str]) -> None:
-    print("| Fault |", " | ".join(f"CPU seconds, {side}" for side in sides), "| Ratio of medians |")
-    print("|---" * (len(sides) + 2) + "|")
+    columns = *(f"CPU seconds, {side}" for side in sides), "Of which to start", "Ratio of medians"
+    print("| Fault |", " | ".join(columns), "|")
+    print("|---" * (len(columns) + 1) + "|")
     ratios = []
     for name in SAMPLE:
-        times = [[cpu_to_find(name, side, seed) for seed in SEEDS] for side in sides]
+        # The sides take turns, so that a change in the machine's speed falls on both.
+        by_seed = [[cpu_to_find(name, side, seed) for side in sides] for seed in SEEDS]
+        times = list(zip(*by_seed, strict=True))
         cells = [", ".join(f"{t:.1f}" if t < CAP else "cap" for t in each) for each in times]
+        cells.append(f"{cpu_to_start(name, sides[-1]):.1f}")
         theirs, ours = median(times[0]), median(times[-1])
         ratios.append(theirs / ours)
         print(f"| {name} |", " | ".join(cells), f"| {ratio(theirs, ours)} |", flush=True)
@@ -117,8 +140,9 @@ def _whole_check(place: Environment, target: str, folder: Path, *options: str, *
     return ended._asdict()
 
 
-def default_check(target: str, side: str, folder: Path) -> Any:
-    return _whole_check(warmed(tuple(current(target)), target, side), target, folder, "--seed=0")
+def default_check(target: str, side: str, seed: int, folder: Path) -> Any:
+    place = warmed(tuple(current(target)), target, side)
+    return _whole_check(place, target, folder, f"--seed={seed}")
 
 
 def _signatures(result: Any) -> dict[str, Any]:
@@ -137,22 +161,24 @@ def lost_findings(target: str, before: Any, after: Any) -> list[str]:
 
 
 def defaults(sides: list[str]) -> None:
-    print("| Target | Side | CPU seconds | Seconds | Largest process, MB | Histories | Findings |")
-    print("|---" * 7 + "|")
+    columns = "Seed", "Side", "CPU seconds", "Largest process, MB", "Histories", "Findings"
+    print("| Target |", " | ".join(columns), "|")
+    print("|---" * (len(columns) + 1) + "|")
     notes = []
-    for target in SLOW_STORES:
-        runs = [kept(side, target, partial(default_check, target, side)) for side in sides]
+    for seed, target in product(SEEDS, SLOW_STORES):
+        runs = [
+            kept(side, f"{target}-{seed}", partial(default_check, target, side, seed))
+            for side in sides
+        ]
         for side, run in zip(sides, runs, strict=True):
-            costs = (f"{run[each]:.0f}" for each in ("cpu", "seconds", "megabytes"))
+            costs = (f"{run[each]:.0f}" for each in ("cpu", "megabytes"))
             counts = run["result"]["examples"], len(run["result"]["violations"])
-            print(
-                "|", " | ".join(map(str, (f"`{target}`", side, *costs, *counts))), "|", flush=True
-            )
+            cells = f"`{target}`", seed, side, *costs, *counts
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
         if len(runs) == 2:
             lost = ", ".join(lost_findings(target, *(run["result"] for run in runs))) or "none"
-            notes.append(
-                f"`{target}`: {runs[1]['cpu'] / runs[0]['cpu']:.2f} of the CPU. Lost: {lost}."
-            )
+            share = runs[1]["cpu"] / runs[0]["cpu"]
+            notes.append(f"`{target}` at seed {seed}: {share:.2f} of the CPU. Lost: {lost}.")
     print("", *notes, "", sep="\n")
 
 
