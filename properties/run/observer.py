@@ -84,12 +84,12 @@ class Observer:
 
     def at_the_end(self, steps: list[Step]) -> list[Step]:
         """Everything, through each connection. A light look asks one chat for what none has used,
-        and spares the second connection if both were just opened."""
+        and spares the second connection if a new process has just opened both."""
         if not self.driver.options.looks_lightly:
             return self._with_storage(self._with_answers(steps, self._plan(steps), by_both=True))
         features = frozenset(each.feature for each in self.target.readings.values())
         scopes = [self._all_used(steps), Scope(frozenset([*steps[0].after.chats][-1:]), features)]
-        return self._with_storage(self._look_lightly(steps, scopes, not steps[0].has_opened))
+        return self._with_storage(self._look_lightly(steps, scopes, not steps[0].is_new_process))
 
     def _all_used(self, steps: list[Step]) -> Scope:
         chats = (name for each in steps for name in (*each.after.chats, *each.after.dead))

@@ -96,24 +96,34 @@ def shrink(supervisor: Supervisor, terms: Terms, found: Violation) -> Shrunk:
     whole = Replays(supervisor, options, FREE_RACE_TRIES)
     shrinker = Shrinker(narrow, found, terms.deadline)
     try:
-        if is_enough := narrow.showing(found, found.trace) is not None:
+        is_shown = narrow.showing(found, found.trace) is not None
+        if is_shown:
             counterexample = _confirmed(narrow, passes.shrink(shrinker), terms)
-            has_vanished = counterexample and counterexample.reproduced == (0, REPLAYS)
-            is_enough = not has_vanished or any(map(is_a_free_race, shrinker.trace))
-        if not is_enough:
+        if not is_shown or _fails_in_no_full_replay(counterexample):
             shrinker = Shrinker(whole, found, terms.deadline)
             counterexample = _confirmed(whole, passes.shrink(shrinker), terms)
     except scratch.Interrupted:
         counterexample = Counterexample(shrinker.best)
-    others: list[Violation] = []
-    for met in (each for each in shrinker.met.values() if each.signature not in terms.reported):
-        if time.monotonic() > terms.deadline:
-            others.append(met)
-            continue
-        with suppress(scratch.Interrupted):
-            # With everything read, as by a seed's replay, it may have another signature.
-            others += map(whole.blame, whole.play(met.trace, met.config))
+    met = [each for each in shrinker.met.values() if each.signature not in terms.reported]
+    others = [other for each in met for other in _with_all_reads(whole, each, terms.deadline)]
     return Shrunk(counterexample, [each for each in others if not excusing(terms.known, each)])
+
+
+def _fails_in_no_full_replay(shrunk: Counterexample | None) -> bool:
+    """For want of the other reads, and not of luck in a race."""
+    if shrunk is None or any(map(is_a_free_race, shrunk.violation.trace)):
+        return False
+    return shrunk.reproduced == (0, REPLAYS)
+
+
+def _with_all_reads(whole: Replays, met: Violation, deadline: float) -> list[Violation]:
+    """They may give its last step another signature. If they show nothing there, it stands."""
+    with suppress(scratch.Interrupted):
+        if time.monotonic() < deadline:
+            found = whole.play(met.trace, met.config)
+            if any(len(each.trace) == len(met.trace) for each in found):
+                return [*map(whole.blame, found)]
+    return [met]
 
 
 def _confirmed(replays: Replays, best: Violation, terms: Terms) -> Counterexample | None:

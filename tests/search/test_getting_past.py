@@ -145,3 +145,17 @@ def test_what_a_late_write_leaves_does_not_hide_what_a_delete_leaves():
 def test_a_late_write_is_not_blamed_for_what_the_delete_had_left():
     result = triaged(AlsoKeepsTheLogOfAnEmptiedChat, [*EMPTIED, say("a", "again")])
     assert signatures_under(result)["nothing"] == ["create", "append", "rewind", "delete"]
+
+
+def test_a_failure_that_only_shrinking_meets_and_a_full_replay_hides_is_still_reported():
+    class AlsoFailsOnce(Strips):
+        has_failed = multiprocessing.RawValue("i")
+
+        def read(self, chat):
+            if not self.held[chat] and not self.has_failed.value:
+                self.has_failed.value = 1
+                raise KeyError("no messages")
+            return super().read(chat)
+
+    result = triaged(AlsoFailsOnce, ODD)
+    assert [each.reproduced for each in result.new] == [(2, 2), (0, 10)]
