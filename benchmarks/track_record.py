@@ -21,6 +21,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -90,7 +91,8 @@ def search(
     finally:
         ended = check.stop()
     if not _are_all_found(asked, finds):
-        finds += finds_among(others)
+        with suppress(NotRun):  # One may have an item that the fixed release does not take.
+            finds += finds_among(others)
     doubted = [each for each in finds if each.name not in _confirmed(ended)]
     recurring = with_verdict("still there", faulty, pair, doubted)
     finds = [each for each in finds if each not in doubted or each in recurring]

@@ -13,7 +13,7 @@ from attrs import evolve, field, frozen
 from ..history.edits import has_in_order, kinds_in
 from ..history.violation import Violation
 
-WAIT = 16  # Jobs.
+WAIT = 50  # Jobs: about as many as an opening pass has.
 
 
 @frozen(order=True)

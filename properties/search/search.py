@@ -58,6 +58,7 @@ class Search:
         # The last of the time is for shrinking, and the very last for stopping and reporting.
         self.end_of_play = self.started + seconds - min(0.1 * seconds, 30)
         self.deadline = self.started + seconds - min(0.03 * seconds, 5)
+        self._end_of_waiting = self.started + 0.7 * seconds  # The backlog must have time too.
         self._known: list[Known] = []
         self._folder = SeedFolder(target, options.save, self.result.problems)
         self._reports: dict[int, Report] = {}  # Those that have come before their turn.
@@ -149,8 +150,7 @@ class Search:
         if self._shrinking:
             return None
         is_all_played = not (self._has_jobs_left or self._started_jobs)
-        # What waits in the second half of a run might be left with no time to be shrunk.
-        may_wait = not is_all_played and time.monotonic() < (self.started + self.end_of_play) / 2
+        may_wait = not is_all_played and time.monotonic() < self._end_of_waiting
         shrunk = (each.violation for each in self.result.new)
         self._shrinking = self._backlog.take(self._turn if may_wait else math.inf, shrunk)
         return Job(shrink, (self.terms, self._shrinking)) if self._shrinking else None
