@@ -29,6 +29,7 @@ from environments import ROOT, Environment, NotRun, environment
 from known_faults import Fault, Pair, add_choice, chosen, faults
 from watching import Check, Ended, Saved
 
+COMMON = {"create", "recreate", "append", "send", "delete", "reopen"}
 HEADING = (
     "| Fault | What goes wrong | Faulty, fixed | Result | CPU seconds | The find, or why not |\n"
     "|---|---|---|---|---|---|"
@@ -113,12 +114,14 @@ def _seeds_of(some: Sequence[Fault]) -> dict[str, Any]:
     return {fault.name: json.loads(fault.seed.read_bytes()) for fault in some if fault.seed}
 
 
-def likeness(one: dict[str, Any], other: dict[str, Any]) -> float:
-    """Zero, unless two seeds break one invariant by the same read. Then the share of operations
-    that their histories have in common."""
-    if (one["invariant"], _subject(one)) != (other["invariant"], _subject(other)):
+def likeness(find: dict[str, Any], own: dict[str, Any]) -> float:
+    """Zero, unless a find breaks the invariant of a fault's own seed by the same read, and has one
+    of that seed's less common operations. Then the share of operations that they have in common."""
+    if (find["invariant"], _subject(find)) != (own["invariant"], _subject(own)):
         return 0
-    a, b = (Counter(op["op"] for op in seed["operations"]) for seed in (one, other))
+    a, b = (Counter(op["op"] for op in seed["operations"]) for seed in (find, own))
+    if (less_common := b.keys() - COMMON) and less_common.isdisjoint(a):
+        return 0
     return (a & b).total() / (a | b).total()
 
 

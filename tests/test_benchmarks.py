@@ -65,6 +65,12 @@ def test_a_find_of_another_fault_counts_for_none():
     assert track_record.credit([find("read", "create", "append")], seeds) == {}
 
 
+def test_a_find_with_none_of_a_faults_less_common_operations_does_not_count():
+    seeds = {"pop": seed("usage", "create", "append", "record_usage", "rewind")}
+    assert track_record.credit([find("usage", "create", "send", "delete", "append")], seeds) == {}
+    assert track_record.credit([find("usage", "create", "send", "rewind")], seeds).keys() == {"pop"}
+
+
 class Release:
     """Its check saves one seed at once, and each replay gives the same verdict."""
 
