@@ -5,12 +5,14 @@ They run the positive controls, and put each invariant and each kind of fault to
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 from attrs import evolve
 
 from sessionspec.model.faults import AFTERWARDS, Crash, Fault, IoError
 from sessionspec.model.features.aliasing import ChangeValues
+from sessionspec.model.features.paging import FirstPage, RemainingPages
 from sessionspec.model.lifecycle import (
     Create,
     Delete,
@@ -83,6 +85,8 @@ def _first_part(target: Target) -> list[Scenario]:
     histories.append(_history("each way for a chat to end", each_way_to_end))
     if target.can("delete"):
         histories.append(_history("a delete among other chats", neighbours_are_deleted))
+    if target.can("page_chats", "delete"):
+        histories.append(_history("a delete between two pages", chats_go_during_a_walk))
     if target.can("create_for"):
         histories.append(_history("two owners", two_owners_write))
     return histories
@@ -275,6 +279,15 @@ def neighbours_are_deleted(s: Aimed) -> Ops:
     for _ in range(3):
         yield from _a_chat_with_a_message(s, s.new_name())
     yield from (Delete(chat, look=True) for chat in s.living())
+
+
+def chats_go_during_a_walk(s: Aimed) -> Ops:
+    """The oldest goes, or the newest, so one is on the first page in either order. They are made
+    at one instant, if the clock can be stopped, and so tie in time."""
+    yield from (Create(s.new_name()) for _ in range(7))
+    for size, place in product((2, 1), (0, -1)):
+        yield FirstPage(size)
+        yield from (Delete(s.living()[place]), RemainingPages()) if s.living() else ()
 
 
 def two_owners_write(s: Aimed) -> Ops:

@@ -1,14 +1,13 @@
-"""Each time zone, each way for a listing to change, and each call under another config."""
+"""Each time zone, each way to move a chat in a listing, and each call under another config."""
 
 from collections.abc import Iterator
 from functools import partial
 from typing import get_args
 
 from sessionspec.model.features.other_configs import Action, UnderOtherConfig
-from sessionspec.model.features.paging import FirstPage, RemainingPages
 from sessionspec.model.features.times import AppendAt
 from sessionspec.model.features.zones import SetZone
-from sessionspec.model.lifecycle import Create, Delete, Reopen, SetClock
+from sessionspec.model.lifecycle import Create, Reopen, SetClock
 
 from ...features.strategies import HOUR
 from ...features.times import TIMES, ZONES
@@ -26,9 +25,6 @@ def cases(target: Target) -> Iterator[Case]:
         yield Case("surroundings", play, ("set_zone",), (zone,), looks_lightly=False)
     if target.can("chat-order"):
         yield Case("surroundings", chats_take_turns, ("create",), ("order",), looks_lightly=False)
-    for age, place in (("oldest", 0), ("newest", -1)) if target.can("page_chats", "delete") else ():
-        play = partial(a_chat_goes_during_a_walk, place)
-        yield Case("surroundings", play, ("first_page", "delete", "remaining_pages"), (age,))
     for config in target.same_storage:
         options = RunOptions(config=config)
         yield Case("surroundings", each_call, ("under_other_config",), (config,), options)
@@ -56,15 +52,6 @@ def chats_take_turns(s: Aimed) -> Ops:
             SetClock(s.state.clock + HOUR),
             and_read(write(s, writer_beside(s.target), chat)),
         )
-
-
-def a_chat_goes_during_a_walk(place: int, s: Aimed) -> Ops:
-    """They are made at one instant, if the clock can be stopped, and so tie in time."""
-    yield from map(Delete, s.living())
-    yield from (Create(s.new_name()) for _ in range(5))
-    for size in (2, 1):
-        yield FirstPage(size)
-        yield from (Delete(s.living()[place]), RemainingPages()) if s.living() else ()
 
 
 def each_call(s: Aimed) -> Ops:
