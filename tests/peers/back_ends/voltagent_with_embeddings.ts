@@ -14,11 +14,15 @@ const embedding = {
   getModelName: () => "length",
 };
 
+// Its own logger warns of a lock on standard output, which is the protocol's.
+const logger = { debug: () => {}, info: console.error, warn: console.error, error: console.error };
+
 export class Store extends plain.Store {
   constructor(folder: string) {
     super(folder);
     const { storage } = this;
-    const vector = new LibSQLVectorAdapter({ url: `file:${join(folder, plain.DATABASE)}` });
+    const url = `file:${join(folder, plain.DATABASE)}`;
+    const vector = new LibSQLVectorAdapter({ url, logger });
     Object.assign(this, { memory: new plain.voltagent.Memory({ storage, vector, embedding }) });
     const closeStorage = storage.close.bind(storage);
     storage.close = async () => {
