@@ -13,19 +13,16 @@ from ..observe.step import Step
 
 
 def to_compare(steps: Sequence[Step]) -> list[Step]:
-    """The steps up to the last turn in a chat that has lived through a restart, if there is one.
+    """The steps up to the last turn that follows both a turn and a restart, if there is one.
 
     They stop short of anything that need not go the same way twice.
     """
-    length, restarted = 0, set[str]()
+    length, has_restarted = 0, False
     for number, step in enumerate(steps, 1):
         if step.op.wrapped() or step.is_upgrade or _has_racing_calls(step.op):
             break
-        if _is_a_restart(step):
-            restarted.update(step.before.chats)
-        if step.born and (step.predecessors or restarted.intersection(step.op.chats_named())):
-            restarted.update([step.born] if restarted else [])  # It may have some of what they had.
-        if isinstance(step.op, Send) and step.op.chat in restarted:
+        has_restarted |= _is_a_restart(step)
+        if has_restarted and isinstance(step.op, Send):
             length = number
     return list(steps[:length])
 

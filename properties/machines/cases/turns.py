@@ -80,9 +80,7 @@ def cases(target: Target) -> Iterator[Case]:
 
 
 def a_turn_goes(course: Send | Interrupt, s: Aimed) -> Ops:
-    """The next turns show what it left, as a window slides over it. A restart among them has the
-    whole history played twice, so only the first case of a history has one."""
-    restarts = [] if s.run.steps else [Reopen()]
+    """The next turns show what it left, as a window slides over it, and after a restart."""
     yield from map(Delete, s.living())
     yield (birth := s.create(plain=True))
     yield from [smooth(s, birth.chat)] if s.chance(0.5) else []
@@ -90,7 +88,7 @@ def a_turn_goes(course: Send | Interrupt, s: Aimed) -> Ops:
     assert isinstance(send, Send)
     send = evolve(smooth(s, birth.chat), script=send.script)
     yield evolve(course, inner=send) if isinstance(course, Interrupt) else send
-    yield from (smooth(s, birth.chat), *restarts, and_read(smooth(s, birth.chat)))
+    yield from (smooth(s, birth.chat), Reopen(), and_read(smooth(s, birth.chat)))
 
 
 def a_turn_is_held(meanwhile: str, way: Way, within: Place, s: Aimed) -> Ops:
