@@ -3,8 +3,10 @@
 It starts with the first client and stops with the last, unless it is left for the next history.
 """
 
+import errno
 import http.client
 import os
+import secrets
 import signal
 import socket
 import sys
@@ -19,6 +21,8 @@ from .launch import SIGNALLED, TICK, Launch, how_it_ended
 from .replies import Misuse
 
 LOOPBACK = "127.0.0.1"
+# Below those that the system lends to outgoing connections, which could take one before its server.
+PORTS = range(15_000, 32_000)
 STOP_TIMEOUT = 5.0  # Seconds from SIGTERM to SIGKILL.
 
 
@@ -111,14 +115,16 @@ def _command_of(adapter: Any, folder: Path, port: int) -> list[str]:
 def _free_port() -> Iterator[int]:
     """The UDP port of the same number is held meanwhile, so that no other worker picks it too."""
     while True:
+        port = secrets.choice(PORTS)
         with socket.socket(type=socket.SOCK_DGRAM) as claim:
-            claim.bind((LOOPBACK, 0))
-            port = claim.getsockname()[1]
-            with socket.socket() as trial:
-                try:
+            try:
+                claim.bind((LOOPBACK, port))
+                with socket.socket() as trial:
                     trial.bind((LOOPBACK, port))
-                except OSError:
+            except OSError as error:
+                if error.errno == errno.EADDRINUSE:
                     continue
+                raise
             yield port
             return
 
