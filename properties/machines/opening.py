@@ -221,13 +221,15 @@ def _with_a_purge(ops: list[Op]) -> list[Op]:
 
 
 def again_with_other_values(feature: str, s: Aimed) -> Ops:
-    """No scenario is aimed at an extension, and nothing says which of its values are plain. The
-    chat goes on being written to, which may meet what they have left."""
+    """No scenario is aimed at an extension, and nothing says which of its values are plain. First
+    its operations follow each other. Then writes come between, to meet what they have left."""
     names = [each.name for each in s.target.offered if each.feature == feature]
-    for _ in range(DRAWS // (3 if s.target.is_slow_to_open else 1)):
+    draws = DRAWS // (3 if s.target.is_slow_to_open else 1)
+    writes_between = 0 if set(names) & set(writers(s.target)) else draws // 2
+    for number in range(draws + writes_between):
         if not s.living():
-            yield Create(s.new_name())
-        if not set(names) & set(writers(s.target)):
+            yield from _a_chat_with_a_message(s, s.new_name())
+        if number >= draws:
             yield _write(s, s.living_chat())
         yield from (and_read(s.op(name, s.living_chat())) for name in names)
 
