@@ -31,9 +31,14 @@ class Fault(Op, ABC):
     def wrapped(self) -> tuple[Op, ...]:
         return (self.inner,)
 
+    def can_strike(self, kind: type[Op]) -> bool:
+        return not issubclass(kind, SetClock | ForgetIds | Restart)
+
     def why_malformed(self) -> str | None:
-        if self.inner.wrapped() or isinstance(self.inner, SetClock | ForgetIds | Restart):
+        if self.inner.wrapped():
             return f"a fault cannot strike {self.inner.name}"
+        if not self.can_strike(type(self.inner)):
+            return f"{self.name} cannot strike {self.inner.name}"
         return self.inner.why_malformed()
 
     def why_not(self, state: State) -> str | None:
@@ -77,6 +82,21 @@ class IoError(Fault):
     @property
     def category(self) -> str:
         return "lock" if self.kind in LOCKS else "disk error"
+
+
+@frozen
+class FailedStatement(Fault):
+    """The SQL statement by which `inner` changes its row number `at` fails, and is undone alone."""
+
+    at: int = 0
+
+    @property
+    def category(self) -> str:
+        return "failed statement"
+
+    def can_strike(self, kind: type[Op]) -> bool:
+        """An operation on the whole store, such as a backup, would meet what makes it fail."""
+        return issubclass(kind, OnChat | Birth)
 
 
 @frozen

@@ -47,6 +47,7 @@ def _add(
 
 _add(model.Crash, "crash", _crash_needs)
 _add(model.IoError, "faults", _io_error_needs)
+_add(model.FailedStatement, "failed-statements")
 _add(model.Cancel, "cancel")
 _add(model.Disconnect, "disconnect")
 faults.observer(damage)

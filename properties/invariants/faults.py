@@ -1,11 +1,12 @@
-"""Crashes, disk errors, cancellation and broken connections."""
+"""Crashes, disk errors, failed statements, cancellation and broken connections."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from sessionspec.model.answers import Refusal
-from sessionspec.model.faults import Crash, Fault
+from sessionspec.model.faults import Crash, FailedStatement, Fault
 from sessionspec.model.features.turns import RECORDS, Send
+from sessionspec.model.lifecycle import Delete
 from sessionspec.model.operations import OnChat
 
 from ..observe.step import Failure, Step
@@ -35,6 +36,14 @@ def _stopped_a_write(kind: str, step: Step) -> bool:
     return step.fault.gave_up_with is not None or kind == "lock"  # A store may wait for a lock.
 
 
+def _failed_a_statement(step: Step) -> bool:
+    """A delete counts too, for a store may keep its messages outside its `database`."""
+    is_a_delete = isinstance(step.op, FailedStatement) and isinstance(step.act, Delete)
+    if is_a_delete and step.fault and not step.dead_handle:
+        return step.fault.gave_up_with is not None
+    return _stopped_a_write("failed statement", step)
+
+
 def _control(kind: str, otherwise: str, needs: Sequence[str], *matters_with: str) -> Control:
     return Control(partial(_stopped_a_write, kind), otherwise, tuple(needs), kind, matters_with)
 
@@ -46,6 +55,12 @@ EACH_KIND_STRIKES = [
     _control("power loss", NOT_IN_FILES, ["disk-errors", "travel"], "power-loss"),
     _control("disk error", NOT_IN_FILES, ["disk-errors"], *PERSISTENT),
     _control("lock", "its `database` could not be locked during a write", [], "database"),
+    Control(
+        _failed_a_statement,
+        "no write or delete changed a row of its `database` within the call",
+        kind="failed statement",
+        matters_with=("failed-statements",),
+    ),
     _control("cancel", "no write ever waited, and so none could be cancelled", [], "cancel"),
     _control(
         "broken connection",
@@ -71,9 +86,9 @@ def all_or_nothing(step: Step) -> Iterator[Failure]:
     """After a fault, the state is the one before the operation or the one after, and the store
     goes on working.
 
-    Why: processes are killed, disks fill, power fails, tasks are cancelled and connections break.
-    What was acknowledged must be there afterwards, nothing may happen twice, the file must be
-    sound, and no lock may be left held.
+    Why: processes are killed, disks fill, power fails, statements fail, tasks are cancelled and
+    connections break. What was acknowledged must be there afterwards, nothing may happen twice, the
+    file must be sound, and no lock may be left held.
 
     Control: a fault of each kind that could befall this store stopped a write. After a crash, a
     new process did the reading.

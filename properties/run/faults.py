@@ -7,10 +7,12 @@ from attrs import evolve
 
 from sessionspec.model.answers import Error
 from sessionspec.model.faults import (
+    AFTERWARDS,
     LOCKS,
     Cancel,
     Crash,
     Disconnect,
+    FailedStatement,
     Fault,
     IoError,
     unacknowledged,
@@ -22,6 +24,7 @@ from sessionspec.model.state import State
 from sessionspec.model.step import step
 
 from ..faults import disk, locks, network, syscalls
+from ..faults.statements import FailingStatements
 from ..features.feature import NOTHING
 from ..features.lifecycle import fresh_handles
 from ..observe.step import FaultRecord, Read
@@ -34,12 +37,17 @@ KILL_POINTS, KILL_SPACING = 8, 0.0002  # Without seccomp, a point is this many s
 SERVER_SETTLING = 0.02  # Seconds for a server to finish with what it got before the break.
 SMALL_FILE = 1000
 BRIEF_LOCK = 0.01  # Seconds.
+TIME_TO_ROLL_BACK = 0.5  # Seconds after a call has failed, in which a store may release its lock.
+
+
+def is_a_lock(op: Op) -> bool:
+    return isinstance(op, IoError) and op.kind in LOCKS
 
 
 def needs_tracing(op: Op, target: Target) -> bool:
     if isinstance(op, Crash):
         return target.can("disk-errors")
-    return isinstance(op, Disconnect) or (isinstance(op, IoError) and op.kind not in LOCKS)
+    return isinstance(op, Disconnect | IoError) and not is_a_lock(op)
 
 
 def lacks_seccomp_for(trace: Sequence[Op]) -> bool:
@@ -50,7 +58,7 @@ def lacks_seccomp_for(trace: Sequence[Op]) -> bool:
 def _aims_at_a_system_call(op: Op) -> bool:
     if isinstance(op, Race):
         return op.by == "processes" and op.at is not None
-    return isinstance(op, Crash | Disconnect) or (isinstance(op, IoError) and op.kind not in LOCKS)
+    return isinstance(op, Crash | Disconnect | IoError) and not is_a_lock(op)
 
 
 def why_not_strike(op: Fault, target: Target, state: State) -> str | None:
@@ -90,6 +98,10 @@ def strike(driver: Driver, op: Fault, states: Sequence[State]) -> Execution:
         done, record = _cancel(driver, op, state)
     elif isinstance(op, IoError) and op.kind in LOCKS:
         done, record = _lock(driver, op, state)
+    elif isinstance(op, FailedStatement):
+        done, record = _fail_a_statement(driver, op, state)
+        if any(record.next_writes) and not done.has_failed:  # Our triggers may not be the cause.
+            return Execution(done.result, unchanged(states), is_undecided=True)
     else:
         fault = network.Disconnect(op.at) if isinstance(op, Disconnect) else _disk_error(driver, op)
         done = _perform(driver, inner, state, fault.handle)
@@ -131,7 +143,7 @@ def save_earlier_work(driver: Driver, op: Fault, state: State) -> Error | None:
 
 
 def _must_be_reopened(op: Fault, record: FaultRecord, state: State) -> bool:
-    is_a_disk_error = isinstance(op, IoError) and op.kind not in LOCKS and record.has_struck
+    is_a_disk_error = isinstance(op, IoError) and not is_a_lock(op) and record.has_struck
     return is_a_disk_error and state.policy.after_disk_error == "reopen"
 
 
@@ -199,7 +211,8 @@ def _with_next_writes(driver: Driver, execution: Execution) -> Execution:
     if not (driver.target.can("take_write_lock") and execution.fault and driver.host.is_alive):
         return execution
     errors = [driver.calls([(via, "take_write_lock", (), NOTHING)], "lock") for via in driver.vias]
-    return evolve(execution, fault=evolve(execution.fault, next_writes=tuple(errors)))
+    next_writes = *execution.fault.next_writes, *errors
+    return evolve(execution, fault=evolve(execution.fault, next_writes=next_writes))
 
 
 def _cancel(driver: Driver, op: Cancel, state: State) -> tuple[Done, FaultRecord]:
@@ -227,6 +240,21 @@ def _lock(driver: Driver, op: IoError, state: State) -> tuple[Done, FaultRecord]
     _set_patience(driver, False)
     driver.count_all_as_synced()  # Our connection may have moved the log into the database.
     return done, FaultRecord(is_held)
+
+
+def _fail_a_statement(
+    driver: Driver, op: FailedStatement, state: State
+) -> tuple[Done, FaultRecord]:
+    """A store may swallow the error, so there is no telling whether it came to that row."""
+    statements = FailingStatements(driver.folder / str(driver.target.database), op.at)
+    if not statements.install():
+        return driver.perform(op.inner, state), FaultRecord()
+    done = driver.perform(op.inner, state)
+    error = statements.remove(TIME_TO_ROLL_BACK)
+    driver.count_all_as_synced()  # As after a lock.
+    our_write = Error(type(error).__name__, str(error)) if error else None
+    has_struck = op.at < AFTERWARDS or done.has_failed
+    return done, FaultRecord(has_struck, statements.points, next_writes=(our_write,))
 
 
 def _set_patience(driver: Driver, is_patient: bool) -> None:

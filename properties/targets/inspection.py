@@ -230,6 +230,9 @@ def _implied(target: Target) -> Iterator[str]:
         "other-roles": policy.roles != REQUIRED_ROLES,
         "orphans": policy.runs_on_delete == "kept",
         "database": target.database is not None,
+        # They are set up through a connection of ours, between two calls of the store.
+        "failed-statements": bool(target.database and "connections" in sharing)
+        and policy.durability != "close",
         "storage": target.database is not None or "dump_storage" in target.methods,
         "spend": "record_usage" in target.methods or target.methods >= {"send", "usage"},
         "message-ids": bool(target.methods & {"resend", "replace_message"}),

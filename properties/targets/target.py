@@ -60,6 +60,7 @@ UNLOCKED_BY = {
     "faults": "files in its folder, async methods, or a server",
     "crash": "files in its folder",
     "disk-errors": "files in its folder, on Linux with seccomp",
+    "failed-statements": 'a `database`, and policy sharing="connections"',
     "travel": "handles that can be pickled, or attach()",
     "pauses": "Linux with seccomp",
     "objects": "a store in the adapter's own process, with append()",

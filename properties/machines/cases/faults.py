@@ -35,14 +35,15 @@ FEW_CHATS = 3  # Of more, a fault in a bulk delete may have left too many subset
 
 def cases(target: Target) -> Iterator[Case]:
     faults = every_fault(target)
-    writes = [each.name for each in target.offered if _writes(each, target)]
-    for fault, name in product(faults, writes):
+    writes = [each for each in target.offered if _writes(each, target)]
+    for fault, name in ((f, w.name) for f, w in product(faults, writes) if f.can_strike(w.kind)):
         options = RunOptions(is_traced=needs_tracing(fault, target))
         play, about = partial(is_struck, fault, name), (fault.name, name)
         # No crash may follow a failed sync, and so the two are kept apart.
         yield Case("faults", play, about, (kind_of(fault),), options, company=fault.name)
     for fault, opening in product(faults, (Reopen(), Upgrade())):
-        if not target.lacking(struck := striking(fault, opening)):
+        struck = striking(fault, opening)
+        if fault.can_strike(type(opening)) and not target.lacking(struck):
             options = RunOptions(
                 is_traced=needs_tracing(fault, target),
                 starts_on_old_build=opening != Reopen(),
@@ -55,7 +56,7 @@ def cases(target: Target) -> Iterator[Case]:
 
 def _writes(operation: Operation, target: Target) -> bool:
     kind = operation.kind
-    can_be_struck = kind.opens_store and operation.name not in (*target.compound, "forget_ids")
+    can_be_struck = kind.opens_store and operation.name not in target.compound
     return can_be_struck and not (kind.is_query or operation.calling.keeps)
 
 

@@ -1,8 +1,16 @@
-"""Crashes, disk errors, cancellation and broken connections."""
+"""Crashes, disk errors, failed statements, cancellation and broken connections."""
 
 from attrs import evolve
 
-from sessionspec.model.faults import AFTERWARDS, Cancel, Crash, Disconnect, Fault, IoError
+from sessionspec.model.faults import (
+    AFTERWARDS,
+    Cancel,
+    Crash,
+    Disconnect,
+    FailedStatement,
+    Fault,
+    IoError,
+)
 from sessionspec.model.features.compaction import Rewrite, Snapshot
 from sessionspec.model.lifecycle import Delete, Purge, Reopen
 from sessionspec.model.operations import Op
@@ -22,6 +30,7 @@ FAULTS: tuple[tuple[str, Fault], ...] = (
     ("disconnect", Disconnect(Reopen())),
     ("crash", Crash(Reopen(), "kill", 0)),
     ("disk-errors", IoError(Reopen(), "full-disk")),
+    ("failed-statements", FailedStatement(Reopen())),
     ("power-loss", Crash(Reopen(), "power-loss", 0)),
     ("disk-errors", IoError(Reopen(), "failed-sync")),
     ("disk-errors", IoError(Reopen(), "failed-write")),
@@ -55,7 +64,7 @@ def strike(s: Aimed, op: Op) -> Op:
         return Crash(op, "power-loss" if s.can("power-loss") else "kill", AFTERWARDS)
     reach = s.pick([4, POINTS_PER_COMMIT, 2 * POINTS_PER_COMMIT, 3 * POINTS_PER_COMMIT])
     struck = striking(s.pick(faults), op, s.random.randrange(reach))
-    if isinstance(struck, Cancel | Disconnect):
+    if isinstance(struck, Cancel | Disconnect | FailedStatement):
         return evolve(struck, at=struck.at % 8)
     if isinstance(struck, Crash | IoError) and s.can("database") and s.chance(0.5):
         beside = evolve(struck, beside=True, at=struck.at % 10)
