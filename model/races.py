@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Literal
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from .answers import Error, allows
 from .faults import unacknowledged
@@ -16,6 +16,7 @@ from .step import opened, step, why_not
 MAX_LANES = 16
 BUDGET = 20_000  # Steps of the model that the search for a serial order may take.
 NEVER = 2**63
+UNHELD = 10**9  # As a race's point: past the end of the first lane, so the second follows it.
 
 
 @frozen
@@ -23,7 +24,8 @@ class Race(Op):
     """Lanes of operations that run at once.
 
     With `at`, the first lane is held at that point while the second runs: a suspension for tasks,
-    a line of Python for threads, a system call for processes. Without it they run freely. Steered
+    a line of Python for threads, a system call for processes. With `at_call`, a thread's points
+    are its calls to SQLite, files and sockets. With no `at` the lanes run freely. Steered
     lanes take turns, of `turns` SQL statements each. A single process gets SIGKILL once
     `kill_after` operations are acknowledged.
     """
@@ -33,6 +35,7 @@ class Race(Op):
     turns: tuple[int, ...] = ()
     kill_after: int | None = None
     at: int | None = None
+    at_call: bool = field(default=False, kw_only=True)
 
     @property
     def opens_store(self) -> bool:  # type: ignore[override]
@@ -50,6 +53,8 @@ class Race(Op):
             return f"a race by {self.by} has from 1 to {most} lanes, none of them empty"
         if self.kill_after is not None and (self.by != "processes" or len(self.lanes) > 1):
             return "kill_after needs a race by processes with one lane"
+        if self.at_call and (self.by != "threads" or self.at is None):
+            return "at_call needs a race by threads, and an at"
         for op in self.wrapped():
             if op.wrapped() or isinstance(op, SetClock | ForgetIds | Reset | Restart):
                 return f"{op.name} cannot take part in a race"

@@ -31,6 +31,7 @@ races.simplify(
     Race,
     by=simpler.one_of(),
     at=simpler.one_of(),  # One that runs freely is no plainer: it would not always fail.
+    at_call=simpler.one_of(),
     turns=simpler.one_of((1,), (2,), (3,)),
     kill_after=simpler.number,
 )

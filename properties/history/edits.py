@@ -6,6 +6,7 @@ from typing import Any
 from attrs import evolve
 
 from sessionspec.model.faults import Fault
+from sessionspec.model.lifecycle import Recreate
 from sessionspec.model.operations import Birth, Op, parts
 from sessionspec.model.races import Race
 
@@ -16,6 +17,12 @@ def chats_in(op: Op) -> set[str]:
     """Those that it uses or starts."""
     named = (getattr(part, role, None) for part in parts(op) for role in ("chat", "source"))
     return {name for name in named if name is not None}
+
+
+def handle_in(op: Op) -> str | None:
+    """The chat whose handle it uses. A recreate names a chat only to ask for its id."""
+    named = () if isinstance(op, Recreate) else op.chats_named()
+    return named[-1] if named else None
 
 
 def chats_born(trace: Iterable[Op]) -> list[str]:
@@ -55,6 +62,15 @@ def unwrapped(op: Op) -> Trace:
 def is_a_free_race(op: Op) -> bool:
     """Nothing holds or steers its lanes."""
     return type(op) is Race and op.at is None and op.by != "steering" and len(op.lanes) > 1
+
+
+def has_a_free_race(trace: Trace) -> bool:
+    return any(map(is_a_free_race, trace))
+
+
+def freed(op: Op) -> Op:
+    """If it is a race, with no lane held."""
+    return evolve(op, at=None, at_call=False) if type(op) is Race else op
 
 
 def replaced(trace: Trace, position: int, *ops: Op) -> Trace:

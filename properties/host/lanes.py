@@ -2,29 +2,30 @@
 
 A lane is a list of operations, and an operation is a list of calls. Each operation's reply comes
 back with the times at which it began and ended. With `at`, the first lane is held at that point
-until the second has finished, or has waited `patience` seconds for something that the first holds.
+until the second has finished, or has been idle for `patience` seconds, in which case it is taken to
+wait for something that the first holds.
 """
 
 import asyncio
-import sys
-import sysconfig
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from . import suspensions
 from .replies import Reply
 from .session import Call, Session
+from .thread_points import ThreadPoints
 
 Lane = list[list[Call]]
 Timed = tuple[Reply, int, int]
+# What each lane did, how many points the first had, and which of its calls began a write.
+Raced = tuple[list[list[Timed]], int, list[int]]
 
-STANDARD_LIBRARY, HOST = sysconfig.get_path("stdlib"), str(Path(__file__).parent)
 SKIPPED: Reply = ("skipped",)  # For a chat whose creation was refused.
+IDLE = 0.15  # A lane that uses less than this share of a core is only polling for a lock.
+MAX_WAITS = 10  # A rival may spin while it waits.
 
 
 def run_lane(session: Session, lane: Lane, report: Callable[[Timed], object]) -> None:
@@ -42,34 +43,40 @@ def _has_handles(session: Session, calls: list[Call]) -> bool:
     return all(key in session.kept for call in calls for key in call[2] if type(key) is tuple)
 
 
+def _while_the_rival_works(patience: float) -> Iterator[float]:
+    """Seconds to wait, again and again. While one lane is held, all CPU time is the other's."""
+    for _ in range(MAX_WAITS):
+        before = time.process_time()
+        yield patience
+        if time.process_time() - before < IDLE * patience:
+            return
+
+
 def in_threads(
     session: Session,
     lanes: list[Lane],
     at: "int | None",
     patience: float,
     turns: "list[int] | None",
-) -> tuple[list[list[Timed]], int]:
-    """Also gives how many points the first lane had. With `turns`, the environment steers them."""
+    at_call: bool,
+) -> Raced:
+    """With `turns`, the environment steers them."""
     done: list[list[Timed]] = [[] for _ in lanes]
     barrier = threading.Barrier(len(lanes))
     second_may_start, second_is_done = threading.Event(), threading.Event()
-    points = 0
 
-    def on_line(frame: FrameType, event: str, _: object) -> Any:
-        nonlocal points
-        if event == "call":
-            return on_line if _is_the_stores(frame.f_code.co_filename) else None
-        if event == "line":
-            if points == at:
-                second_may_start.set()
-                second_is_done.wait(patience)
-            points += 1
-        return on_line
+    def hold() -> None:
+        second_may_start.set()
+        for seconds in _while_the_rival_works(patience):
+            if second_is_done.wait(seconds):
+                return
+
+    points = ThreadPoints(at, at_call, hold)
 
     def run(number: int) -> None:
         barrier.wait()
         if at is not None and number == 0:
-            sys.settrace(on_line)
+            points.follow_this_thread()
         elif at is not None:
             second_may_start.wait()
         try:
@@ -87,17 +94,10 @@ def in_threads(
             thread.start()
         for thread in threads:
             thread.join()
-    return done, points
+    return done, points.count, points.writes
 
 
-def _is_the_stores(file: str) -> bool:
-    is_standard = file.startswith((STANDARD_LIBRARY, "<")) and "site-packages" not in file
-    return not (is_standard or file.startswith(HOST))
-
-
-def in_tasks(
-    session: Session, lanes: list[Lane], at: "int | None", patience: float
-) -> tuple[list[list[Timed]], int]:
+def in_tasks(session: Session, lanes: list[Lane], at: "int | None", patience: float) -> Raced:
     done: list[list[Timed]] = [[] for _ in lanes]
     points = 0
 
@@ -115,13 +115,19 @@ def in_tasks(
             if not rivals:
                 rivals.extend(asyncio.create_task(run(n)) for n in range(1, len(lanes)))
 
+        async def hold() -> None:
+            for seconds in _while_the_rival_works(patience):
+                _, unfinished = await asyncio.wait(rivals, timeout=seconds)
+                if not unfinished:
+                    return
+
         def count_and_hold() -> Any:
             nonlocal points
             points += 1
             if points - 1 != at or len(lanes) == 1:
                 return None
             start_rivals()
-            return asyncio.wait(rivals, timeout=patience)
+            return hold()
 
         if at is None:
             start_rivals()
@@ -132,4 +138,4 @@ def in_tasks(
     for call in (call for lane in lanes for calls in lane for call in calls):
         suspensions.attach_beforehand(session, call)
     session.loop().run_until_complete(race())
-    return done, points
+    return done, points, []

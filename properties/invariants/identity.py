@@ -196,10 +196,12 @@ def nothing_left_behind(step: Step) -> Iterator[Failure]:
 
     Broken by: a = create(); grant(a, "db", "clinic"); delete(a); the grants table names a.
     """
-    for trace in _found(step, traces_of_dead_chats).traces:
+    if not (traces := _found(step, traces_of_dead_chats).traces):
+        return
+    # To store a late write is another bug than to delete too little.
+    is_late = any(each.dead_handle and not each.op.is_query for each in step.backwards())
+    for trace in traces:
         question = f"traces of a dead chat in {trace.where}"
-        # To store a late write is another bug than to delete too little.
-        is_late = any(each.dead_handle and not each.op.is_query for each in step.backwards())
         yield Failure(
             trace.place, question, None, trace.found, is_harmless=True, follows_a_late_write=is_late
         )

@@ -10,12 +10,13 @@ from attrs import field, frozen
 from sessionspec.model.answers import Error, Refusal, allows, nearest
 from sessionspec.model.faults import Fault
 from sessionspec.model.features.held_turns import Hold
-from sessionspec.model.lifecycle import Recreate, Restart
+from sessionspec.model.lifecycle import Restart
 from sessionspec.model.operations import Birth, Op, Outcome
 from sessionspec.model.policy import Policy
 from sessionspec.model.races import Call
 from sessionspec.model.state import State
 
+from ..history.edits import handle_in
 from ..history.text import call, show
 from .erasure import Scan
 
@@ -60,6 +61,7 @@ class RaceRecord:
     calls: tuple[tuple[Call, ...], ...]  # By lane.
     points: int = 0  # How many places there were at which to hold the first lane.
     has_serial_order: bool | None = None  # None if the store died, or did not open again.
+    writes: tuple[int, ...] = ()  # Of a held thread's calls to the storage, those that began one.
 
     def overlapping(self) -> Iterator[tuple[Call, Call]]:
         """Each pair of calls, of two lanes, that were under way at one time."""
@@ -197,8 +199,8 @@ class Step:
     @cached_property
     def dead_handle(self) -> str | None:
         """The dead chat whose handle this step used."""
-        used = [] if isinstance(self.op, Recreate) else self.op.chats_named()[-1:]
-        return next((name for name in used if name in self.before.dead), None)
+        name = handle_in(self.op)
+        return name if name in self.before.dead else None
 
     @property
     def is_late(self) -> bool:

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 
 from attrs import evolve
 
-from sessionspec.model.lifecycle import Create, Recreate
+from sessionspec.model.lifecycle import Create
 from sessionspec.model.operations import OnChat, nth_name
 from sessionspec.model.races import Race
 
-from ..history.edits import Trace, unwrapped
+from ..history.edits import Trace, handle_in, unwrapped
 from ..history.signature import LATE_WRITE, NOTHING
 from ..history.violation import Violation
 
@@ -53,11 +53,7 @@ def _controls(violation: Violation) -> Iterator[Trace]:
 
 def _without_late_writes(violation: Violation) -> Trace:
     steps = zip(violation.trace, ((), *violation.alive), strict=False)
-    return tuple(
-        op
-        for op, living in steps
-        if isinstance(op, Recreate) or set(op.chats_named()[-1:]) <= set(living)
-    )
+    return tuple(op for op, living in steps if op.is_query or handle_in(op) in (None, *living))
 
 
 def _is_the_same_answer(other: Violation, violation: Violation) -> bool:

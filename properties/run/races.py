@@ -17,7 +17,7 @@ from sessionspec.model.step import opened, step
 from ..faults import network
 from ..features.feature import NOTHING
 from ..host import session
-from ..host.lanes import Lane, Timed
+from ..host.lanes import Lane, Raced, Timed
 from ..invariants.identity import MINTING, earlier_ids, highest_number
 from ..observe.step import FaultRecord, RaceRecord
 from ..targets.process import PENDING, Host, HostLost
@@ -37,9 +37,9 @@ class Signals(NamedTuple):
 
 def race(driver: Driver, op: Race, states: Sequence[State]) -> Execution:
     state = states[0]
-    calls, points = run_lanes(driver, op, state)
+    record = run_lanes(driver, op, state)
+    calls = [list(lane) for lane in record.calls]
     kill = None if op.kill_after is None else FaultRecord(has_struck=True)
-    record = RaceRecord(tuple(map(tuple, calls)), points)
     unordered = Execution(None, unchanged(states), fault=kill, race=record)
     errors = (call.result for lane in calls for call in lane if isinstance(call.result, Error))
     if fatal := next((error for error in errors if error.is_fatal), None):
@@ -73,10 +73,7 @@ def _may_mint(state: State, call: Call) -> bool:
     return state.policy.ids != "monotone" or number > highest_number(prefix, earlier_ids(state))
 
 
-def run_lanes(
-    driver: Driver, op: Race, state: State, signals: Signals | None = None
-) -> tuple[list[list[Call]], int]:
-    """Each lane's calls, and how many points the first had at which it could be held."""
+def run_lanes(driver: Driver, op: Race, state: State, signals: Signals | None = None) -> RaceRecord:
     planned = [_planned(op, number, state) for number in range(len(op.lanes))]
     lanes = [[driver.calls_for(each, alone) for each, alone in lane] for lane in planned]
     if signals:
@@ -89,10 +86,10 @@ def run_lanes(
         answer = driver.ask(("tasks", lanes, op.at, patience), op.name)
     else:
         turns = list(op.turns) if op.by == "steering" else None
-        answer = driver.ask(("threads", lanes, op.at, patience, turns), op.name)
+        answer = driver.ask(("threads", lanes, op.at, patience, turns, op.at_call), op.name)
     if isinstance(answer, Error):
-        return [[Call(op.lanes[0][0], 0, 0, answer)]], 0
-    timed, points = answer
+        return RaceRecord(((Call(op.lanes[0][0], 0, 0, answer),),))
+    timed, points, writes = answer
     if signals:
         at = int(op.by == "processes")
         del timed[1][at : at + 1]
@@ -104,7 +101,7 @@ def run_lanes(
                 done.append(Call(each, start, end, result.result, result.minted))
         if op.kill_after is not None and len(replies) < len(lane):
             done.append(Call(lane[len(replies)][0], time.monotonic_ns(), NEVER))
-    return calls, points
+    return RaceRecord(tuple(map(tuple, calls)), points, writes=tuple(writes))
 
 
 def _planned(op: Race, number: int, state: State) -> list[tuple[Op, State]]:
@@ -138,7 +135,7 @@ class _Processes:
         self.running: dict[int, Host] = {}
         self.state = state
 
-    def run(self) -> Error | tuple[list[list[Timed]], int]:
+    def run(self) -> Error | Raced:
         driver = self.driver
         packed = driver.pack()
         if error := driver.abandon():
@@ -159,7 +156,7 @@ class _Processes:
                 host.kill()
             return loss.error
         driver.calls([(0, "@unpack", (self.born,), NOTHING)], "unpack")
-        return self.timed, self.pause.points if self.pause else 0
+        return self.timed, self.pause.points if self.pause else 0, []
 
     def _prepare(self, number: int, host: Host, packed: object) -> None:
         self.driver.begin(host, self.state.clock)

@@ -5,25 +5,28 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from sessionspec.model.faults import AFTERWARDS, Cancel, Crash, Disconnect, Fault, IoError
+from sessionspec.model.faults import AFTERWARDS, Crash, Fault
 from sessionspec.model.operations import Birth, Op, parts
-from sessionspec.model.races import Race
+from sessionspec.model.races import UNHELD, Race
 from sessionspec.model.state import State
 
 from ..faults import syscalls
-from ..history.edits import Trace, is_a_free_race
+from ..history.edits import Trace, has_a_free_race, replaced
 from ..history.seeds import Seed
 from ..history.violation import Violation
+from ..observe.step import Step
 from ..targets.supervisor import Supervisor
 from ..targets.target import Target, in_words
 from .blame import blame
 from .execute import is_upgrade
-from .faults import needs_tracing
+from .faults import is_a_lock, needs_tracing
 from .options import RunOptions
 from .runner import Run
 from .tally import Tally
 
 MAX_POINTS = 200  # Of one fault or race, that a replay tries.
+
+Passed = set[tuple[Trace, RunOptions]]
 
 
 def fit_for(trace: Sequence[Op], target: Target, options: RunOptions) -> RunOptions:
@@ -51,19 +54,39 @@ def play(supervisor: Supervisor, trace: Sequence[Op], options: RunOptions) -> Ru
 
 
 class Replays:
-    """Plays each history once. One with a free race gets `tries` in which to fail."""
+    """Plays each history once. One with a free race gets `tries` in which to fail.
 
-    def __init__(self, supervisor: Supervisor, options: RunOptions, tries: int = 1) -> None:
+    `passed` may be shared with other replays on the same target. It has the histories, with their
+    options, that are known to break nothing.
+    """
+
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        options: RunOptions,
+        tries: int = 1,
+        passed: Passed | None = None,
+    ) -> None:
         self.supervisor, self.options, self.tries = supervisor, options, tries
         self.played: dict[tuple[Trace, str], list[Violation]] = {}
+        self._passed = set() if passed is None else passed
 
     def play(self, trace: Trace, config: str) -> list[Violation]:
         if (trace, config) not in self.played:
-            options = evolve(self.options, config=config)
-            tries = self.tries if any(map(is_a_free_race, trace)) else 1
-            runs = (play(self.supervisor, trace, options) for _ in range(tries))
-            self.played[trace, config] = next(filter(None, (run.violations for run in runs)), [])
+            self.played[trace, config] = self._violations(
+                trace, evolve(self.options, config=config)
+            )
         return self.played[trace, config]
+
+    def _violations(self, trace: Trace, options: RunOptions) -> list[Violation]:
+        if has_a_free_race(trace):
+            runs = (play(self.supervisor, trace, options) for _ in range(self.tries))
+            return next(filter(None, (run.violations for run in runs)), [])
+        if (trace, options) in self._passed:
+            return []
+        if not (violations := play(self.supervisor, trace, options).violations):
+            self._passed.add((trace, options))
+        return violations
 
     def blame(self, violation: Violation) -> Violation:
         return blame(violation, lambda trace: self.play(trace, violation.config))
@@ -74,23 +97,46 @@ class Replays:
         return next((each for each in found if each.signature == violation.signature), None)
 
 
-def at_other_points(supervisor: Supervisor, run: Run, most: int) -> Iterator[tuple[Op, ...]]:
-    """The history with each fault, or held lane, at each other point, or at `most` of them."""
-    trace = run.trace
+def at_other_points(supervisor: Supervisor, run: Run, most: int) -> Iterator[Trace]:
+    """The history with each fault, or held lane, at each other point, or at `most` of them.
+
+    Before those, a thread is held where its writes begin, at up to twice as many.
+    """
     for position, step in enumerate(run.steps):
         op: Any = step.op
-        record = step.race or step.fault
-        if record is None or not isinstance(step.op, Fault | Race) or op.at is None:
+        if not (isinstance(step.op, Fault | Race) and op.at is not None):
             continue
-        points = record.points
-        if points and isinstance(step.op, IoError | Cancel | Disconnect):
-            # These end their operation early. Only a run that they spare meets all its points.
-            spared = (*trace[:position], evolve(op, at=AFTERWARDS))
-            steps = play(supervisor, spared, run.driver.options).steps
-            points = max([points, *(each.fault.points for each in steps[position:] if each.fault)])
-        spread = {n * points // most for n in range(most)} if points > most else set(range(points))
-        for at in sorted(spread - {op.at}):
-            yield (*trace[:position], evolve(op, at=at), *trace[position + 1 :])
+        steps = step, *_undisturbed(supervisor, run, position)
+        records = [record for each in steps if (record := each.race or each.fault)]
+        points = max((record.points for record in records), default=0)
+        writes = steps[-1].race.writes if steps[-1].race else ()
+        others = [evolve(op, at=at, at_call=True) for at in _spread(writes, 2 * most)]
+        others += [evolve(op, at=at) for at in _spread(range(points), most)]
+        for each in dict.fromkeys(others):
+            if each != op:
+                yield replaced(run.trace, position, each)
+
+
+def _undisturbed(supervisor: Supervisor, run: Run, position: int) -> list[Step]:
+    """That step in a history where nothing comes between, if it may then have other points.
+
+    An error ends its operation early, and a held lane finds that its rival has done some of its
+    work. A crash lets the operation run on, and a lock has no points.
+    """
+    step = run.steps[position]
+    op: Any = step.op
+    was_held = step.race is not None and op.at < step.race.points
+    was_cut_short = step.is_struck and not (isinstance(op, Crash) or is_a_lock(op))
+    if not (was_held or was_cut_short):
+        return []
+    spared = evolve(op, at=UNHELD if was_held else AFTERWARDS)
+    return play(supervisor, (*run.trace[:position], spared), run.driver.options).steps[position:]
+
+
+def _spread(points: Sequence[int], most: int) -> Sequence[int]:
+    if len(points) <= most:
+        return points
+    return [points[number * len(points) // most] for number in range(most)]
 
 
 @frozen

@@ -150,8 +150,8 @@ def _until_held(driver: Driver, call: session.Call, turn: "Turn") -> Done | None
 def _hold(driver: Driver, op: Hold, states: Sequence[State], turn: "Turn") -> Execution:
     """The second lane waits until the turn is held. Whichever lane ends first lets it go."""
     signals = races.Signals(_signal(driver, "held"), _signal(driver, "release"))
-    lanes, _ = races.run_lanes(driver, op, states[0], signals)
-    record = RaceRecord(tuple(map(tuple, lanes)))
+    lanes = races.run_lanes(driver, op, states[0], signals).calls
+    record = RaceRecord(lanes)
     unordered = Execution(None, unchanged(states), race=record)
     errors = [call for lane in lanes for call in lane if isinstance(call.result, Error)]
     for call in errors:

@@ -15,10 +15,9 @@ from hypothesis.errors import UnsatisfiedAssumption
 from hypothesis.stateful import run_state_machine_as_test
 
 from sessionspec.model.operations import Op, parts
-from sessionspec.model.races import Race
 
 from .. import scratch
-from ..history.edits import has_in_order
+from ..history.edits import freed, has_in_order
 from ..history.violation import Violation
 from ..machines.aimed import Aimed, Scenario
 from ..machines.generation import only_generating, with_data
@@ -149,13 +148,13 @@ class Player:
         return True
 
     def _try_other_points(self, first: Run, most: int) -> None:
-        """A race is also left to run freely, where each lane may meet the other at any point."""
+        """At last a race is left to run freely, where each lane may meet the other at any point."""
         options = evolve(first.driver.options, config=first.driver.config, crashes_for_real=False)
         if first.violations:
             return
-        free = tuple(evolve(op, at=None) if type(op) is Race else op for op in first.trace)
+        free = tuple(map(freed, first.trace))
         others = at_other_points(self.supervisor, first, most)
-        for trace in others if free == first.trace else chain([free], others):
+        for trace in others if free == first.trace else chain(others, [free]):
             self.take(run := play(self.supervisor, trace, options))
             if run.violations or self.must_stop:
                 return

@@ -86,9 +86,11 @@ EVERY_OPERATION = (
     paging.RemainingPages(),
     transfer.ExportChat("a"),
     transfer.ImportChat("q", "a"),
+    faults.FailedStatement(Delete("a"), 1),
     faults.Cancel(Delete("a"), 1),
     faults.Disconnect(Delete("a"), 2),
     Race(((Delete("a"),), (transcript.Read("a"),)), "threads", at=4),
+    Race(((Delete("a"),), (transcript.Read("a"),)), "threads", at=1, at_call=True),
     lifecycle.Reset(),
     lifecycle.Reopen(),
     lifecycle.SetClock(-5),
@@ -225,7 +227,7 @@ def on_a(op, **rest):
         ({"op": "old_create", "chat": "b", "affiliation": "\ud800"}, "the older build is given"),
         ({"op": "open_foreign", "tables": ['x"y']}, "a foreign file's text is ASCII"),
         ({"op": "open_foreign", "user_version": 2**31}, "application_id and user_version"),
-        ({"op": "crash", "inner": {"op": "forget_ids"}, "kind": "kill", "at": 0}, "a fault cannot"),
+        ({"op": "crash", "inner": {"op": "forget_ids"}, "kind": "kill", "at": 0}, "crash cannot"),
     ],
 )
 def test_a_bad_operation_is_named_by_file_and_number(replay, seed, operation, cause):

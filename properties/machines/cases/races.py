@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
-from itertools import chain, product
+from itertools import product
+from typing import Any
 
 from attrs import evolve
 
 from sessionspec.model.lifecycle import Create, Delete, Recreate, Reopen, Upgrade
 from sessionspec.model.operations import Birth, Op, plain_id
+from sessionspec.model.races import UNHELD
 from sessionspec.model.transcript import Read
 
 from ...features.feature import Operation
@@ -22,6 +24,7 @@ Lanes = tuple[list[Op], list[Op]]
 Conflict = Callable[[Aimed, str], Generator[Op, None, Lanes]]  # Given a chat that has messages.
 
 POINTS = 3  # At which the first lane is held, in a case.
+WRITES = 2  # Before which a thread is held too.
 POINTS_OF_A_FIRST_USE = 6
 
 
@@ -59,17 +62,28 @@ def _can_race(operation: Operation, target: Target) -> bool:
 
 
 def at_each_point(conflict: Conflict, names: tuple[str, ...], way: Way, s: Aimed) -> Ops:
-    """Last it runs freely, since who wins then differs from run to run."""
     chat = ""
-    for at in chain(range(POINTS) if way == "steering" else points_to_try(s, POINTS), [None]):
+    for hold in _holds(s, way):
         if chat not in s.state.chats:
             chat = yield from a_written_chat(s, *names)
         race = any_race(s, *(yield from conflict(s, chat)), by=way)
         if not s.run.allows(race):
             return
-        yield race if race.at is None else evolve(race, at=at)
+        yield race if race.at is None else evolve(race, **hold)
         if chat not in s.state.chats:
             yield Recreate(s.new_name(), chat, look=True)
+
+
+def _holds(s: Aimed, way: Way) -> Iterator[dict[str, Any]]:
+    """Where the first lane is held in each race. A thread is also held where its writes begin.
+
+    Last it runs freely, since who wins then differs from run to run.
+    """
+    for at in range(POINTS) if way == "steering" else points_to_try(s, POINTS):
+        yield {"at": at}
+    writes = next((step.race.writes for step in reversed(s.run.steps) if step.race), ())
+    yield from ({"at": at, "at_call": True} for at in s.shuffled(writes)[:WRITES])
+    yield {"at": None}
 
 
 def on_one_chat(names: tuple[str, ...], s: Aimed, chat: str) -> Generator[Op, None, Lanes]:
@@ -118,7 +132,9 @@ def a_read_and_a_new_chat(s: Aimed, chat: str) -> Generator[Op, None, Lanes]:
 
 
 def at_first_use(conflict: Conflict, way: Way, s: Aimed) -> Ops:
-    yield any_race(s, *(yield from conflict(s, "")), by=way)
+    """The lanes run in turn, which shows the points at which the history is then replayed."""
+    race = any_race(s, *(yield from conflict(s, "")), by=way)
+    yield race if race.at is None else evolve(race, at=UNHELD)
 
 
 def two_first_creates(s: Aimed, _: str) -> Generator[Op, None, Lanes]:
