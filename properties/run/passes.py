@@ -10,17 +10,18 @@ from sessionspec.model.faults import Fault
 from sessionspec.model.features.turns import sends_in
 from sessionspec.model.lifecycle import Create, Delete, Recreate, Reopen, Restart, SetClock
 from sessionspec.model.operations import Birth, OnChat, Op, nth_name, parts
-from sessionspec.model.races import Race
+from sessionspec.model.races import UNHELD, Race
 from sessionspec.model.state import Message
 from sessionspec.model.transcript import Append
 
 from ..features import simpler
 from ..history import edits
-from ..history.edits import Trace, chats_born, chats_in, is_a_free_race, replaced
+from ..history.edits import Trace, chats_born, chats_in, is_a_free_race, playable, replaced
+from ..history.signature import LATE_WRITE, NOTHING
 from ..history.violation import Violation
 from ..targets.target import Target
 from .replay import at_other_points, play
-from .shrinking import Shrinker
+from .shrinking import Shrinker, size
 
 MAX_PAIRED = 8  # Operations. In a longer history, there are too many pairs of them to try.
 HELD_POINTS = 8
@@ -44,7 +45,13 @@ def likely_enough(violation: Violation, target: Target) -> Iterator[Trace]:
 
     yield tuple(op for op in trace if is_of_the_chats(op) and is_of_the_features(op))
     yield tuple(filter(is_of_the_chats, trace))
-    yield tuple(op for op in trace if is_of_the_chats(op) or not chats_in(op))
+    yield without_other_chats(violation)
+
+
+def without_other_chats(violation: Violation) -> Trace:
+    *earlier, last = violation.trace
+    chats = _chats_touched(violation)
+    return (*(op for op in earlier if not chats_in(op) or chats & chats_in(op)), last)
 
 
 def _chats_touched(violation: Violation) -> set[str]:
@@ -73,8 +80,19 @@ def remove_runs(s: Shrinker) -> None:
         end = len(s.trace)
         while end > 0:
             start = max(end - length, 0)
-            s.attempt(s.trace[:start] + s.trace[end:])
+            _attempt_a_cut(s, s.trace[:start] + s.trace[end:])
             end = min(start, len(s.trace))
+
+
+def _attempt_a_cut(s: Shrinker, trace: Trace) -> bool:
+    """A signature may name an operation whose result is wrong, a fault or a race. What is left
+    cannot have that signature without it, and so need not be played."""
+    signature, last = s.best.signature, s.trace[-1]
+    is_of_its_result = signature.subject == last.name and last.name not in s.target.readings
+    is_under_it = bool(last.wrapped()) and signature.under not in (NOTHING, LATE_WRITE)
+    if (is_of_its_result or is_under_it) and last.name not in edits.kinds_in(playable(trace)):
+        return False
+    return s.attempt(trace)
 
 
 def hold_a_free_race(s: Shrinker) -> None:
@@ -82,9 +100,9 @@ def hold_a_free_race(s: Shrinker) -> None:
     *earlier, last = s.trace
     if isinstance(last, Race) and is_a_free_race(last) and not s.is_spent:
         supervisor, config = s.replays.supervisor, s.best.config
-        held = (*earlier, evolve(last, at=0))
-        run = play(supervisor, held, evolve(s.replays.options, config=config))
-        for trace in (held, *at_other_points(supervisor, run, HELD_POINTS)):
+        in_turn = (*earlier, evolve(last, at=UNHELD))
+        run = play(supervisor, in_turn, evolve(s.replays.options, config=config))
+        for trace in at_other_points(supervisor, run, HELD_POINTS):
             if s.fails(trace, config):
                 return
 
@@ -152,8 +170,8 @@ def _with_an_earlier_append(trace: Trace, position: int, op: Append) -> Iterator
 
 def remove_pairs(s: Shrinker) -> None:
     """One operation may be there only to undo another."""
-    while len(s.trace) <= MAX_PAIRED and s.attempt_any(
-        replaced(replaced(s.trace, later), first)
+    while len(s.trace) <= MAX_PAIRED and any(
+        _attempt_a_cut(s, replaced(replaced(s.trace, later), first))
         for first, later in combinations(range(len(s.trace)), 2)
         if not isinstance(s.trace[first], Birth) and not isinstance(s.trace[later], Birth)
     ):
@@ -224,14 +242,33 @@ def _with_plainer_values(op: Op, target: Target) -> Iterator[tuple[Op, bool]]:
 
 
 def name_chats_in_order(s: Shrinker) -> None:
-    names = {name: nth_name(number) for number, name in enumerate(chats_born(s.trace))}
-    s.attempt(edits.renamed(s.trace, names))
+    s.attempt(_with_chats_in_order(s.trace))
+
+
+def _with_chats_in_order(trace: Trace) -> Trace:
+    names = {name: nth_name(number) for number, name in enumerate(chats_born(trace))}
+    return edits.renamed(trace, names)
 
 
 def number_turns_in_order(s: Shrinker) -> None:
-    sends = (send for op in s.trace for send in sends_in(op))
+    s.attempt(_with_turns_in_order(s.trace))
+
+
+def _with_turns_in_order(trace: Trace) -> Trace:
+    sends = (send for op in trace for send in sends_in(op))
     texts = {send.text: f"turn {number}" for number, send in enumerate(sends, 1)}
-    s.attempt(edits.with_field(s.trace, "text", lambda text: texts.get(text, text)))
+    return edits.with_field(trace, "text", lambda text: texts.get(text, text))
+
+
+def simplify_all_at_once(s: Shrinker) -> None:
+    """Most failures need none of their names, texts or config. With those gone first, the later
+    passes come to the same candidates again and again, and each is played only once."""
+    trace = _with_turns_in_order(_with_chats_in_order(s.trace))
+    trace = edits.with_field(trace, "via", lambda _: 0)
+    trace = edits.with_field(trace, "messages", _with_plainest_texts)
+    trace = tuple(evolve(op, look=False) for op in trace)
+    if size(trace) < size(s.trace):
+        s.fails(trace, s.target.configs[0])
 
 
 # These only leave operations out, and so settle which kinds of operation a failure needs.
@@ -249,7 +286,7 @@ SIMPLIFICATIONS = (
 
 def shrink(s: Shrinker) -> Violation:
     """Go round again for as long as a round has left out an operation, or changed its kind."""
-    s.run((*CUTS, hold_a_free_race))
+    s.run((keep_what_it_touches, simplify_all_at_once, remove_looks, remove_runs, hold_a_free_race))
     while True:
         kinds = edits.kinds_in(s.trace)
         s.run((*SIMPLIFICATIONS, remove_runs))

@@ -6,7 +6,7 @@
 import json
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from sessionspec.model.lifecycle import Create, Delete, Recreate, Reopen
 from sessionspec.model.operations import Op, parts
@@ -38,11 +38,19 @@ def size(trace: Trace) -> tuple[object, ...]:
 
 
 class Shrinker:
-    def __init__(self, replays: Replays, violation: Violation, deadline: float) -> None:
+    def __init__(
+        self,
+        replays: Replays,
+        violation: Violation,
+        deadline: float,
+        is_small_enough: Callable[[Violation], bool] = lambda _: False,
+    ) -> None:
         self.replays, self.target, self.best = replays, replays.supervisor.target, violation
         self.met: dict[Signature, Violation] = {}  # The smallest history of each other failure.
         self._deadline = min(deadline, time.monotonic() + MAX_SECONDS)
         self._most_replays = len(replays.played) + MAX_REPLAYS
+        self._is_small_enough = is_small_enough
+        self._blames_each_candidate = False
 
     @property
     def trace(self) -> Trace:
@@ -52,9 +60,16 @@ class Shrinker:
     def is_spent(self) -> bool:
         return time.monotonic() > self._deadline or len(self.replays.played) > self._most_replays
 
-    def run(self, passes: Iterable[Callable[["Shrinker"], None]]) -> Violation:
+    def run(self, passes: Sequence[Callable[["Shrinker"], None]]) -> Violation:
+        """To see that a failure is rightly blamed takes further replays, so that is left to the
+        end. If the history has slipped to another cause, the passes start again, with more care."""
+        start = self.best
         for each in passes:
             each(self)
+        if self.best is not start and not self._is_rightly_blamed(self.best):
+            self.best, self._blames_each_candidate = start, True
+            for each in passes:
+                each(self)
         return self.best
 
     def attempt(self, trace: Iterable[Op], is_a_guess: bool = False) -> bool:
@@ -72,17 +87,20 @@ class Shrinker:
         return any(self.attempt(trace, is_a_guess) for trace in traces)
 
     def fails(self, trace: Trace, config: str, is_a_guess: bool = False) -> bool:
-        if self.is_spent:
+        if self.is_spent or self._is_small_enough(self.best):
             return False
         has_failed = False
         for found in self.replays.play(trace, config):
-            if found.signature == self.best.signature:
+            if found.signature == self.best.signature and self._blames_each_candidate:
                 found = self.replays.blame(found)
             if found.signature == self.best.signature:
                 self.best, has_failed = found, True
             elif not is_a_guess:
                 self._meet(found)
         return has_failed
+
+    def _is_rightly_blamed(self, violation: Violation) -> bool:
+        return self.replays.blame(violation).signature == violation.signature
 
     def _meet(self, violation: Violation) -> None:
         rival = self.met.get(violation.signature)

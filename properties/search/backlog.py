@@ -4,14 +4,17 @@ One bug often has several signatures, and to shrink them all holds up the search
 looks like one already found waits for some more histories. That decides only when it is reported.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import count
 
 from attrs import evolve, field, frozen
 
 from ..history.edits import has_in_order, kinds_in
+from ..history.signature import Signature
 from ..history.violation import Violation
+from .repeats import reported
 
 WAIT = 50  # Jobs: about as many as an opening pass has.
 
@@ -26,6 +29,7 @@ class Waiting:
 
 class Backlog:
     def __init__(self) -> None:
+        self.taken: Counter[Signature] = Counter()
         self._waiting: list[Waiting] = []
         self._places = count(1)
         self._latest_job = 0  # That of the failure which was taken last.
@@ -41,23 +45,24 @@ class Backlog:
         for each in reversed(violations):
             heappush(self._waiting, Waiting(self._latest_job, -next(self._places), each))
 
-    def take(self, jobs_done: float, found: Iterable[Violation]) -> Violation | None:
-        """The next that is due and has a new signature, given the shrunk failures so far."""
-        by_signature = {each.signature: each for each in found}
+    def take(self, jobs_done: float, found: Sequence[Violation]) -> Violation | None:
+        """The next that is due and is no repeat, given the shrunk failures so far."""
         while self._waiting and self._waiting[0].job < jobs_done:
             first = heappop(self._waiting)
-            if first.violation.signature in by_signature:
+            if reported(found, self.taken).is_repeated_by(first.violation):
                 continue
-            is_familiar = any(_looks_like(first.violation, each) for each in by_signature.values())
-            if first.has_waited or not is_familiar:
+            if first.has_waited or not any(_looks_like(first.violation, each) for each in found):
                 self._latest_job = first.job
+                self.taken[first.violation.signature] += 1
                 return first.violation
             heappush(self._waiting, evolve(first, job=first.job + WAIT, has_waited=True))
         return None
 
 
 def _looks_like(failure: Violation, shrunk: Violation) -> bool:
-    """It has all the kinds of operation that the other needs, and shows in the same feature."""
-    if failure.feature != shrunk.feature or failure.signature.under != shrunk.signature.under:
+    """It shows in the same feature, and in the same way or by the same kinds of operation."""
+    ours, theirs = failure.signature, shrunk.signature
+    if failure.feature != shrunk.feature or ours.under != theirs.under:
         return False
-    return has_in_order(failure.trace, kinds_in(shrunk.trace))
+    is_wrong_alike = (ours.invariant, ours.difference) == (theirs.invariant, theirs.difference)
+    return is_wrong_alike or has_in_order(failure.trace, kinds_in(shrunk.trace))

@@ -21,7 +21,7 @@ class Result:
     seed: int | None
     seconds: float = 0.0
     tally: Tally = field(factory=Tally)
-    counterexamples: list[Counterexample] = field(factory=list)  # One for each signature.
+    counterexamples: list[Counterexample] = field(factory=list)  # Most often one for a signature.
     fixed: list[Path] = field(factory=list)  # Seeds marked as known that no longer fail.
     problems: list[str] = field(factory=list)  # Why the run cannot be trusted as complete.
     warnings: list[str] = field(factory=list)  # What the user should know, though it fails nothing.

@@ -1,4 +1,4 @@
-"""Runs a stream of jobs that play histories, and shrinks one failure of each signature.
+"""Runs a stream of jobs that play histories, and shrinks each failure that is no repeat.
 
 Failures are taken up one at a time, in an order that follows from that of their jobs. So the result
 does not depend on how many workers there are, or on which of them finishes first.
@@ -6,6 +6,7 @@ does not depend on how many workers there are, or on which of them finishes firs
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +28,7 @@ from .findings import Counterexample
 from .known import Known, load_known
 from .loading import load_seed
 from .playing import Report
+from .repeats import Reported, reported
 from .results import Result
 from .saving import SeedFolder
 from .triage import MAX_SIGNATURES, Shrunk, Terms, add_hints, as_known, shrink
@@ -131,8 +133,8 @@ class Search:
         return is_stopped or is_overdue or self.options.is_enough(self.result)
 
     @property
-    def _reported(self) -> frozenset[Signature]:
-        return frozenset(each.violation.signature for each in self.result.new)
+    def _reported(self) -> Reported:
+        return reported((each.violation for each in self.result.new), self._backlog.taken)
 
     def _next_job(self, jobs: Iterator[tuple[int, Job]]) -> Job | None:
         if self._must_stop:
@@ -151,7 +153,7 @@ class Search:
             return None
         is_all_played = not (self._has_jobs_left or self._started_jobs)
         may_wait = not is_all_played and time.monotonic() < self._end_of_waiting
-        shrunk = (each.violation for each in self.result.new)
+        shrunk = [each.violation for each in self.result.new]
         self._shrinking = self._backlog.take(self._turn if may_wait else math.inf, shrunk)
         return Job(shrink, (self.terms, self._shrinking)) if self._shrinking else None
 
@@ -200,10 +202,16 @@ class Search:
         self._backlog.add_first(others)
 
     def _add(self, new: Counterexample) -> None:
-        """Of each signature, one that is new and one that is known are kept."""
-        for old in self.result.counterexamples:
-            if (old.violation.signature, old.known) == (new.violation.signature, new.known):
-                return
+        """Of each signature, one is kept for each of new and known. A further new one is kept too,
+        if it is no repeat and always fails."""
+        alike = [
+            old.violation
+            for old in self.result.counterexamples
+            if (old.violation.signature, old.known) == (new.violation.signature, new.known)
+        ]
+        is_sure = new.reproduced is not None and not new.is_flaky
+        if alike and (not is_sure or reported(alike, Counter()).is_repeated_by(new.violation)):
+            return
         if not new.known:
             new.path = self._folder.save(new.violation)
         self.result.counterexamples.append(new)

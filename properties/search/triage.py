@@ -3,31 +3,35 @@
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from sessionspec.model.faults import Crash
 
 from .. import scratch
-from ..history.edits import is_a_free_race, playable
-from ..history.signature import Signature
+from ..history.edits import has_a_free_race, playable
 from ..history.violation import Violation
 from ..run import passes
 from ..run.blame import needs_controls
 from ..run.options import RunOptions
-from ..run.replay import Replays, narrowed
+from ..run.replay import Passed, Replays, narrowed
 from ..run.runner import Run
 from ..run.shrinking import Shrinker
 from ..targets.supervisor import Supervisor
 from .findings import Counterexample, Finding
 from .hints import hints_for
 from .known import Known, excusing
+from .repeats import Reported
 
 REPLAYS = 10  # Of a shrunk history, if it has not failed in both of its first two.
 FREE_RACE_TRIES = 3  # For each candidate of a shrinking.
 SHORT = 12  # Operations.
 LEAST_HINTED, HINT_SECONDS = 3, 5.0
 MAX_SIGNATURES = 50  # New ones, after which a search ends.
+
+# One bug often has several signatures, whose shrinkings try the same candidates.
+_passed = WeakKeyDictionary[Supervisor, Passed]()
 
 
 @frozen
@@ -37,7 +41,7 @@ class Terms:
     end_of_play: float = float("inf")  # No history goes on after this.
     deadline: float = float("inf")  # Nor does any shrinking after this.
     known: Sequence[Known] = ()
-    reported: frozenset[Signature] = frozenset()  # Each already fails the run.
+    reported: Reported = field(factory=Reported)  # Each of these already fails the run.
 
 
 def as_known(violation: Violation, seed: Known) -> Counterexample:
@@ -45,10 +49,10 @@ def as_known(violation: Violation, seed: Known) -> Counterexample:
 
 
 def sift(supervisor: Supervisor, run: Run, terms: Terms) -> list[Counterexample]:
-    """The failures of a history, each put down to its cause. One that has been reported is worth
-    no replay. One with a known seed's signature is cut down, to see if it needs what that needs."""
+    """The failures of a history, each put down to its cause. A repeat is worth no replay.
+    One with a known seed's signature is cut down, to see if it needs what that needs."""
     failures, replays = [], Replays(supervisor, run.driver.options)
-    for found in (each for each in run.violations if each.signature not in terms.reported):
+    for found in (each for each in run.violations if not terms.reported.is_repeated_by(each)):
         with suppress(scratch.Interrupted):
             found = replays.blame(found if terms.known else _shortened(replays, found))
         alike = [each for each in terms.known if each.has_signature_of(found)]
@@ -92,15 +96,19 @@ def shrink(supervisor: Supervisor, terms: Terms, found: Violation) -> Shrunk:
     to a history that fails in no full replay, it makes them all.
     """
     options = _options_for(found)
-    narrow = Replays(supervisor, narrowed(options, found, supervisor.target), FREE_RACE_TRIES)
-    whole = Replays(supervisor, options, FREE_RACE_TRIES)
-    shrinker = Shrinker(narrow, found, terms.deadline)
+    passed = _passed.setdefault(supervisor, set())
+    few_reads = narrowed(options, found, supervisor.target)
+    narrow = Replays(supervisor, few_reads, FREE_RACE_TRIES, passed)
+    whole = Replays(supervisor, options, FREE_RACE_TRIES, passed)
+    shrinker = Shrinker(narrow, found, terms.deadline, terms.reported.is_repeated_by)
     try:
-        is_shown = narrow.showing(found, found.trace) is not None
+        # The history as it was found may be long, and so is the last to be tried.
+        shrinker.run([passes.keep_what_it_touches])
+        is_shown = shrinker.best is not found or shrinker.fails(found.trace, found.config)
         if is_shown:
             counterexample = _confirmed(narrow, passes.shrink(shrinker), terms)
         if not is_shown or _fails_in_no_full_replay(counterexample):
-            shrinker = Shrinker(whole, found, terms.deadline)
+            shrinker = Shrinker(whole, found, terms.deadline, terms.reported.is_repeated_by)
             counterexample = _confirmed(whole, passes.shrink(shrinker), terms)
     except scratch.Interrupted:
         counterexample = Counterexample(shrinker.best)
@@ -111,7 +119,7 @@ def shrink(supervisor: Supervisor, terms: Terms, found: Violation) -> Shrunk:
 
 def _fails_in_no_full_replay(shrunk: Counterexample | None) -> bool:
     """For want of the other reads, and not of luck in a race."""
-    if shrunk is None or any(map(is_a_free_race, shrunk.violation.trace)):
+    if shrunk is None or has_a_free_race(shrunk.violation.trace):
         return False
     return shrunk.reproduced == (0, REPLAYS)
 
@@ -130,7 +138,7 @@ def _confirmed(replays: Replays, best: Violation, terms: Terms) -> Counterexampl
     supervisor, known, cost = replays.supervisor, terms.known, len(replays.played)
     if seed := excusing(known, best):
         return as_known(best, seed)
-    if time.monotonic() > terms.deadline:
+    if time.monotonic() > terms.deadline or terms.reported.is_repeated_by(best):
         return Counterexample(best, replays_to_shrink=cost)
     for_real = evolve(replays.options, crashes_for_real=True, only_features=frozenset())
     again = [_recurrence(supervisor, best, for_real)]

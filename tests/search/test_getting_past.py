@@ -3,14 +3,26 @@
 import multiprocessing
 import time
 
+import pytest
+
 from sessionspec.model.features.selection import Select
-from sessionspec.model.lifecycle import Delete
+from sessionspec.model.lifecycle import Create, Delete, DeleteOwner, Fork
 from sessionspec.model.races import Race
 from sessionspec.model.transcript import Rewind
 from sessionspec.properties.search import backlog
 from sessionspec.properties.search.backlog import Backlog
 from tests.toys import play
-from tests.triage import A, DropsReplies, RewindsTooFar, Sound, Strips, kinds, say, triaged
+from tests.triage import (
+    A,
+    DropsReplies,
+    RewindsTooFar,
+    Sound,
+    Strips,
+    kinds,
+    say,
+    triaged,
+    with_bugs,
+)
 
 ODD, REPLY = [A, say("a", " odd")], [A, say("a", "hello", role="assistant")]
 REWIND = [A, say("a", "one", "two"), Rewind("a", 1)]
@@ -159,3 +171,79 @@ def test_a_failure_that_only_shrinking_meets_and_a_full_replay_hides_is_still_re
 
     result = triaged(AlsoFailsOnce, ODD)
     assert [each.reproduced for each in result.new] == [(2, 2), (0, 10)]
+
+
+class ForksTooLittle(Sound):
+    def fork(self, chat, keep, id):
+        super().fork(chat, keep, id)
+        self.held[chat] = self.held[chat][:-1]
+        return id
+
+
+FORK = [A, say("a", "one", "two"), Fork("b", "a")]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_second_bug_with_the_same_signature_gets_its_own_seed(tmp_path, workers):
+    both = with_bugs(RewindsTooFar, ForksTooLittle)
+    result = triaged(both, REWIND, FORK, REWIND, FORK, save=tmp_path, workers=workers)
+    assert len({each.violation.signature for each in result.new}) == 1
+    assert [kinds(each)[-1] for each in result.new] == ["rewind", "fork"]
+    assert len(list(tmp_path.glob("*.json"))) == 2
+    assert triaged(both, REWIND, FORK, known=(tmp_path,)).exit_code == 0
+
+
+def test_a_failure_with_the_kinds_of_a_reported_one_costs_no_replay():
+    class Counts(RewindsTooFar):
+        opens = multiprocessing.RawValue("i")
+
+        def __init__(self, folder):
+            super().__init__(folder)
+            self.opens.value += 1
+
+    def opens_for(*histories):
+        Counts.opens.value = 0
+        assert len(triaged(Counts, *histories).new) == 1
+        return Counts.opens.value
+
+    assert opens_for(REWIND, [*FORK, Rewind("a", 1)]) == opens_for(REWIND) + 1
+
+
+def test_a_failure_that_shrinks_to_a_reported_one_is_not_reported_again():
+    class Chats(Sound):
+        def delete(self, chat):
+            self.held = {name: [] for name in self.held if name != chat}
+
+        def delete_owner(self, owner):
+            for chat in [each for each in self.owned if each in self.held]:
+                self.delete(chat)
+
+        def create_for(self, owner, id):
+            self.owned = [id]
+            return self.create(id)
+
+    by_owner = [A, say("a", "one"), Create("b", owner="alice"), DeleteOwner("alice")]
+    result = triaged(Chats, [A, say("a", "one"), Create("b"), Delete("b")], by_owner)
+    missing = [each for each in result.new if each.violation.invariant == "matches-model"]
+    assert [kinds(each)[-1] for each in missing] == ["delete"]
+
+
+def test_shrinking_starts_again_if_it_has_slipped_to_a_history_that_needs_no_fault():
+    class Chats(Sound):
+        """Each bug loses a message: one of two that race, and one that is only a greeting."""
+
+        policy = {"sharing": "threads"}  # noqa: RUF012
+        everything = {}  # noqa: RUF012
+
+        def __init__(self, folder):
+            self.held = self.everything.setdefault(folder, {})
+
+        def append(self, chat, messages):
+            before = self.held[chat]
+            time.sleep(0.005)
+            self.held[chat] = before + [dict(each) for each in messages if each["text"] != "hello"]
+
+    race = Race(((say("a", "one more"),), (say("a", "two more"),)), "threads")
+    found = {each.violation.invariant: each for each in triaged(Chats, [A, race]).new}
+    assert kinds(found["matches-model"]) == ["create", "append"]
+    assert "hello" not in repr(found["linearizable"].violation.trace)

@@ -1,0 +1,57 @@
+"""Tells a failure that repeats a reported one from another bug with the same signature.
+
+A store may keep usage after a delete, and also after a rewind. A history that fails with no delete
+in it cannot be showing the first of those, and so is reported too.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from attrs import field, frozen
+
+from sessionspec.model.lifecycle import Create, Recreate
+from sessionspec.model.operations import OnChat, Op, parts
+
+from ..history.edits import Trace
+from ..history.signature import Signature
+from ..history.violation import Violation
+from ..run.passes import without_other_chats
+
+MAX_SHRINKINGS = 4  # That are spent on one signature.
+
+
+@frozen
+class Reported:
+    """The signatures that have been reported, and what each of their histories needs."""
+
+    needs: Mapping[Signature, list[set[str]]] = field(factory=dict)
+    spent: frozenset[Signature] = frozenset()  # Every further failure of these is a repeat.
+
+    def __contains__(self, signature: Signature) -> bool:
+        return signature in self.needs
+
+    def is_repeated_by(self, found: Violation) -> bool:
+        if found.signature not in self:
+            return False
+        kinds = _kinds_beyond_setup(without_other_chats(found))
+        return found.signature in self.spent or any(
+            needed <= kinds for needed in self.needs[found.signature]
+        )
+
+
+def reported(violations: Iterable[Violation], shrinkings: Counter[Signature]) -> Reported:
+    needs: dict[Signature, list[set[str]]] = {}
+    for each in violations:
+        needs.setdefault(each.signature, []).append(_kinds_beyond_setup(each.trace))
+    spent = (signature for signature, times in shrinkings.items() if times >= MAX_SHRINKINGS)
+    return Reported(needs, frozenset(spent))
+
+
+def _kinds_beyond_setup(trace: Trace) -> set[str]:
+    return {part.name for op in trace for part in parts(op) if not _sets_a_chat_up(part)}
+
+
+def _sets_a_chat_up(op: Op) -> bool:
+    """A chat can be started and given messages in several ways, and most bugs show by any."""
+    adds_messages = isinstance(op, OnChat) and op.when_late == "message"
+    return adds_messages or isinstance(op, Create | Recreate)
