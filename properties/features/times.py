@@ -69,7 +69,11 @@ times.read(model.message_times, returns=MESSAGE_TIMES, needs="read", derived_fro
 
 zones.operation(
     SetZone,
-    Calling(calls=lambda op, *_: [(0, "@set_zone", (op.zone,), NOTHING)], offered_with="zones"),
+    Calling(
+        calls=lambda op, *_: [(0, "@set_zone", (op.zone,), NOTHING)],
+        offered_with="zones",
+        touches=lambda _: [times.name],
+    ),
     zone=st.sampled_from(ZONES),
 )
 zones.simplify(SetZone, zone=simpler.one_of(ZONES[0]))

@@ -10,7 +10,7 @@ from typing import Any
 
 from attrs import evolve
 
-from sessionspec.model.faults import AFTERWARDS, Crash, Fault, IoError
+from sessionspec.model.faults import AFTERWARDS, Crash, FailedStatement, Fault, IoError
 from sessionspec.model.features.aliasing import ChangeValues
 from sessionspec.model.features.paging import FirstPage, RemainingPages
 from sessionspec.model.lifecycle import (
@@ -29,11 +29,12 @@ from sessionspec.model.transcript import Append
 
 from ..features import strategies
 from ..features.times import ZONES
+from ..run.faults import needs_tracing
 from ..run.options import RunOptions
 from ..targets.target import Target
 from .aimed import Aimed, Ops, Scenario, gives_something, other_writes, writers
 from .cases import races, surroundings
-from .cases.case import CORE, a_written_chat, and_read
+from .cases.case import CORE, a_written_chat, and_read, points_to_try
 from .generation import InputClass
 from .scenarios import turns
 from .scenarios.faults import every_fault, kind_of, striking
@@ -41,76 +42,89 @@ from .scenarios.races import WAYS, Way, any_race
 from .scenarios.steps import could_kill, kills
 
 PAGE = 5000  # Characters. A kill can tear only a write that spans two pages.
-POINTS = 4  # At which each fault is tried. A store that is slow to open has half as many.
+POINTS = 4  # At which each fault or race is tried, and half as many if that is slow.
 FEATURES = 3  # To a history.
-DRAWS = 12  # For each operation of an extension, and a third if the store is slow to open.
+DRAWS = 12  # For each operation of an extension, and a third if the store is slow.
 
 
-def opening_pass(target: Target) -> tuple[list[Scenario], list[Scenario]]:
-    """In two parts. The second costs most, and a few cases by rule are played before it."""
-    return _titled(_first_part(target), target), _titled(_second_part(target), target)
+def opening_pass(target: Target) -> list[list[Scenario]]:
+    """In groups, which are to take turns. Each begins with what most stores get wrong."""
+    groups = _kept, _operations, _endings, _faults, _races, _turns, _values, _others
+    return [_titled(list(group(target)), target) for group in groups]
 
 
-def _first_part(target: Target) -> list[Scenario]:
+def _kept(target: Target) -> Iterator[Scenario]:
+    """What is written is kept, under each config."""
+    first, *others = target.configs
     names = writers(target)
-    play = partial(what_is_written_is_kept, names)
-    histories = [_history("each write and a restart", play, config=target.configs[0])]
-    histories += [
-        _history(f"a late {name}", partial(a_dead_handle_is_used, name))
-        for name in (names if target.can("delete") else ())
-    ]
-    histories.append(_history("the operations of lifecycle", each_in_a_new_chat))
-    histories += [
-        _history(f"the operations of {', '.join(some)}", partial(each_in_turn, some))
-        for some in _features_by_restart(target)
-    ]
-    histories += [
-        _history(f"other values for {each.name}", partial(again_with_other_values, each.name))
-        for each in target.features
-        if each.is_extension and each.operations
-    ]
-    histories += [
-        _history(f"each example of {each.name}", partial(each_example, each.name))
-        for each in target.offered
-        if each.calling.examples()
-    ]
-    histories += _surroundings(target)
-    if target.can("objects"):
-        groups = {name: [name] for name in names} | {"other writes": other_writes(target)}
-        histories += [
-            _history(f"changed values of {title}", partial(each_value_is_changed, writes))
-            for title, writes in groups.items()
-            if writes and title != "send"  # It is given only a text.
-        ]
-    histories.append(_history("each way for a chat to end", each_way_to_end))
-    if target.can("delete"):
-        histories.append(_history("a delete among other chats", neighbours_are_deleted))
-    if target.can("page_chats", "delete"):
-        histories.append(_history("a delete between two pages", chats_go_during_a_walk))
+    yield _history(
+        "each write and a restart", partial(what_is_written_is_kept, names), config=first
+    )
+    play = partial(what_is_written_is_kept, [name for name in names if name in CORE])
+    for config in others:
+        yield _history("each write and a reopen", play, config=config, crashes_for_real=False)
+
+
+def _operations(target: Target) -> Iterator[Scenario]:
+    yield _history("the operations of lifecycle", each_in_a_new_chat)
+    for some in _features_by_restart(target):
+        yield _history(f"the operations of {', '.join(some)}", partial(each_in_turn, some))
+    for feature in target.features:
+        if feature.is_extension and feature.operations:
+            play = partial(again_with_other_values, feature.name)
+            yield _history(f"other values for {feature.name}", play)
+
+
+def _endings(target: Target) -> Iterator[Scenario]:
     if target.can("create_for"):
-        histories.append(_history("two owners", two_owners_write))
-    return histories
+        yield _history("two owners", two_owners_write)
+    for name in writers(target) if target.can("delete") else ():
+        yield _history(f"a late {name}", partial(a_dead_handle_is_used, name))
+    yield _history("each way for a chat to end", each_way_to_end)
+    if target.can("delete"):
+        yield _history("a delete among other chats", neighbours_are_deleted)
+    if target.can("page_chats", "delete"):
+        yield _history("a delete between two pages", chats_go_during_a_walk)
 
 
-def _second_part(target: Target) -> list[Scenario]:
-    """Races, turns, an upgrade, faults and the other configs."""
-    histories = [
-        _history(f"a race of {way}", partial(two_writes_race, way))
-        for way in WAYS
-        if target.can(way)
-    ]
-    histories += _a_first_use(target)
-    own = (each for each in target.scenarios if each.source == "opening")
-    histories += [_history(each.title, each.play) for each in own]
-    histories += [_history(title, play) for title, play in turns.opening(target)]
+def _races(target: Target) -> Iterator[Scenario]:
+    """A store that makes its tables when they are first needed must do so only once."""
+    ways = [way for way in WAYS if target.can(way)]
+    for way in ways:
+        yield _history(f"a race of {way}", partial(two_writes_race, way))
+    for way in ways[:1] if target.can("append") else ():
+        play = partial(races.at_first_use, races.two_first_creates, way)
+        options = {"needs_a_fresh_store": True, "crashes_for_real": False}
+        history = _history("a race on a fresh store", play, **options)
+        yield evolve(history, other_points=POINTS // (2 if target.is_slow_to_open else 1))
+
+
+def _turns(target: Target) -> Iterator[Scenario]:
+    return (_history(title, play) for title, play in turns.opening(target))
+
+
+def _values(target: Target) -> Iterator[Scenario]:
+    for each in target.offered:
+        if each.calling.examples():
+            yield _history(f"each example of {each.name}", partial(each_example, each.name))
+    groups = {name: [name] for name in writers(target)} | {"other writes": other_writes(target)}
+    for title, writes in groups.items() if target.can("objects") else ():
+        if writes and title != "send":  # It is given only a text.
+            yield _history(f"changed values of {title}", partial(each_value_is_changed, writes))
+
+
+def _others(target: Target) -> Iterator[Scenario]:
+    """Each claim that only some stores make, in the surroundings that can show it false."""
     if target.old:
-        histories.append(_history("an upgrade", the_old_build_hands_over, starts_on_old_build=True))
-    histories += _faults(target)
-    play = partial(what_is_written_is_kept, [name for name in writers(target) if name in CORE])
-    for config in target.configs[1:]:
-        title = "each write and a reopen"
-        histories.append(_history(title, play, config=config, crashes_for_real=False))
-    return histories
+        yield _history("an upgrade", the_old_build_hands_over, starts_on_old_build=True)
+    if target.can("times", "zones"):
+        yield _history("times outside UTC", partial(surroundings.in_a_zone, ZONES[0]))
+    if target.can("chat-order"):
+        yield _history("the order of chats", surroundings.chats_take_turns, looks_lightly=False)
+    for config in target.same_storage[:1]:
+        yield _history("each call under another config", surroundings.each_call, config=config)
+    own = (each for each in target.scenarios if each.source == "opening")
+    yield from (_history(each.title, each.play) for each in own)
 
 
 def _titled(histories: list[Scenario], target: Target) -> list[Scenario]:
@@ -135,38 +149,32 @@ def _features_by_restart(target: Target) -> list[list[str]]:
     return [names[at : at + FEATURES] for at in range(0, len(names), FEATURES)]
 
 
-def _surroundings(target: Target) -> Iterator[Scenario]:
-    """Each claim that only some stores make, in the surroundings that can show it false."""
-    if target.can("times", "zones"):
-        play = partial(surroundings.in_a_zone, ZONES[0])
-        yield _history("times outside UTC", play, looks_lightly=False)
-    if target.can("chat-order"):
-        yield _history("the order of chats", surroundings.chats_take_turns, looks_lightly=False)
-    for config in target.same_storage[:1]:
-        yield _history("each call under another config", surroundings.each_call, config=config)
-
-
 def _points(target: Target) -> int:
-    return POINTS // (2 if target.is_slow_to_open else 1)
+    return POINTS // (2 if _is_slow(target) else 1)
 
 
-def _a_first_use(target: Target) -> Iterator[Scenario]:
-    """A store that makes its tables when they are first needed must do so only once."""
-    for way in [way for way in WAYS if target.can(way, "append")][:1]:
-        play = partial(races.at_first_use, races.two_first_creates, way)
-        options = {"needs_a_fresh_store": True, "crashes_for_real": False}
-        history = _history("a race on a fresh store", play, **options)
-        yield evolve(history, other_points=_points(target))
+def _is_slow(target: Target) -> bool:
+    return target.is_slow_to_open or target.speed == "slow"
 
 
 def _faults(target: Target) -> Iterator[Scenario]:
-    """Each kind strikes a write. A crash strikes a delete too, and comes just after a write."""
-    plays = [(fault, "a write", a_write_is_struck) for fault in every_fault(target)]
+    """Each kind strikes a write. A crash strikes a delete too, and comes just after a write.
+
+    A crash is real at its first point. At the others it is replayed without a new process.
+    """
+    faults = sorted(every_fault(target), key=lambda fault: not isinstance(fault, Crash))
+    for fault in faults:
+        is_a_crash = isinstance(fault, Crash)
+        play = partial(a_write_is_crashed if is_a_crash else writes_are_struck, fault)
+        is_traced = needs_tracing(fault, target)
+        history = _history(f"a write under {kind_of(fault)}", play, is_traced=is_traced)
+        yield evolve(history, other_points=_points(target) if is_a_crash else 0)
     if target.can("crash", "delete"):
-        plays.append((Crash(Reopen(), "kill", 0), "a delete", a_delete_is_struck))
-    for fault, what, play in plays:
-        history = _history(f"{what} under {kind_of(fault)}", partial(play, fault), is_traced=True)
+        play = partial(a_delete_is_struck, Crash(Reopen(), "kill", 0))
+        history = _history("a delete under kill", play, is_traced=True)
         yield evolve(history, other_points=_points(target))
+    if target.can("failed-statements", "faults", "delete"):
+        yield _history("a delete under failed_statement", deletes_fail)
     if target.can("disk-errors", "faults"):
         yield _history("each write under full-disk", each_write_fails, is_traced=True)
 
@@ -224,7 +232,7 @@ def again_with_other_values(feature: str, s: Aimed) -> Ops:
     """No scenario is aimed at an extension, and nothing says which of its values are plain. First
     its operations follow each other. Then writes come between, to meet what they have left."""
     names = [each.name for each in s.target.offered if each.feature == feature]
-    draws = DRAWS // (3 if s.target.is_slow_to_open else 1)
+    draws = DRAWS // (3 if _is_slow(s.target) else 1)
     writes_between = 0 if set(names) & set(writers(s.target)) else draws // 2
     for number in range(draws + writes_between):
         if not s.living():
@@ -293,9 +301,12 @@ def chats_go_during_a_walk(s: Aimed) -> Ops:
 
 
 def two_owners_write(s: Aimed) -> Ops:
-    for owner in ("alice", "bruno"):
-        yield from _a_chat_with_a_message(s, chat := s.new_name(), owner)
+    """Where callers pick ids, the second then asks for the first one's."""
+    chats = {s.new_name(): owner for owner in ("alice", "bruno")}
+    for chat, owner in chats.items():
+        yield from _a_chat_with_a_message(s, chat, owner)
         yield from (and_read(s.op(name, chat)) for name in s.operations(gives_something))
+    yield Recreate(s.new_name(), next(iter(chats)), "bruno", look=True)
     yield DeleteOwner("alice", look=True)
     yield from finishing_deletes(s.state.policy)
 
@@ -313,12 +324,34 @@ def the_old_build_hands_over(s: Aimed) -> Ops:
     yield from (Upgrade(), _write(s, chat))
 
 
-def a_write_is_struck(fault: Fault, s: Aimed) -> Ops:
-    yield from _a_chat_with_a_message(s, chat := s.new_name())
+def _a_long_write(s: Aimed, chat: str) -> Op:
     write = _write(s, chat)
-    yield striking(fault, evolve(write, padding=PAGE) if isinstance(write, Append) else write)
-    # The next write may land behind what the fault left, where only the next open meets it.
+    return evolve(write, padding=PAGE) if isinstance(write, Append) else write
+
+
+def a_write_is_crashed(fault: Fault, s: Aimed) -> Ops:
+    """The next write may land behind what the crash left, where only the next open meets it."""
+    yield from _a_chat_with_a_message(s, chat := s.new_name())
+    yield striking(fault, _a_long_write(s, chat))
     yield from (and_read(_write(s, chat)), Reopen())
+
+
+def writes_are_struck(fault: Fault, s: Aimed) -> Ops:
+    """At one point after another, each followed by a write that must work."""
+    yield from _a_chat_with_a_message(s, chat := s.new_name())
+    for at in points_to_try(s, _points(s.target), from_the_first=True):
+        yield striking(fault, _a_long_write(s, chat), at)
+        yield _write(s, chat)
+    yield Reopen()
+
+
+def deletes_fail(s: Aimed) -> Ops:
+    """A delete changes rows of several tables, and so has the most to roll back."""
+    for at in points_to_try(s, _points(s.target)):
+        if not s.living():
+            yield from _a_chat_with_a_message(s, s.new_name())
+        yield FailedStatement(Delete(s.living_chat()), at)
+    yield Reopen()
 
 
 def each_write_fails(s: Aimed) -> Ops:

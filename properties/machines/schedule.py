@@ -1,7 +1,7 @@
-"""Which histories a search plays after its opening pass, and in what order."""
+"""Which histories a search plays, and in what order."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, cycle, islice
 from random import Random
 
@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from ..run.options import RunOptions
 from ..targets.target import Target
 from .aimed import Scenario
-from .cases import Pack, cases_of, packed
+from .cases import Pack, cases_of, packed, taking_turns
 from .scenarios import SCENARIOS
 
 # One round of the random histories, by their sources. The plain machine has over a third of it.
@@ -44,6 +44,15 @@ class Schedule:
     def __init__(self, target: Target, seed: int) -> None:
         self.target, self.seed = target, seed
         self.cases = cases_of(target)
+
+    def opening(self, groups: list[list[Scenario]], early: Iterable[Plan]) -> Iterator[Plan]:
+        """The groups of the opening pass take turns with each other, and with the first of the
+        plans that follow it. So a search that ends early has had some of everything."""
+        plans = [
+            [Plan("opening", f"{self.seed} {each.title}", (each,)) for each in group]
+            for group in groups
+        ]
+        return taking_turns([*plans, early])
 
     def everything(self, sources: Sequence[str] = ROUND, length: int = 1) -> Iterator[Plan]:
         """Two histories of cases for each random one, until every case has been played. From then

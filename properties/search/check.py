@@ -21,7 +21,7 @@ from .search import Options, Search
 from .workers import Job
 
 MACHINES = ("everything", "plain", "scenarios", *FOCUSED, "processes")
-EARLY = 4  # Histories that come between the two parts of the opening pass.
+EARLY = 4  # Histories that take their turns among those of the opening pass.
 LONG = 4  # How many times as long as a check's the longer histories of a fuzz run are.
 # A check that is given neither examples nor a time has these limits.
 EXAMPLES = 200
@@ -73,15 +73,11 @@ def _after_the_opening_pass(
     first: Iterable[Job] = (),
 ) -> Result:
     """The plans have `work` seconds. A run that had no time for that pass has earned no green."""
-    first_part, second_part = (
-        [Plan("opening", f"{schedule.seed} {each.title}", (each,)) for each in part]
-        for part in opening_pass(search.target)
-    )
-    opening = [plan.scenarios[0] for plan in first_part + second_part]
+    opening = opening_pass(search.target)
 
     def jobs() -> Iterator[Job]:
         warm_up()
-        for plan in chain(first_part, islice(plans, EARLY), second_part):
+        for plan in schedule.opening(opening, islice(plans, EARLY)):
             yield Job(play_plan, (search.terms, plan))
         began = time.monotonic()
         for number, plan in enumerate(plans, EARLY):
@@ -94,7 +90,8 @@ def _after_the_opening_pass(
     search.result.planned = Counter(case.group for case in schedule.cases)
     result = search.run(chain(first, jobs()))
     result.has_run_out_of_time |= time.monotonic() > search.end_of_play
-    unplayed = [each.title for each in opening if not result.tally.opening[each.title]]
+    titles = (each.title for group in opening for each in group)
+    unplayed = [title for title in titles if not result.tally.opening[title]]
     if unplayed and not result.new and result.has_run_out_of_time:
         untested = [name for name, status in result.invariants.items() if status == "unexercised"]
         result.problems.append(

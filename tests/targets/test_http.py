@@ -274,7 +274,7 @@ def test_what_only_a_reused_server_shows_is_a_warning_and_in_time_ends_the_reuse
 
 def test_each_history_of_a_runtime_can_be_sent_to_a_worker():
     target = load_target(served.Turns)
-    first, second = opening_pass(target)
-    scenarios = [*first, *second, *(case.scenario for case in cases_of(target))]
+    opening = [each for group in opening_pass(target) for each in group]
+    scenarios = [*opening, *(case.scenario for case in cases_of(target))]
     titles = [each.title for each in pickle.loads(pickle.dumps(scenarios))]
     assert "a turn with a kill" in titles

@@ -4,9 +4,10 @@ They are derived from what the target offers, extensions included. No case names
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from random import Random
+from typing import TypeVar
 
 from attrs import evolve
 
@@ -18,6 +19,7 @@ from ..survey import Survey
 from . import faults, inputs, races, sequences, surroundings, turns, upgrades
 from .case import CORE, Case
 
+T = TypeVar("T")
 Pack = tuple[Scenario, ...]  # Cases that share a history.
 
 # Each group, with how many of its cases share a history: twice that if the store is slow to open.
@@ -56,6 +58,11 @@ def packed(cases: list[Case], target: Target, random: Random) -> Iterator[Pack]:
     for group, size in GROUPS.items():
         ordered = in_fair_order([each for each in cases if each.group == group], target, random)
         groups.append(_packs(ordered, size * (2 if target.is_slow_to_open else 1)))
+    return taking_turns(groups)
+
+
+def taking_turns(groups: Iterable[Iterable[T]]) -> Iterator[T]:
+    """The first of each group, then the second of each, and so on."""
     return filter(None, chain.from_iterable(zip_longest(*groups)))
 
 

@@ -21,9 +21,8 @@ def cases(target: Target) -> Iterator[Case]:
     # Only a store that shows its times can be told apart in more than the first two.
     zones = ZONES if target.can("times") else ZONES[:2]
     for zone in zones if target.can("zones") else ():
-        play = partial(in_a_zone, zone)
-        yield Case("surroundings", play, ("set_zone",), (zone,), looks_lightly=False)
-    if target.can("chat-order"):
+        yield Case("surroundings", partial(in_a_zone, zone), ("set_zone",), (zone,))
+    if target.can("chat-order"):  # Only the chats' times show a tie, and no write asks for them.
         yield Case("surroundings", chats_take_turns, ("create",), ("order",), looks_lightly=False)
     for config in target.same_storage:
         options = RunOptions(config=config)
