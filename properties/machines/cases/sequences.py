@@ -7,7 +7,7 @@ from itertools import product
 from attrs import evolve
 
 from sessionspec.model.features.fields import SetField
-from sessionspec.model.lifecycle import Create, Recreate, Reopen, Restart, finishing_deletes
+from sessionspec.model.lifecycle import Create, Delete, Recreate, Reopen, Restart, finishing_deletes
 from sessionspec.model.operations import Birth
 
 from ...features.feature import Operation
@@ -31,6 +31,9 @@ def cases(survey: Survey) -> Iterator[Case]:
     for each in target.offered if target.can("create_for") else ():
         if uses_a_handle(each) or each.name == "delete":
             yield Case("endings", partial(two_owners, each.name), (each.name,), ("two owners",))
+        if target.can("caller", "delete") and (gives_something(each) or each.name == "delete"):
+            play, about = partial(the_id_changes_hands, each.name), ("recreate", each.name)
+            yield Case("endings", play, about, ("a new owner",))
     for first, second in product(target.offered, repeat=2):
         if _can_share_a_chat(first, second, target):
             names = first.name, second.name
@@ -80,6 +83,17 @@ def two_owners(name: str, s: Aimed) -> Ops:
     for chat in (second, first):
         if s.state.knows(chat):
             yield and_read((yield from made_ready(s, name, chat)))
+
+
+def the_id_changes_hands(name: str, s: Aimed) -> Ops:
+    """Once another owner has a dead chat's id, the first uses its handle late."""
+    writer = writer_beside(s.target, name)
+    yield Create(first := s.new_name(), owner="alice")
+    yield from (write(s, writer, first), Delete(first))
+    yield Recreate(second := s.new_name(), first, "bruno")
+    if second in s.state.chats:
+        yield write(s, writer, second)
+        yield and_read(s.op(name, first))
 
 
 def one_after_the_other(first: str, second: str, s: Aimed) -> Ops:
