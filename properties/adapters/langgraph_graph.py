@@ -428,7 +428,8 @@ def _questions(state: Any) -> list[str]:
 
 
 def _said(text: str) -> list[Any]:
-    return to_langchain([{"role": "user", "text": text}])
+    """As a dict, which is how LangGraph's manual gives a user's message."""
+    return [{"role": "user", "content": text}]
 
 
 def _messages(state: Any) -> list[Any]:
