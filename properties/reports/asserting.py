@@ -2,7 +2,6 @@
 
 import atexit
 import sys
-from functools import cached_property
 
 import hypothesis
 from attrs import evolve
@@ -21,15 +20,18 @@ from .text import failure
 class Asserting:
     def __init__(self, target: Target) -> None:
         self.target = target
+        self._supervisor: Supervisor | None = None
+        atexit.register(self.close)
 
-    @cached_property
-    def supervisor(self) -> Supervisor:
-        supervisor = Supervisor(self.target)
-        atexit.register(supervisor.__exit__)
-        return supervisor
+    def close(self) -> None:
+        """End the store's processes and the scripted LLM. A later history starts them again."""
+        if supervisor := self._supervisor:
+            self._supervisor = None
+            supervisor.__exit__()
 
     def begin(self, options: RunOptions) -> Run:
-        return Run(self.supervisor, evolve(options, needs_a_fresh_store=True))
+        self._supervisor = self._supervisor or Supervisor(self.target)
+        return Run(self._supervisor, evolve(options, needs_a_fresh_store=True))
 
     def may_try(self, op: Op) -> bool:
         return True
@@ -49,7 +51,8 @@ class Asserting:
 
 
 def machine_as_test(target: Target) -> type[SessionMachine]:
-    machine = machine_for(Asserting(target))
+    machine = machine_for(harness := Asserting(target))
+    machine.TestCase.tearDown = lambda self: harness.close()  # type: ignore[method-assign]
     machine.TestCase.settings = hypothesis.settings(
         deadline=None,
         report_multiple_bugs=False,

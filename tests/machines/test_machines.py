@@ -1,5 +1,6 @@
 """The state machines, as ordinary tests of the built-in store."""
 
+import threading
 from collections import Counter
 
 import hypothesis
@@ -19,6 +20,14 @@ StoreMachine = state_machine("store")
 
 class TestStore(StoreMachine.TestCase):
     settings = hypothesis.settings(StoreMachine.TestCase.settings, max_examples=10)
+
+
+def test_a_test_case_leaves_no_thread_behind():
+    before = set(threading.enumerate())
+    case = state_machine("store").TestCase()
+    case.settings = hypothesis.settings(case.settings, max_examples=1, stateful_step_count=1)
+    assert case.run().wasSuccessful()
+    assert not [each for each in set(threading.enumerate()) - before if "_listen" in each.name]
 
 
 def test_the_plain_machine_has_a_rule_for_each_operation_under_its_name():
