@@ -25,10 +25,12 @@ class FailingStatements:
     def install(self) -> bool:
         """False if there is no table yet, or the store keeps the database from us."""
         # RAISE would give a constraint's error, which a store may take for a row that it has.
-        # An overflow gives the same class of error as a full disk does.
+        # An overflow gives the same class of error as a full disk does. The RAISE is never
+        # reached, and only makes sure that SQLite is ready to undo the statement.
         body = f"""
             UPDATE {COUNTER} SET n = n + 1;
             SELECT abs(-{LARGEST_INTEGER} - (n > {self.at})) FROM {COUNTER};
+            SELECT RAISE(ABORT, '') FROM {COUNTER} WHERE n < 0;
         """
         try:
             with closing(self._connect(patience=0)) as db, db:
@@ -39,7 +41,7 @@ class FailingStatements:
                 db.execute(f"CREATE TABLE {COUNTER} AS SELECT 0 AS n")
                 for number, (table, event) in enumerate(product(tables, EVENTS)):
                     self._triggers.append(name := f"{COUNTER}_{number}")
-                    db.execute(f"CREATE TRIGGER {name} BEFORE {event} ON {table} BEGIN {body} END")
+                    db.execute(f"CREATE TRIGGER {name} AFTER {event} ON {table} BEGIN {body} END")
         except sqlite3.DatabaseError:
             return False
         return True

@@ -57,10 +57,12 @@ class ThreadPoints:
                 self.hold()
             self.calls += 1
         elif name in STORAGE_CALLS:
-            self._note_if_it_wrote(function.__self__ if name.startswith("Cursor.") else None)
+            kind = type(function.__self__)
+            is_a_cursor = (kind.__module__, kind.__name__) == ("sqlite3", "Cursor")
+            self._note_if_it_wrote(function.__self__ if is_a_cursor else None)
 
     def _note_if_it_wrote(self, cursor: Any) -> None:
-        """Only a cursor tells a query from a write. Of its writes in a row, the first counts.
+        """Only sqlite3's cursor tells a query from a write. Of its writes in a row, the first counts.
 
         A write that returns rows, as an upsert may, has a count of rows where a query has -1.
         """

@@ -127,3 +127,12 @@ def test_it_counts_rows_and_leaves_the_schema_as_it_was(tmp_path):
 def test_it_makes_no_database(tmp_path):
     assert not FailingStatements(tmp_path / "db", 0).install()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_insert_that_is_ignored_is_no_point_and_no_change(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "db", isolation_level=None)) as db:
+        db.executescript("CREATE TABLE chat (id PRIMARY KEY); INSERT INTO chat VALUES (1)")
+        assert FailingStatements(tmp_path / "db", at=0).install()
+        before = db.total_changes
+        db.execute("INSERT OR IGNORE INTO chat VALUES (1)")
+        assert db.total_changes == before
