@@ -62,7 +62,7 @@ class ThreadPoints:
             self._note_if_it_wrote(function.__self__ if is_a_cursor else None)
 
     def _note_if_it_wrote(self, cursor: Any) -> None:
-        """Only sqlite3's cursor tells a query from a write. Of its writes in a row, the first counts.
+        """Only sqlite3's cursor tells a query from a write. Of its writes in a row, one counts.
 
         A write that returns rows, as an upsert may, has a count of rows where a query has -1.
         """
