@@ -1,9 +1,10 @@
 """An adapter's own items. Each adapter that has an `item_type` gets a feature made for that."""
 
 import json
+import random
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
 from itertools import count
@@ -100,7 +101,7 @@ class Items:
                 draw(st.booleans()),
             )
             wanted = [self._route(draw) for _ in range(draw(st.integers(1, 2)))]
-            with suppress(CannotMake):
+            with suppress(CannotMake), _with_random_restored():
                 return self._text(item_types.make(self.item_type, wanted, leaves))
             return None
 
@@ -117,7 +118,7 @@ class Items:
         return route
 
     def _text_or_none(self, item: object) -> str | None:
-        with suppress(CannotMake):
+        with suppress(CannotMake), _with_random_restored():
             return self._text(item)
         return None
 
@@ -183,6 +184,16 @@ class Items:
         for each in within:
             nearest.setdefault(frozenset(_paths(each)), each)
         return sorted(list(nearest.values())[:MAX_SIMPLER], key=len)
+
+
+@contextmanager
+def _with_random_restored() -> Iterator[None]:
+    """A framework's constructor may draw an id from `random`. Hypothesis would warn at each."""
+    state = random.getstate()
+    try:
+        yield
+    finally:
+        random.setstate(state)
 
 
 def _with_types(data: Any, rename: Callable[[str], str]) -> Any:

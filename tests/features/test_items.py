@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import pickle
+import random
 import time
 from copy import deepcopy
 from enum import Enum
@@ -22,7 +23,7 @@ from sessionspec.properties.features.items import Items
 from sessionspec.properties.history import seeds
 from sessionspec.properties.history.text import call
 from sessionspec.properties.search.loading import load_target
-from tests.toys import InMemory, first_violation, play, variant
+from tests.toys import InMemory, first_violation, play, search, variant
 
 
 class Said(TypedDict):
@@ -246,3 +247,17 @@ def test_a_seed_cannot_name_another_class():
 def test_a_mistake_in_the_adapter_is_named(base, members, complaint):
     with pytest.raises(CannotRun, match=complaint):
         load_target(variant(base, **members))
+
+
+@pytest.mark.filterwarnings("error::hypothesis.errors.HypothesisDeprecationWarning")
+def test_an_item_whose_constructor_uses_random_is_drawn_with_no_warning():
+    @dataclasses.dataclass
+    class Note:
+        text: str
+
+        def __post_init__(self):
+            random.random()
+
+    notes = variant(item_type=Note, append_items=InMemory.append, read_items=InMemory.read)
+    result = search(variant(notes, read=lambda self, chat: [], append=lambda *_: None), examples=0)
+    assert result.tally.operations["append_items"] and not result.problems
