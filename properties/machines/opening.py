@@ -49,7 +49,7 @@ DRAWS = 12  # For each operation of an extension, and a third if the store is sl
 
 def opening_pass(target: Target) -> list[list[Scenario]]:
     """In groups, which are to take turns. Each begins with what most stores get wrong."""
-    groups = _kept, _operations, _endings, _faults, _races, _turns, _values, _others
+    groups = _kept, _late_writes, _operations, _endings, _faults, _races, _turns, _values, _others
     return [_titled(list(group(target)), target) for group in groups]
 
 
@@ -65,6 +65,11 @@ def _kept(target: Target) -> Iterator[Scenario]:
         yield _history("each write and a reopen", play, config=config, crashes_for_real=False)
 
 
+def _late_writes(target: Target) -> Iterator[Scenario]:
+    for name in writers(target) if target.can("delete") else ():
+        yield _history(f"a late {name}", partial(a_dead_handle_is_used, name))
+
+
 def _operations(target: Target) -> Iterator[Scenario]:
     yield _history("the operations of lifecycle", each_in_a_new_chat)
     for some in _features_by_restart(target):
@@ -78,8 +83,6 @@ def _operations(target: Target) -> Iterator[Scenario]:
 def _endings(target: Target) -> Iterator[Scenario]:
     if target.can("create_for"):
         yield _history("two owners", two_owners_write)
-    for name in writers(target) if target.can("delete") else ():
-        yield _history(f"a late {name}", partial(a_dead_handle_is_used, name))
     yield _history("each way for a chat to end", each_way_to_end)
     if target.can("delete"):
         yield _history("a delete among other chats", neighbours_are_deleted)

@@ -60,9 +60,9 @@ class Backlog:
 
 
 def _looks_like(failure: Violation, shrunk: Violation) -> bool:
-    """It shows in the same feature, and in the same way or by the same kinds of operation."""
-    ours, theirs = failure.signature, shrunk.signature
-    if failure.feature != shrunk.feature or ours.under != theirs.under:
+    """It breaks the same invariant, or shows in the same feature by the same kinds of operation."""
+    if failure.signature.under != shrunk.signature.under:
         return False
-    is_wrong_alike = (ours.invariant, ours.difference) == (theirs.invariant, theirs.difference)
-    return is_wrong_alike or has_in_order(failure.trace, kinds_in(shrunk.trace))
+    if failure.invariant == shrunk.invariant:
+        return True
+    return failure.feature == shrunk.feature and has_in_order(failure.trace, kinds_in(shrunk.trace))

@@ -31,7 +31,7 @@ REWIND = [A, say("a", "one", "two"), Rewind("a", 1)]
 def test_a_failure_that_looks_like_a_shrunk_one_waits_and_a_novel_one_does_not():
     [shrunk] = play(RewindsTooFar, REWIND)
     [alike] = play(Strips, [A, say("a", " odd", "two"), Rewind("a", 1)])
-    [novel] = play(Strips, ODD)
+    [novel] = play(LogsEveryAppend, LATE)
     waiting = Backlog()
     waiting.add(alike, 0)
     assert waiting.take(1, [shrunk]) is None
