@@ -34,7 +34,7 @@ from ..run.options import RunOptions
 from ..targets.target import Target
 from .aimed import Aimed, Ops, Scenario, gives_something, other_writes, writers
 from .cases import races, surroundings
-from .cases.case import CORE, a_written_chat, and_read, points_to_try
+from .cases.case import CORE, a_written_chat, and_read, points_to_try, write
 from .generation import InputClass
 from .scenarios import turns
 from .scenarios.faults import every_fault, kind_of, striking
@@ -259,9 +259,9 @@ def each_value_is_changed(writes: list[str], s: Aimed) -> Ops:
     for name in writes:
         yield Create(chat := s.new_name())
         s.input_class = InputClass("data", strategies.NESTED)
-        write = s.op(name, chat)
+        op = s.op(name, chat)
         s.input_class = None
-        yield from (write, ChangeValues(chat, "passed"), ChangeValues(chat, "read", look=True))
+        yield from (op, ChangeValues(chat, "passed"), ChangeValues(chat, "read", look=True))
         yield Delete(chat)
 
 
@@ -327,23 +327,25 @@ def the_old_build_hands_over(s: Aimed) -> Ops:
     yield from (Upgrade(), _write(s, chat))
 
 
-def _a_long_write(s: Aimed, chat: str) -> Op:
-    write = _write(s, chat)
-    return evolve(write, padding=PAGE) if isinstance(write, Append) else write
+def _padded(op: Op) -> Op:
+    return evolve(op, padding=PAGE) if isinstance(op, Append) else op
 
 
 def a_write_is_crashed(fault: Fault, s: Aimed) -> Ops:
     """The next write may land behind what the crash left, where only the next open meets it."""
     yield from _a_chat_with_a_message(s, chat := s.new_name())
-    yield striking(fault, _a_long_write(s, chat))
+    yield striking(fault, _padded(_write(s, chat)))
     yield from (and_read(_write(s, chat)), Reopen())
 
 
 def writes_are_struck(fault: Fault, s: Aimed) -> Ops:
-    """At one point after another, each followed by a write that must work."""
+    """At one point after another, each followed by a write that must work.
+
+    Those that are struck are of one size, so that they have the same points.
+    """
     yield from _a_chat_with_a_message(s, chat := s.new_name())
-    for at in points_to_try(s, _points(s.target), from_the_first=True):
-        yield striking(fault, _a_long_write(s, chat), at)
+    for at in points_to_try(s, _points(s.target), with_both_ends=True):
+        yield striking(fault, _padded(write(s, writers(s.target)[0], chat, count=2)), at)
         yield _write(s, chat)
     yield Reopen()
 

@@ -14,7 +14,7 @@ import pytest
 from sessionspec.properties import verify
 from sessionspec.properties.adapters import servers
 from sessionspec.properties.adapters.servers import PostgresSchema, RedisPrefix
-from tests.toys import first_violation
+from tests.toys import first_violation, search
 
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parents[1] / "examples"
@@ -337,5 +337,6 @@ def test_what_a_delete_leaves_is_found(load):
 
 @each_server
 def test_a_blind_retry_is_found(load):
-    struck = first_violation(load("variants").RetriesBlindly).trace[-1]
+    """By the opening pass alone, which loses the last reply of a write."""
+    struck = search(load("variants").RetriesBlindly, examples=0).findings[0].violation.trace[-1]
     assert (struck.name, struck.inner.name) == ("disconnect", "append")

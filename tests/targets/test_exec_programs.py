@@ -128,10 +128,11 @@ def test_the_node_example_fails_with_its_delete_broken(node, tmp_path):
     assert line in source
     (tmp_path / "store.js").write_text(source.replace(line, f"{line} AND 0"))
     result = search("exec:" + shlex.join(["node", str(tmp_path / "adapter.js")]), examples=2)
-    assert histories(result) == [
-        ("nothing-left-behind", ["create", "grant", "delete"]),
-        ("no-inheritance", ["create", "grant", "delete", "recreate"]),
+    assert [names for _, names in histories(result)] == [
+        ["create", "grant", "delete"],
+        ["create", "grant", "delete", "recreate"],
     ]
+    assert {"nothing-left-behind", "no-inheritance"} <= {e.violation.invariant for e in result.new}
 
 
 def test_a_child_serves_many_histories(script, tmp_path):

@@ -101,15 +101,19 @@ def with_a_fresh_token(s: Aimed, name: str, chat: str) -> Generator[Op, None, Op
     return (yield from made_ready(s, name, chat))
 
 
-def points_to_try(s: Aimed, count: int, from_the_first: bool = False) -> Iterator[int]:
+def points_to_try(s: Aimed, count: int, with_both_ends: bool = False) -> Iterator[int]:
     """For a fault, or a held lane, that is played at one after another.
 
     The first lies past the operation's end, which shows how many it has. Then come `count` that
-    are spread over them all, at random or from the first on.
+    are spread over them all at random. Or they are spread evenly, and the last point follows: there
+    a write may have happened, and only its acknowledgement be lost.
     """
     before = len(s.run.steps)
     yield AFTERWARDS
     records = [step.race or step.fault for step in s.run.steps[before:]]
     points = max((record.points for record in records if record), default=0)
     bounds = sorted({points * n // count for n in range(count + 1)})
-    yield from bounds[:-1] if from_the_first else map(s.random.randrange, bounds, bounds[1:])
+    if with_both_ends and points:
+        yield from sorted({*bounds[:-1], points - 1})
+    else:
+        yield from map(s.random.randrange, bounds, bounds[1:])
