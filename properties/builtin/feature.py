@@ -20,9 +20,9 @@ from sessionspec.model.features.selection import SELECTION
 from sessionspec.model.features.usage import BOOKINGS
 from sessionspec.model.lifecycle import Purge, Reopen, Reset, owners, split_id
 from sessionspec.model.operations import Op
-from sessionspec.model.state import START, Chat, Message, State
+from sessionspec.model.state import START, Chat, State
 from sessionspec.model.step import step as outcomes_of
-from sessionspec.model.text import COMMON_WORD, planted_in, planted_word
+from sessionspec.model.text import COMMON_WORD, planted_in
 from sessionspec.model.transcript import Append
 from sessionspec.store import Store
 
@@ -30,6 +30,7 @@ from ..features import FEATURES, return_types, strategies
 from ..features.faults import struck
 from ..features.feature import NOTHING, Calling, Feature, Offers, as_argument, handle
 from ..features.search import HITS, out_of_rank
+from ..features.transcript import tiny_batch
 from ..history.text import call
 from ..host.session import Call
 from ..invariants.identity import MINTING, below
@@ -122,7 +123,7 @@ def _runs_and_tiers(_: Op) -> list[str]:
 
 
 def _one_append(_: State, chat: str) -> list[dict[str, Any]]:
-    return [{"inner": Append(chat, (Message(f"{COMMON_WORD} {planted_word(chat)}"),))}]
+    return [{"inner": Append(chat, tiny_batch(chat))}]
 
 
 @st.composite

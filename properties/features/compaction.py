@@ -47,10 +47,15 @@ def _needs(op: model.Rewrite) -> list[str]:
     return ["message_data"] if any(message.data for message in op.messages) else []
 
 
+def _tiny(state: State, _: str) -> list[dict[str, Any]]:
+    summary = (Message("summary"),)
+    return [{"source": source, "messages": summary} for source in model.SNAPSHOTS.of(state)]
+
+
 compaction.operation(model.Snapshot, Calling(keeps=lambda op: ("snapshot", op.chat)))
 compaction.operation(
     model.Rewrite,
-    Calling("chat, snapshot, messages", _arguments, shown_by="snapshot", needs=_needs),
+    Calling("chat, snapshot, messages", _arguments, shown_by="snapshot", needs=_needs, tiny=_tiny),
     rewrites(),
 )
 compaction.precondition(model.why_not_a_snapshot_at_risk)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from sessionspec.model.features import fields as model
 from sessionspec.model.state import State
+from sessionspec.model.text import planted_word
 
 from . import simpler, strategies
 from .feature import Calling, Feature, handle
@@ -28,9 +29,14 @@ def _arguments(op: model.SetField, _: State) -> list[object]:
     return [handle(op.chat), op.field, json.loads(op.value)]
 
 
+def _tiny(state: State, chat: str) -> list[dict[str, str]]:
+    value = json.dumps(planted_word(chat))
+    return [{"field": field, "value": value} for field in model.SCOPES.of(state)]
+
+
 fields.operation(
     model.SetField,
-    Calling("chat, name, value", _arguments, shown_by="get_field"),
+    Calling("chat, name, value", _arguments, shown_by="get_field", tiny=_tiny),
     field=from_state(lambda state, _: st.sampled_from(list(model.SCOPES.of(state)))),
     value=from_state(_values),
 )

@@ -1,6 +1,7 @@
 """How chats begin and end, whose they are, and how they are listed."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from hypothesis import strategies as st
 
@@ -62,6 +63,16 @@ def _create_touches(op: model.Create) -> Iterator[str]:
         yield "tiers"
 
 
+def _tiny_creates(*_: object) -> list[dict[str, Any]]:
+    return [{}, {"affiliation": "clinic"}, {"owner": "alice"}, {"owner": "bruno"}]
+
+
+def _tiny_recreates(state: State, source: str) -> list[dict[str, Any]]:
+    """For the same owner, and for another."""
+    is_owned = state.knows(source) and state.record(source).owner == "alice"
+    return [{}, {"owner": "bruno"}] if is_owned else [{}]
+
+
 def _recreate(op: model.Recreate, state: State, offers: Offers) -> list[Call]:
     chat_id, owner, keep = op.id_in(state), op.owner_in(state), handle(op.chat)
     if owner is not None:
@@ -98,7 +109,7 @@ def _kept_messages(state: State, source: str) -> st.SearchStrategy[int | None]:
 
 lifecycle.operation(
     model.Create,
-    Calling(calls=_create, needs=_create_needs, touches=_create_touches),
+    Calling(calls=_create, needs=_create_needs, touches=_create_touches, tiny=_tiny_creates),
     id=strategies.ids,
 )
 lifecycle.operation(
@@ -107,6 +118,7 @@ lifecycle.operation(
         calls=_recreate,
         needs=lambda op: [] if op.owner is None else ["create_for"],
         touches=lambda op: [] if op.owner is None else ["owners"],
+        tiny=_tiny_recreates,
     ),
 )
 lifecycle.operation(model.Fork, Calling("chat, keep, id"), keep=from_state(_kept_messages))
@@ -122,11 +134,16 @@ lifecycle.operation(model.ForgetIds)
 lifecycle.operation(model.Purge)
 lifecycle.operation(
     model.SetClock,
-    Calling(calls=_set_clock, needs=lambda op: ["any-year"] if abs(op.to) > DECADES else []),
+    Calling(
+        calls=_set_clock,
+        needs=lambda op: ["any-year"] if abs(op.to) > DECADES else [],
+        tiny=lambda state, _: [{"to": state.clock + strategies.DAY}, {"to": state.clock - 1}],
+    ),
     to=from_state(_times),
 )
 owners.operation(
     model.DeleteOwner,
+    Calling(tiny=lambda *_: [{"owner": "alice"}, {"owner": "bruno"}]),
     owner=from_state(lambda state, _: st.sampled_from(model.owners(state) or ["alice"])),
 )
 lifecycle.simplify(model.Create, affiliation=simpler.one_of(None, "clinic"))

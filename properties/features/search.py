@@ -61,7 +61,12 @@ def _common_word_if_short(state: State, chat: str) -> list[tuple[str]]:
 
 search.operation(
     model.Search,
-    Calling("chat, query", lambda op, _: [op.chat and handle(op.chat), op.query], returns=HITS),
+    Calling(
+        "chat, query",
+        lambda op, _: [op.chat and handle(op.chat), op.query],
+        returns=HITS,
+        tiny=lambda _, chat: [{"query": COMMON_WORD, "chat": chat}],
+    ),
     query=queries(),
     chat=strategies.from_state(_scopes),
 )

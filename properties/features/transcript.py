@@ -1,11 +1,13 @@
 """Messages, and the reads that show only a part or a measure of them."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from hypothesis import strategies as st
 
 from sessionspec.model import transcript as model
-from sessionspec.model.state import State
+from sessionspec.model.state import Message, State
+from sessionspec.model.text import COMMON_WORD, planted_word
 
 from ..observe.step import Step
 from . import return_types, simpler, strategies
@@ -17,6 +19,14 @@ transcript, windows = Feature("transcript"), Feature("windows")
 def append_needs(op: model.Append) -> Iterator[str]:
     if any(message.data for message in op.messages):
         yield "message_data"
+
+
+def tiny_batch(chat: str) -> tuple[Message, ...]:
+    return (Message(f"{COMMON_WORD} {planted_word(chat)}"),)
+
+
+def _tiny_appends(_: State, chat: str) -> list[dict[str, Any]]:
+    return [{"messages": tiny_batch(chat) * count} for count in (1, 2)]
 
 
 def _rewinds(state: State, chat: str) -> st.SearchStrategy[int]:
@@ -39,12 +49,14 @@ transcript.operation(
         "chat, messages",
         lambda op, _: [handle(op.chat), as_argument(model.batch(op))],
         needs=append_needs,
+        tiny=_tiny_appends,
     ),
     messages=strategies.batches,
 )
 transcript.operation(model.Rewind, count=strategies.from_state(_rewinds))
 transcript.operation(model.ClearChat)
-transcript.operation(model.Read, Calling(returns=return_types.MESSAGES))
+# An exhaustive search leaves it out, since each of its histories ends with every read.
+transcript.operation(model.Read, Calling(returns=return_types.MESSAGES, tiny=lambda *_: []))
 transcript.simplify(
     model.Append,
     messages=simpler.messages,

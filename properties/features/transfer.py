@@ -12,7 +12,10 @@ transfer.operation(model.ExportChat, Calling(keeps=lambda op: ("dump", op.chat))
 transfer.operation(
     model.ImportChat,
     Calling(
-        "dump, id", lambda op, state: [("dump", op.source), op.id_in(state)], shown_by="export_chat"
+        "dump, id",
+        lambda op, state: [("dump", op.source), op.id_in(state)],
+        shown_by="export_chat",
+        tiny=lambda *_: [{}],
     ),
     source=from_state(lambda state, chat: st.sampled_from(list(model.DUMPS.of(state)) or [chat])),
 )

@@ -51,6 +51,10 @@ def _needs(op: model.RecordUsage) -> list[str]:
     return [] if op.purpose in PURPOSES else ["any-purpose"]
 
 
+def _tiny(state: State, _: str) -> list[dict[str, Any]]:
+    return [{"request": f"r{len(state.history)}", "input": 10, "copies": 1}]
+
+
 def _counts(value: Any) -> dict[str, int]:
     """An adapter may leave out counts that its store does not keep."""
     counts = {name: of(int, value[name]) for name in COUNTS if name in of(dict, value)}
@@ -72,7 +76,7 @@ DELETED = ReturnType(_deleted, "a list of dicts with day, model and the counts")
 
 usage.operation(
     model.RecordUsage,
-    Calling("chat, request", _arguments, shown_by="usage", needs=_needs),
+    Calling("chat, request", _arguments, shown_by="usage", needs=_needs, tiny=_tiny),
     requests(),
 )
 usage.simplify(

@@ -3,54 +3,18 @@
 Two histories are never merged for having one state in the model: a store may tell them apart.
 """
 
-import json
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from sessionspec.model.features.compaction import SNAPSHOTS
-from sessionspec.model.features.fields import SCOPES
 from sessionspec.model.operations import Birth, OnChat, Op
-from sessionspec.model.state import Message, State
+from sessionspec.model.state import State
 from sessionspec.model.step import opened, step, why_not
-from sessionspec.model.text import COMMON_WORD, planted_word
 
 from ..features.feature import Operation
-from ..features.strategies import DAY
 from ..targets.target import Target
 from .survey import Survey
 
 CHATS = ("a", "b")
-Fields = Mapping[str, Any]
-
-
-def _tiny_values(name: str, state: State, chat: str) -> list[Fields] | None:
-    """For those operations whose simplest drawn arguments would say too little."""
-    word = planted_word(chat)
-    one = (Message(f"{COMMON_WORD} {word}"),)
-    table: dict[str, list[Fields]] = {
-        "create": [{}, {"affiliation": "clinic"}, {"owner": "alice"}, {"owner": "bruno"}],
-        "recreate": [
-            {},
-            *(
-                [{"owner": "bruno"}]
-                if state.knows(chat) and state.record(chat).owner == "alice"
-                else []
-            ),
-        ],
-        "append": [{"messages": one}, {"messages": one * 2}],
-        "rewrite": [
-            {"source": source, "messages": (Message("summary"),)} for source in SNAPSHOTS.of(state)
-        ],
-        "record_usage": [{"request": f"r{len(state.history)}", "input": 10, "copies": 1}],
-        "set_clock": [{"to": state.clock + DAY}, {"to": state.clock - 1}],
-        "search": [{"query": COMMON_WORD, "chat": chat}],
-        "delete_owner": [{"owner": "alice"}, {"owner": "bruno"}],
-        "import_chat": [{}],
-        "read": [],  # Every history ends with every read.
-    }
-    if name == "set_field":
-        return [{"field": field, "value": json.dumps(word)} for field in SCOPES.of(state)]
-    return table.get(name)
 
 
 class Enumeration:
@@ -92,8 +56,11 @@ class Enumeration:
             if not unborn:
                 return
             names = {"chat": unborn[0]} | ({"source": chat} if chat else {})
-        own = operation.calling.tiny
-        tiny = own(state, chat) if own else _tiny_values(operation.name, state, chat)
-        simplest = [self.simplest[operation.name]] if operation.name in self.simplest else []
-        for fields in simplest if tiny is None else tiny:
+        for fields in self._arguments(operation, state, chat):
             yield operation.kind(**{**fields, **names})
+
+    def _arguments(self, operation: Operation, state: State, chat: str) -> list[Mapping[str, Any]]:
+        """Those that its feature lists, or else the simplest that its strategies can draw."""
+        if operation.calling.tiny:
+            return [*operation.calling.tiny(state, chat)]
+        return [self.simplest[operation.name]] if operation.name in self.simplest else []
