@@ -125,6 +125,10 @@ def why_not_by_second_handle(state: State, op: OnChat) -> str | None:
     return None
 
 
+def adds_messages(kind: type[Op]) -> bool:
+    return issubclass(kind, OnChat) and kind.when_late == "message"
+
+
 def name_of(kind: type[Op]) -> str:
     """`RecordUsage` is "record_usage", in seeds and on adapters."""
     return _snake_case(kind.__name__)

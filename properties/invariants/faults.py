@@ -7,7 +7,7 @@ from sessionspec.model.answers import Refusal
 from sessionspec.model.faults import Crash, FailedStatement, Fault
 from sessionspec.model.features.turns import RECORDS, Send
 from sessionspec.model.lifecycle import Delete
-from sessionspec.model.operations import OnChat
+from sessionspec.model.operations import adds_messages
 
 from ..observe.step import Failure, Step
 from ..observe.storage import Storage
@@ -24,7 +24,7 @@ def _stopped_a_write(kind: str, step: Step) -> bool:
     """The store reported the fault, or came back from it without all of the write."""
     if not (isinstance(step.op, Fault) and step.op.category == kind and step.fault):
         return False
-    is_a_write = isinstance(step.act, OnChat) and step.act.when_late == "message"
+    is_a_write = adds_messages(type(step.act))
     is_seen = bool(step.observation) or isinstance(step.act, Send)  # The next turn reads it.
     if not (is_a_write and step.is_struck and is_seen and not step.dead_handle):
         return False

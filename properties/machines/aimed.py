@@ -13,7 +13,7 @@ from attrs import evolve, field, frozen
 from hypothesis import strategies as st
 
 from sessionspec.model.lifecycle import Create, Recreate
-from sessionspec.model.operations import Birth, OnChat, Op, name_of
+from sessionspec.model.operations import Birth, OnChat, Op, adds_messages
 
 from ..features import strategies
 from ..features.feature import Operation
@@ -170,9 +170,7 @@ def gives_something(operation: Operation) -> bool:
 
 def writers(target: Target) -> list[str]:
     """The operations that add to what a chat has said."""
-    kinds = [each.kind for each in target.offered]
-    on_a_chat = [kind for kind in kinds if issubclass(kind, OnChat)]
-    return [name_of(kind) for kind in on_a_chat if kind.when_late == "message"]
+    return [each.name for each in target.offered if adds_messages(each.kind)]
 
 
 def other_writes(target: Target) -> list[str]:

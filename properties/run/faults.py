@@ -96,7 +96,7 @@ def strike(driver: Driver, op: Fault, states: Sequence[State]) -> Execution:
     inner, state = op.inner, states[0]
     if isinstance(op, Cancel):
         done, record = _cancel(driver, op, state)
-    elif isinstance(op, IoError) and op.kind in LOCKS:
+    elif isinstance(op, IoError) and is_a_lock(op):
         done, record = _lock(driver, op, state)
     elif isinstance(op, FailedStatement):
         done, record = _fail_a_statement(driver, op, state)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from attrs import field, frozen
 
 from sessionspec.model.lifecycle import Create, Recreate
-from sessionspec.model.operations import OnChat, Op, parts
+from sessionspec.model.operations import Op, adds_messages, parts
 
 from ..history.edits import Trace
 from ..history.signature import Signature
@@ -53,5 +53,4 @@ def _kinds_beyond_setup(trace: Trace) -> set[str]:
 
 def _sets_a_chat_up(op: Op) -> bool:
     """A chat can be started and given messages in several ways, and most bugs show by any."""
-    adds_messages = isinstance(op, OnChat) and op.when_late == "message"
-    return adds_messages or isinstance(op, Create | Recreate)
+    return adds_messages(type(op)) or isinstance(op, Create | Recreate)
