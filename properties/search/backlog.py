@@ -17,6 +17,7 @@ from ..history.violation import Violation
 from .repeats import reported
 
 WAIT = 50  # Jobs: about as many as an opening pass has.
+MAX_SHRINKINGS = 4  # That are spent on one signature.
 
 
 @frozen(order=True)
@@ -29,13 +30,18 @@ class Waiting:
 
 class Backlog:
     def __init__(self) -> None:
-        self.taken: Counter[Signature] = Counter()
+        self._taken: Counter[Signature] = Counter()
         self._waiting: list[Waiting] = []
         self._places = count(1)
         self._latest_job = 0  # That of the failure which was taken last.
 
     def __iter__(self) -> Iterator[Violation]:
         return (each.violation for each in sorted(self._waiting))
+
+    @property
+    def spent(self) -> list[Signature]:
+        """Those that are shrunk no more."""
+        return [signature for signature, times in self._taken.items() if times >= MAX_SHRINKINGS]
 
     def add(self, violation: Violation, job: int) -> None:
         heappush(self._waiting, Waiting(job, next(self._places), violation))
@@ -47,22 +53,22 @@ class Backlog:
 
     def take(self, jobs_done: float, found: Sequence[Violation]) -> Violation | None:
         """The next that is due and is no repeat, given the shrunk failures so far."""
+        so_far = reported(found, self.spent)
         while self._waiting and self._waiting[0].job < jobs_done:
             first = heappop(self._waiting)
-            if reported(found, self.taken).is_repeated_by(first.violation):
+            if so_far.is_repeated_by(first.violation):
                 continue
             if first.has_waited or not any(_looks_like(first.violation, each) for each in found):
                 self._latest_job = first.job
-                self.taken[first.violation.signature] += 1
+                self._taken[first.violation.signature] += 1
                 return first.violation
             heappush(self._waiting, evolve(first, job=first.job + WAIT, has_waited=True))
         return None
 
 
 def _looks_like(failure: Violation, shrunk: Violation) -> bool:
-    """It breaks the same invariant, or shows in the same feature by the same kinds of operation."""
-    if failure.signature.under != shrunk.signature.under:
+    """It shows in the same feature, and breaks the same invariant or has the same operations."""
+    if (failure.feature, failure.signature.under) != (shrunk.feature, shrunk.signature.under):
         return False
-    if failure.invariant == shrunk.invariant:
-        return True
-    return failure.feature == shrunk.feature and has_in_order(failure.trace, kinds_in(shrunk.trace))
+    has_the_same_kinds = has_in_order(failure.trace, kinds_in(shrunk.trace))
+    return failure.invariant == shrunk.invariant or has_the_same_kinds

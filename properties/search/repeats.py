@@ -4,7 +4,6 @@ A store may keep usage after a delete, and also after a rewind. A history that f
 in it cannot be showing the first of those, and so is reported too.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from attrs import field, frozen
@@ -16,8 +15,6 @@ from ..history.edits import Trace
 from ..history.signature import Signature
 from ..history.violation import Violation
 from ..run.passes import without_other_chats
-
-MAX_SHRINKINGS = 4  # That are spent on one signature.
 
 
 @frozen
@@ -33,17 +30,16 @@ class Reported:
     def is_repeated_by(self, found: Violation) -> bool:
         if found.signature not in self:
             return False
+        if found.signature in self.spent:
+            return True
         kinds = _kinds_beyond_setup(without_other_chats(found))
-        return found.signature in self.spent or any(
-            needed <= kinds for needed in self.needs[found.signature]
-        )
+        return any(needed <= kinds for needed in self.needs[found.signature])
 
 
-def reported(violations: Iterable[Violation], shrinkings: Counter[Signature]) -> Reported:
+def reported(violations: Iterable[Violation], spent: Iterable[Signature] = ()) -> Reported:
     needs: dict[Signature, list[set[str]]] = {}
     for each in violations:
         needs.setdefault(each.signature, []).append(_kinds_beyond_setup(each.trace))
-    spent = (signature for signature, times in shrinkings.items() if times >= MAX_SHRINKINGS)
     return Reported(needs, frozenset(spent))
 
 

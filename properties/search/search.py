@@ -6,7 +6,6 @@ does not depend on how many workers there are, or on which of them finishes firs
 
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -134,7 +133,7 @@ class Search:
 
     @property
     def _reported(self) -> Reported:
-        return reported((each.violation for each in self.result.new), self._backlog.taken)
+        return reported((each.violation for each in self.result.new), self._backlog.spent)
 
     def _next_job(self, jobs: Iterator[tuple[int, Job]]) -> Job | None:
         if self._must_stop:
@@ -210,7 +209,7 @@ class Search:
             if (old.violation.signature, old.known) == (new.violation.signature, new.known)
         ]
         is_sure = new.reproduced is not None and not new.is_flaky
-        if alike and (not is_sure or reported(alike, Counter()).is_repeated_by(new.violation)):
+        if alike and (not is_sure or reported(alike).is_repeated_by(new.violation)):
             return
         if not new.known:
             new.path = self._folder.save(new.violation)

@@ -40,6 +40,19 @@ def test_a_failure_that_looks_like_a_shrunk_one_waits_and_a_novel_one_does_not()
     assert waiting.take(21, [shrunk]) is novel
 
 
+def test_a_wrong_answer_of_another_feature_does_not_wait_though_its_invariant_is_the_same():
+    class ForgetsTheSelection(Selects):
+        def selection(self, chat):
+            return None
+
+    [shrunk] = play(Strips, ODD)
+    [other] = play(ForgetsTheSelection, [*ODD, Select("a", "notes")])
+    assert other.invariant == shrunk.invariant
+    waiting = Backlog()
+    waiting.add(other, 0)
+    assert waiting.take(1, [shrunk]) is other
+
+
 def test_what_still_waits_when_the_histories_end_is_shrunk_too():
     result = triaged(type("Chats", (Strips, DropsReplies), {}), ODD, [*REPLY, Rewind("a", 0)])
     assert [kinds(each) for each in result.new] == [["create", "append"]] * 2
