@@ -37,6 +37,7 @@ class Policy:
     # The rest claim more than the default, and so widen what the suite tries.
     batch: Literal["prefix", "atomic"] = "prefix"
     bad_input: Literal["untried", "refused"] = "untried"
+    taken_id: Literal["any-error", "refusal"] = "any-error"
     message_data: Literal["untried", "kept"] = "untried"
     sharing: frozenset[Sharing] = frozenset()
 

@@ -133,14 +133,21 @@ def _birth(state: State, op: Birth, minted: str | None) -> list[Outcome]:
         # it, though it may count as a write.
         same_chat = state.with_messages(holder, state.chats[holder].messages)
         same_chat = evolve(same_chat, aliases={**state.aliases, op.chat: holder})
-        return [Outcome(state, ID_TAKEN), Outcome(same_chat)]
+        return [_refused_as_taken(state, op), Outcome(same_chat)]
     outcomes = _apply(state, op, with_newborn(state, op, chat_id or ""))
     # Another owner has the id, or a tombstone does. The new chat is refused, or is separate.
     if asked is not None and (rivals or _may_have_a_tombstone(state, asked)):
-        outcomes.append(Outcome(state, ID_TAKEN))
+        outcomes.append(_refused_as_taken(state, op))
     elif _reuses_an_odd_name(state, op):
         outcomes.append(Outcome(state, ODD_INPUT))
     return outcomes
+
+
+def _refused_as_taken(state: State, op: Birth) -> Outcome:
+    """Any error will do, unless the store has promised one that its callers can catch. An odd name
+    may still be refused for being odd."""
+    by_any_error = state.policy.taken_id == "any-error" or _reuses_an_odd_name(state, op)
+    return Outcome(state, evolve(ID_TAKEN, by_any_error=by_any_error))
 
 
 def _may_have_a_tombstone(state: State, chat_id: str | None) -> bool:

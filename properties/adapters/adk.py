@@ -34,7 +34,20 @@ THIRTY_YEARS = 30 * 365 * 24 * 3600
 DAY, TEN_MINUTES = 24 * 3600, 600
 # Earlier releases promise no order.
 LISTS_BY_UPDATE = "last update time, oldest first" in str(BaseSessionService.list_sessions.__doc__)
+HAS_ERRORS = bool(
+    find_spec("google.adk.errors") and find_spec("google.adk.errors.session_not_found_error")
+)
 HAS_CLOCK = bool(find_spec("google.adk.platform") and find_spec("google.adk.platform.time"))
+
+
+def _refusals() -> tuple[type[Exception], ...]:
+    """SessionNotFoundError and StaleSessionError are ValueErrors. Releases from before the first
+    name no error for a missing session, so there any exception is a refusal."""
+    if not HAS_ERRORS:
+        return ()
+    from google.adk.errors.already_exists_error import AlreadyExistsError
+
+    return ValueError, AlreadyExistsError
 
 
 class SessionService(Items, Runtime):
@@ -43,17 +56,13 @@ class SessionService(Items, Runtime):
     service: Any
     seconds: float | None = None
     compound = ("use_other_app",)
-    # SessionNotFoundError and StaleSessionError are ValueErrors. Releases from before the first
-    # name no error for a missing session, so there any exception is a refusal.
-    refusals = (
-        (ValueError,)
-        if find_spec("google.adk.errors") and find_spec("google.adk.errors.session_not_found_error")
-        else ()
-    )
+    refusals = _refusals()
     field_scopes: ClassVar = {"topic": "chat", "user:profile": "owner", "app:config": "app"}
     policy: ClassVar[Data] = {
         # append_event raises SessionNotFoundError.
         "late_write": "refused",
+        # ADK's server answers AlreadyExistsError with a 409, and any other error with a 500.
+        "taken_id": "refusal",
         # append_event's docstring: it raises for a Session that "has been superseded by a newer
         # stored revision". The other calls take an id.
         "handles": "writes",

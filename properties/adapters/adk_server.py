@@ -54,6 +54,7 @@ class ApiServer(Server):
     field_scopes: ClassVar = {"topic": "chat", "user:profile": "owner", "app:config": "app"}
     policy: ClassVar = {
         "late_write": "refused",  # With a 404.
+        "taken_id": "refusal",  # With a 409.
         "field_values": "json",
         "context": "whole",
         "sharing": "threads",  # A server has many clients.

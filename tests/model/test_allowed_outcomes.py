@@ -122,6 +122,19 @@ def test_a_living_id_is_refused_or_gives_that_chat_untouched():
     assert s.do(say("b", "y")).texts("a") == ["x", "y"]
 
 
+@pytest.mark.parametrize("create", [Recreate("c", "b"), BRUNO])
+@pytest.mark.parametrize(("policy", "is_any_allowed"), [("any-error", True), ("refusal", False)])
+def test_a_store_may_promise_which_error_a_taken_id_raises(create, policy, is_any_allowed):
+    results = Portable(ALICE, taken_id=policy).results(create)
+    assert any(allows(each, Error("Taken", "", is_refusal=True)) for each in results)
+    assert any(allows(each, Error("IntegrityError", "")) for each in results) == is_any_allowed
+
+
+def test_an_odd_id_that_is_taken_may_still_be_refused_by_any_error():
+    results = Portable(Create("b", id="a/b"), taken_id="refusal").results(Recreate("c", "b"))
+    assert any(allows(each, Error("OSError", "")) for each in results)
+
+
 def test_another_owners_id_is_refused_or_is_a_separate_chat():
     s = Portable(ALICE, say("b", "mine"))
     assert s.results(BRUNO) == [None, ID_TAKEN]
