@@ -4,6 +4,7 @@ To check a Session of your own, subclass `Sessions` and define `session`.
 """
 
 import inspect
+import sqlite3
 from abc import abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
@@ -134,8 +135,26 @@ class Sessions(_SessionProtocol):
                 await closed
 
 
-class Basic(_SessionProtocol):
+class _InSqlite(_SessionProtocol):
+    """The SDK's sessions that keep each item as a row of JSON, in one table of a file."""
+
     database = "sessions.db"
+    compound: tuple[str, ...] = (*_SessionProtocol.compound, "append_corrupt_item")
+
+    @staticmethod
+    def extensions() -> list[Any]:
+        from .openai_agents_features import corrupt_items
+
+        return [*_SessionProtocol.extensions(), corrupt_items]
+
+    def append_corrupt_item(self, chat: Any) -> None:
+        table = self._options.get("messages_table", "agent_messages")
+        insert = f"INSERT INTO {table} (session_id, message_data) VALUES (?, 'not JSON')"
+        with closing(sqlite3.connect(self.folder / self.database)) as db, db:
+            db.execute(insert, [chat.session_id])
+
+
+class Basic(_InSqlite):
     sources: tuple[str, ...] = ("agents.memory.sqlite_session",)
     # The SDK's tests share a file between threads and between processes.
     policy: ClassVar = Sessions.policy | ATOMIC | {"sharing": ["tasks", "threads", "processes"]}
@@ -180,9 +199,10 @@ class Advanced(Basic):
 
     @staticmethod
     def extensions() -> list[Any]:
+        """A row is no item of this session until other tables say so, so none is made corrupt."""
         from .openai_agents_branches import branches
 
-        return [*Basic.extensions(), branches]
+        return [*Sessions.extensions(), branches]
 
     def session(self, chat_id: str) -> Any:
         from agents.extensions.memory.advanced_sqlite_session import AdvancedSQLiteSession
@@ -245,8 +265,7 @@ class Advanced(Basic):
             yield session
 
 
-class AsyncSqlite(Sessions):
-    database = "sessions.db"
+class AsyncSqlite(_InSqlite, Sessions):
     sources = ("agents.extensions.memory.async_sqlite_session",)
     policy: ClassVar = Sessions.policy | ATOMIC
     configs = _configs(**TABLES)
@@ -257,10 +276,9 @@ class AsyncSqlite(Sessions):
         return AsyncSQLiteSession(chat_id, self.folder / self.database, **self._options)
 
 
-class SqlAlchemy(Sessions):
+class SqlAlchemy(_InSqlite):
     """On a SQLite file, with one engine for all of an instance's sessions."""
 
-    database = "sessions.db"
     sources = ("agents.extensions.memory.sqlalchemy_session",)
     policy: ClassVar = Sessions.policy | ATOMIC
     configs = _configs(**TABLES, ensure_ascii=False)

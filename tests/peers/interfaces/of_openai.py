@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 from agents import SQLiteSession
 from agents.extensions.memory.advanced_sqlite_session import AdvancedSQLiteSession
 from agents.memory import Session
@@ -11,7 +14,7 @@ from sessionspec.properties.adapters.openai_agents_branches import (
     CreateBranch,
     DeleteBranch,
 )
-from sessionspec.properties.adapters.openai_agents_features import PopItem
+from sessionspec.properties.adapters.openai_agents_features import AppendCorruptItem, PopItem
 
 STORES = {Session: [SQLiteSession], AdvancedSQLiteSession: [AdvancedSQLiteSession]}
 NOT_DRIVEN = {
@@ -32,6 +35,7 @@ class Advanced(openai_agents.Advanced):
 
 LONG = [A, say("a", *"123456")]
 POPS = [*LONG, PopItem("a", look=True), Delete("a"), PopItem("a")]
+CORRUPT = [*LONG, AppendCorruptItem("a", look=True), PopItem("a")]
 BRANCHES = [
     *LONG,
     CreateBranch("a", "draft", 6),
@@ -46,6 +50,8 @@ BRANCHES = [
 SOUND = [
     (Basic, "plain", POPS),
     (Basic, "customised", POPS),
+    (Basic, "plain", CORRUPT),
+    (Basic, "customised", CORRUPT),
     (Advanced, "plain", BRANCHES),
     (Advanced, "customised", BRANCHES),
 ]
@@ -69,7 +75,19 @@ class IgnoresItsSettings(SQLiteSession):
         super().__init__(chat_id, path)
 
 
+class PopsOneRow(SQLiteSession):
+    async def pop_item(self):
+        last = "SELECT max(id) FROM agent_messages"
+        with closing(sqlite3.connect(self.db_path)) as db, db:
+            drop = (
+                f"DELETE FROM agent_messages WHERE id = ({last}) AND NOT json_valid(message_data)"
+            )
+            was_corrupt = db.execute(drop).rowcount
+        return None if was_corrupt else await super().pop_item()
+
+
 FAULTY = [
+    (on(PopsOneRow), CORRUPT, "pop_item"),
     (on(PopReturnsNothing), POPS, "pop_item"),
     (on(IgnoresItsSettings, limit=4), LONG, "recent_items"),
 ]
