@@ -99,6 +99,7 @@ def _races(target: Target) -> Iterator[Scenario]:
         play = partial(races.at_first_use, races.two_first_creates, way)
         options = {"needs_a_fresh_store": True, "crashes_for_real": False}
         history = _history("a race on a fresh store", play, **options)
+        # Each point takes a fresh store, so here only the cost of opening one matters.
         yield evolve(history, other_points=POINTS // (2 if target.is_slow_to_open else 1))
 
 

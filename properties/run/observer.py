@@ -56,23 +56,10 @@ class Observer:
         was seen. If the outcome is in doubt, reads must settle it."""
         step = steps[0]
         self._is_after_a_fault |= step.is_struck
-        is_eventful = bool(step.has_opened or step.fault or step.race)
-        sees_storage = step.finishes_deletes
         must_read = is_in_doubt or _must_be_read(step)
-        touched = evolve(self._touched, chats=self._touched.chats.union(step.died))
-        if step.op.look and not self.driver.options.looks_lightly:
-            steps = self._with_answers(steps, self._plan(steps), by_both=is_eventful)
-            sees_storage = True
-        elif step.op.look and (is_eventful or must_read):
-            steps = self._look_lightly(steps, [self._all_used(steps)], not step.has_opened)
-            sees_storage = True
-        elif step.op.look:
-            steps = self._look_lightly(steps, self._lately_used(step, touched.chats))
-            sees_storage |= bool(step.born or step.died or step.is_late)
-        elif must_read:
-            steps = self._with_answers(steps, self._plan(steps, touched))
-            sees_storage |= is_eventful or bool(step.died)
-        if sees_storage:
+        if step.op.look or must_read:
+            steps = self._read(steps, must_read)
+        if self._is_storage_due(step, must_read):
             steps = self._with_storage(steps)
         if self.target.can("purge") and _promises_erasure(step) and self.driver.host.is_alive:
             folder = self.driver.folder
@@ -81,6 +68,28 @@ class Observer:
             scan = self._erasure.scan(step.after, folder, copies)
             steps = [evolve(each, scan=scan) for each in steps]
         return steps
+
+    def _read(self, steps: list[Step], must_read: bool) -> list[Step]:
+        step = steps[0]
+        touched = evolve(self._touched, chats=self._touched.chats.union(step.died))
+        if not step.op.look:
+            return self._with_answers(steps, self._plan(steps, touched))
+        if not self.driver.options.looks_lightly:
+            return self._with_answers(steps, self._plan(steps), by_both=_is_eventful(step))
+        if must_read or _is_eventful(step):
+            return self._look_lightly(steps, [self._all_used(steps)], by_both=not step.has_opened)
+        return self._look_lightly(steps, self._lately_used(step, touched.chats))
+
+    def _is_storage_due(self, step: Step, must_read: bool) -> bool:
+        """A search of the storage costs more than many reads, so a light look makes one only if
+        the step may have left something behind."""
+        if step.finishes_deletes:
+            return True
+        if not step.op.look:
+            return must_read and (_is_eventful(step) or bool(step.died))
+        if must_read or _is_eventful(step) or not self.driver.options.looks_lightly:
+            return True
+        return bool(step.born or step.died or step.is_late)
 
     def at_the_end(self, steps: list[Step]) -> list[Step]:
         """Everything, through each connection. A light look asks one chat for what none has used,
@@ -167,6 +176,10 @@ def nearest(steps: list[Step]) -> list[Step]:
         return steps
     fewest = min(len(each.unexplained) for each in steps)
     return [each for each in steps if len(each.unexplained) == fewest]
+
+
+def _is_eventful(step: Step) -> bool:
+    return bool(step.has_opened or step.fault or step.race)
 
 
 def _must_be_read(step: Step) -> bool:

@@ -104,9 +104,9 @@ def with_a_fresh_token(s: Aimed, name: str, chat: str) -> Generator[Op, None, Op
 def points_to_try(s: Aimed, count: int, with_both_ends: bool = False) -> Iterator[int]:
     """For a fault, or a held lane, that is played at one after another.
 
-    The first lies past the operation's end, which shows how many it has. Then come `count` that
-    are spread over them all at random. Or they are spread evenly, and the last point follows: there
-    a write may have happened, and only its acknowledgement be lost.
+    The first is late, most often past the operation's end, and shows how many it has. Then come
+    `count` that are spread over them all at random. Or they are spread evenly, and the last point
+    follows: there a write may have happened, and only its acknowledgement be lost.
     """
     before = len(s.run.steps)
     yield AFTERWARDS
