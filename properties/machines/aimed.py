@@ -178,3 +178,13 @@ def other_writes(target: Target) -> list[str]:
     gifts = (each for each in target.offered if gives_something(each))
     names = [each.name for each in gifts if not issubclass(each.kind, Birth)]
     return [name for name in names if name not in writers(target)]
+
+
+def removals(target: Target) -> list[str]:
+    """The operations that take something from a chat, and leave it alive."""
+    return [
+        each.name
+        for each in target.offered
+        if issubclass(each.kind, OnChat) and each.kind.when_late == "removal"
+        if uses_a_handle(each)
+    ]

@@ -32,7 +32,7 @@ from ..features.times import ZONES
 from ..run.faults import needs_tracing
 from ..run.options import RunOptions
 from ..targets.target import Target
-from .aimed import Aimed, Ops, Scenario, gives_something, other_writes, writers
+from .aimed import Aimed, Ops, Scenario, gives_something, other_writes, removals, writers
 from .cases import races, surroundings
 from .cases.case import CORE, a_written_chat, and_read, points_to_try, write
 from .generation import InputClass
@@ -84,6 +84,8 @@ def _endings(target: Target) -> Iterator[Scenario]:
     if target.can("create_for"):
         yield _history("two owners", two_owners_write)
     yield _history("each way for a chat to end", each_way_to_end)
+    if removals(target) and other_writes(target):
+        yield _history("each removal after each write", each_removal)
     if target.can("delete"):
         yield _history("a delete among other chats", neighbours_are_deleted)
     if target.can("page_chats", "delete"):
@@ -286,6 +288,16 @@ def each_way_to_end(s: Aimed) -> Ops:
             yield from (s.op(each.name, chat) for each in gifts if not issubclass(each.kind, Birth))
             yield from (end, Recreate(s.new_name(), chat, look=True))
             yield Create(chat := s.new_name(), look=True)
+
+
+def each_removal(s: Aimed) -> Ops:
+    """What a store derives from a message, or keeps beside it, may have to go with it."""
+    for name in removals(s.target):
+        yield from map(Delete, s.living())
+        yield Create(chat := s.new_name())
+        yield write(s, writers(s.target)[0], chat)
+        yield from (s.op(gift, chat) for gift in other_writes(s.target))
+        yield from (and_read(s.op(name, chat)) for _ in range(2))  # One may be drawn to take none.
 
 
 def neighbours_are_deleted(s: Aimed) -> Ops:

@@ -132,6 +132,33 @@ def test_the_opening_pass_has_an_extensions_operations(monkeypatch):
     assert all(result.verdicts[each.name] == "held" for each in extension.invariants)
 
 
+def test_the_opening_pass_takes_messages_back_after_each_other_write():
+    class ARewindDropsTheSelection(toys.InMemory):
+        def __init__(self, folder):
+            super().__init__(folder)
+            self.selected = {}
+
+        def select(self, chat, value):
+            if chat not in self.held:
+                raise KeyError(chat)
+            self.selected[chat] = value
+
+        def selection(self, chat):
+            return self.selected.get(chat)
+
+        def rewind(self, chat, count):
+            del self.held[chat][max(len(self.held[chat]) - count, 0) :]
+            if len(self.held[chat]) == 0:
+                self.selected.pop(chat, None)
+
+        def delete(self, chat):
+            super().delete(chat)
+            self.selected.pop(chat, None)
+
+    result = opening_alone(ARewindDropsTheSelection)
+    assert toys.histories(result) == [("matches-model", ["create", "select", "rewind"])]
+
+
 def test_a_store_that_saves_nothing_is_caught_by_a_new_process():
     result = opening_alone(OnlyInMemory)
     assert toys.histories(result) == [("reopen-changes-nothing", ["create", "append", "restart"])]
