@@ -100,7 +100,7 @@ def strike(driver: Driver, op: Fault, states: Sequence[State]) -> Execution:
         done, record = _lock(driver, op, state)
     elif isinstance(op, FailedStatement):
         done, record = _fail_a_statement(driver, op, state)
-        if any(record.next_writes) and not done.has_failed:  # Our triggers may not be the cause.
+        if any(record.next_writes) and not record.has_struck:  # Our triggers cannot be removed.
             return Execution(done.result, unchanged(states), is_undecided=True)
     else:
         fault = network.Disconnect(op.at) if isinstance(op, Disconnect) else _disk_error(driver, op)

@@ -65,6 +65,14 @@ class SwallowsTheError(RollsBack):
             super()._write(sql, rows)
 
 
+class LeavesAnExtraWriteOpen(RollsBack):
+    def _write(self, sql, rows):
+        super()._write(sql, rows)
+        with suppress(sqlite3.OperationalError):
+            self.db.execute("UPDATE line SET role = role")
+            self.db.commit()
+
+
 def subjects(adapter, struck):
     found = toys.play(adapter, [Create("a"), say("a", "one", "two"), struck, say("a", "next")])
     assert {(each.invariant, each.signature.under) for each in found} <= {
@@ -84,6 +92,10 @@ def test_a_store_that_rolls_back_passes_at_every_row(op, at):
 
 def test_a_transaction_that_is_left_open_is_found():
     assert "lock" in subjects(NeverRollsBack, FailedStatement(Delete("a"), 1))
+
+
+def test_so_is_one_that_is_left_open_by_a_call_that_returns():
+    assert subjects(LeavesAnExtraWriteOpen, FailedStatement(BATCH, 2)) == {"lock"}
 
 
 @pytest.mark.parametrize("adapter", [CommitsWhatItHas, SwallowsTheError])
