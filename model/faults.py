@@ -86,7 +86,10 @@ class IoError(Fault):
 
 @frozen
 class FailedStatement(Fault):
-    """The SQL statement by which `inner` changes its row number `at` fails, and is undone alone."""
+    """The SQL statement by which `inner` changes its row number `at` fails, and is undone alone.
+
+    As on a full disk, so does any later one of the call that would change more rows than that.
+    """
 
     at: int = 0
 

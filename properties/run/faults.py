@@ -143,8 +143,8 @@ def save_earlier_work(driver: Driver, op: Fault, state: State) -> Error | None:
 
 
 def _must_be_reopened(op: Fault, record: FaultRecord, state: State) -> bool:
-    is_a_disk_error = isinstance(op, IoError) and not is_a_lock(op) and record.has_struck
-    return is_a_disk_error and state.policy.after_disk_error == "reopen"
+    fails_writes = isinstance(op, IoError | FailedStatement) and not is_a_lock(op)
+    return fails_writes and record.has_struck and state.policy.after_disk_error == "reopen"
 
 
 def _perform(driver: Driver, op: Op, state: State, handler: Handler | None = None) -> Done:
@@ -250,11 +250,13 @@ def _fail_a_statement(
     if not statements.install():
         return driver.perform(op.inner, state), FaultRecord()
     done = driver.perform(op.inner, state)
+    record = FaultRecord(has_struck=op.at < AFTERWARDS or done.has_failed)
+    if _must_be_reopened(op, record, state):  # Until it is closed, it may keep the lock.
+        driver.abandon()
     error = statements.remove(TIME_TO_ROLL_BACK)
     driver.count_all_as_synced()  # As after a lock.
     our_write = Error(type(error).__name__, str(error)) if error else None
-    has_struck = op.at < AFTERWARDS or done.has_failed
-    return done, FaultRecord(has_struck, statements.points, next_writes=(our_write,))
+    return done, evolve(record, points=statements.points, next_writes=(our_write,))
 
 
 def _set_patience(driver: Driver, is_patient: bool) -> None:

@@ -98,6 +98,13 @@ def test_so_is_one_that_is_left_open_by_a_call_that_returns():
     assert subjects(LeavesAnExtraWriteOpen, FailedStatement(BATCH, 2)) == {"lock"}
 
 
+def test_a_store_that_needs_a_reopen_after_a_disk_error_gets_one_after_this_too():
+    reopened = {"policy": RollsBack.policy | {"after_disk_error": "reopen"}}
+    struck = FailedStatement(Delete("a"), 1)
+    assert subjects(toys.variant(NeverRollsBack, **reopened), struck) == set()
+    assert subjects(toys.variant(CommitsWhatItHas, **reopened), FailedStatement(BATCH, 1))
+
+
 @pytest.mark.parametrize("adapter", [CommitsWhatItHas, SwallowsTheError])
 def test_half_a_batch_and_a_swallowed_error_are_found(adapter):
     assert subjects(adapter, FailedStatement(BATCH, 1)) == {"read"}
