@@ -8,8 +8,10 @@ from copy import deepcopy
 from pathlib import Path
 from runpy import run_path
 
+from sessionspec.properties.history.seeds import Seed
 from sessionspec.properties.run import replay
 from sessionspec.properties.run.options import RunOptions
+from sessionspec.properties.run.tally import Tally
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.search import Options
@@ -129,3 +131,9 @@ def histories(result):
 def steps(violation):
     """The names of the operations of a violation in JSON."""
     return [op["op"] for op in violation["trace"]]
+
+
+def replayed(adapter, invariant, history):
+    """What comes of a seed that has this history."""
+    with Supervisor(target := load_target(adapter)) as supervisor:
+        return replay.replay(Seed(target.name, invariant, tuple(history)), supervisor, Tally())

@@ -5,7 +5,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from sessionspec.model.faults import AFTERWARDS, Crash, Fault
+from sessionspec.model.faults import AFTERWARDS, Crash, FailedStatement, Fault
 from sessionspec.model.operations import Birth, Op, parts
 from sessionspec.model.races import UNHELD, Race
 from sessionspec.model.state import State
@@ -180,8 +180,11 @@ def replay(seed: Seed, supervisor: Supervisor, tally: Tally) -> Replay:
 
 
 def _why_unproven(run: Run) -> str:
-    """A crash that is aimed by the clock, or that misses the store's writes, can show that a bug
+    """A fault that is aimed by the clock, or that misses the store's writes, can show that a bug
     is there. It cannot show that it has gone."""
+    for step in run.steps:
+        if isinstance(step.op, FailedStatement) and step.op.at < AFTERWARDS and not step.is_struck:
+            return "no statement could be made to fail: the `database` was locked, or had no table"
     is_aimed = any(isinstance(op, Crash) and op.at < AFTERWARDS for op in run.trace)
     if is_aimed and not run.target.can("disk-errors"):
         return f"its crash cannot be aimed at a system call here: {syscalls.unavailable()}"

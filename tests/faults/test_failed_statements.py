@@ -110,6 +110,19 @@ def test_half_a_batch_and_a_swallowed_error_are_found(adapter):
     assert subjects(adapter, FailedStatement(BATCH, 1)) == {"read"}
 
 
+def test_a_seed_is_not_fixed_if_no_statement_could_be_made_to_fail():
+    class KeepsACursorOpen(NeverRollsBack):
+        def append(self, chat, messages):
+            super().append(chat, messages)
+            self.cursor = self.db.execute("SELECT * FROM line")
+
+    history = Create("a"), say("a", "one", "two"), FailedStatement(Delete("a"), 1)
+    assert toys.replayed(RollsBack, "all-or-nothing", history).verdict == "passes"
+    unproven = toys.replayed(KeepsACursorOpen, "all-or-nothing", history)
+    assert unproven.verdict == "cannot be run"
+    assert "locked" in unproven.obstacle
+
+
 def test_the_opening_pass_runs_the_control_with_no_seccomp(monkeypatch):
     monkeypatch.setenv("SESSIONSPEC_NO_SECCOMP", "1")
     assert opening_alone(RollsBack).faults["failed statement"] == "held"
