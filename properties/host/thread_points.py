@@ -12,10 +12,9 @@ from types import FrameType
 from typing import Any
 
 STANDARD_LIBRARY, HOST = sysconfig.get_path("stdlib"), str(Path(__file__).parent)
-# Functions of sqlite3, io, os and socket, by their qualified names.
-STORAGE_CALLS = {
-    *("Cursor.execute", "Cursor.executemany", "Cursor.executescript"),
-    *("Connection.execute", "Connection.executemany", "Connection.executescript"),
+STATEMENTS = {"execute", "executemany", "executescript"}  # Methods of any driver's classes.
+# Functions of io, os and socket, by their qualified names.
+FILE_AND_SOCKET_CALLS = {
     *("open", "mkdir", "replace", "rename", "unlink", "remove"),
     *("socket.send", "socket.sendall"),
 }
@@ -49,17 +48,18 @@ class ThreadPoints:
         return self._on_line
 
     def _on_call(self, _: FrameType, event: str, function: Any) -> None:
-        name = function.__qualname__ if event.startswith("c_") else ""
-        if name == "Connection.commit":
+        if not event.startswith("c_"):
+            return
+        if function.__name__ == "commit":
             self._is_writing = False
-        elif name in STORAGE_CALLS and event == "c_call":
+        if not (function.__name__ in STATEMENTS or function.__qualname__ in FILE_AND_SOCKET_CALLS):
+            return
+        if event == "c_call":
             if self.at_call and self.calls == self.at:
                 self.hold()
             self.calls += 1
-        elif name in STORAGE_CALLS:
-            kind = type(function.__self__)
-            is_a_cursor = (kind.__module__, kind.__name__) == ("sqlite3", "Cursor")
-            self._note_if_it_wrote(function.__self__ if is_a_cursor else None)
+        else:
+            self._note_if_it_wrote(function.__self__ if _is_a_cursor(function.__self__) else None)
 
     def _note_if_it_wrote(self, cursor: Any) -> None:
         """Only sqlite3's cursor tells a query from a write. Of its writes in a row, one counts.
@@ -70,6 +70,11 @@ class ThreadPoints:
         if not (is_a_query or (cursor and self._is_writing)):
             self.writes.append(self.calls - 1)
         self._is_writing = bool(cursor and not is_a_query)
+
+
+def _is_a_cursor(value: object) -> bool:
+    kinds = ((kind.__module__, kind.__name__) for kind in type(value).__mro__)
+    return ("sqlite3", "Cursor") in kinds
 
 
 def _is_the_stores(file: str) -> bool:

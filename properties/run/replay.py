@@ -106,26 +106,27 @@ def at_other_points(supervisor: Supervisor, run: Run, most: int) -> Iterator[Tra
         op: Any = step.op
         if not (isinstance(step.op, Fault | Race) and op.at is not None):
             continue
-        steps = step, *_undisturbed(supervisor, run, position)
+        plain = evolve(op, at_call=False) if isinstance(op, Race) else op
+        steps = step, *_undisturbed(supervisor, run, position, plain)
         records = [record for each in steps if (record := each.race or each.fault)]
         points = max((record.points for record in records), default=0)
         writes = steps[-1].race.writes if steps[-1].race else ()
         others = [evolve(op, at=at, at_call=True) for at in _spread(writes, 2 * most)]
-        others += [evolve(op, at=at) for at in _spread(range(points), most)]
+        others += [evolve(plain, at=at) for at in _spread(range(points), most)]
         for each in dict.fromkeys(others):
             if each != op:
                 yield replaced(run.trace, position, each)
 
 
-def _undisturbed(supervisor: Supervisor, run: Run, position: int) -> list[Step]:
-    """That step in a history where nothing comes between, if it may then have other points.
+def _undisturbed(supervisor: Supervisor, run: Run, position: int, op: Any) -> list[Step]:
+    """`op` in place of that step, with nothing coming between, if it may then have other points.
 
-    An error ends its operation early, and a held lane finds that its rival has done some of its
-    work. A crash lets the operation run on, and a lock has no points.
+    An error ends its operation early, a held lane finds that its rival has done some of its work,
+    and a thread that is held at a call counts no lines. A crash lets the operation run on, and a
+    lock has no points.
     """
     step = run.steps[position]
-    op: Any = step.op
-    was_held = step.race is not None and op.at < step.race.points
+    was_held = step.race is not None and (op.at < step.race.points or op != step.op)
     was_cut_short = step.is_struck and not (isinstance(op, Crash) or is_a_lock(op))
     if not (was_held or was_cut_short):
         return []

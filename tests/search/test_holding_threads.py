@@ -63,6 +63,39 @@ def test_a_race_between_a_query_and_the_write_that_relies_on_it_is_found_at_once
     assert (race.at, race.at_call) == (1, True)
 
 
+def test_a_subclass_of_the_drivers_cursor_has_the_same_calls():
+    class Cursor(sqlite3.Cursor):
+        pass
+
+    class Connection(sqlite3.Connection):
+        def cursor(self):
+            return Cursor(self)
+
+    class Subclassed(MayMakeItTwice):
+        def __init__(self, folder):
+            self.db = sqlite3.connect(folder / "db", check_same_thread=False, factory=Connection)
+
+    [race] = races_found(Subclassed)
+    assert (race.at, race.at_call) == (1, True)
+
+
+def test_a_seed_that_is_held_at_a_call_is_tried_at_lines_before_it_is_called_fixed():
+    class MakesNoCall(toys.InMemory):
+        policy = {"sharing": "threads"}  # noqa: RUF012
+        everything = {}  # noqa: RUF012
+
+        def __init__(self, folder):
+            self.held = self.everything.setdefault(folder, {})
+
+        def append(self, chat, messages):
+            before = self.held[chat]
+            self.held[chat] = before + [dict(each) for each in messages]
+
+    race = Race(((say("a", "one"),), (say("a", "two"),)), "threads", at=1, at_call=True)
+    assert toys.play(MakesNoCall, [Create("a"), race]) == []
+    assert toys.replayed(MakesNoCall, "linearizable", [Create("a"), race]).verdict == "still there"
+
+
 def test_a_lane_is_held_for_as_long_as_its_rival_works():
     class HasASlowRival(MayMakeItTwice):
         def append(self, chat, messages):
