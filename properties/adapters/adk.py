@@ -62,7 +62,7 @@ class SessionService(Items, Runtime):
         # append_event raises SessionNotFoundError.
         "late_write": "refused",
         # ADK's server answers AlreadyExistsError with a 409, and any other error with a 500.
-        "taken_id": "refusal",
+        "taken_id": "refusal" if HAS_ERRORS else "any-error",
         # append_event's docstring: it raises for a Session that "has been superseded by a newer
         # stored revision". The other calls take an id.
         "handles": "writes",

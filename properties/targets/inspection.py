@@ -165,8 +165,12 @@ def describe(target: Target, facts: dict[str, Any]) -> Target:
     database = attributes.get("database")
     if not isinstance(database, str | None):
         raise CannotRun(f"{name}: `database` must be the SQLite file's path, not {database!r}")
+    if database and (Path(database).is_absolute() or ".." in Path(database).parts):
+        raise CannotRun(f"{name}: `database` must be a path within the folder, not {database!r}")
     if facts["bad_refusals"]:
         raise CannotRun(f"{name}: `refusals` must be a list of type, not {facts['bad_refusals']}")
+    if policy.taken_id == "refusal" and not facts["lists_refusals"]:
+        raise CannotRun(f'{name}: policy taken_id="refusal" needs a list of `refusals`')
     scopes = attributes.get("field_scopes", {})
     if not isinstance(scopes, dict) or any(each not in SCOPES for each in scopes.values()):
         raise CannotRun(f'{name}: `field_scopes` must map names to "chat", "owner" or "app"')

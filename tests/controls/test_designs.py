@@ -175,6 +175,7 @@ def test_an_empty_batch_may_raise_only_a_listed_refusal():
     ("policy", "problem"),
     [
         ({"durability": "close"}, r"needs a method close\(\)"),
+        ({"taken_id": "refusal"}, "needs a list of `refusals`"),
         ({"roles": ["user"]}, 'must have "user" and "assistant"'),
         ({"roles": ["user", "assistant", "bot"]}, "not 'bot'"),
     ],
@@ -182,3 +183,9 @@ def test_an_empty_batch_may_raise_only_a_listed_refusal():
 def test_a_design_that_cannot_be_is_an_error(policy, problem):
     with pytest.raises(CannotRun, match=problem):
         load_target(variant(InADict, policy=policy))
+
+
+@pytest.mark.parametrize("path", ["/var/chats.db", "../chats.db"])
+def test_a_database_outside_the_folder_is_refused(path):
+    with pytest.raises(CannotRun, match="must be a path within the folder"):
+        load_target(variant(InADict, database=path))

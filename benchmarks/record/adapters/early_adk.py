@@ -25,3 +25,4 @@ class DatabaseWithRefusals(adk.Database):
     """The errors that later releases name. A taken id had no error of its own before 1.17."""
 
     refusals = ValueError, *_already_exists()
+    policy = adk.Database.policy | {"taken_id": "refusal"}
