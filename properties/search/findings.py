@@ -1,4 +1,4 @@
-"""What a search reports: a counterexample for each signature, gathered into findings for display.
+"""What a search reports: counterexamples, which are gathered into findings for display.
 
 Nothing that decides a verdict, the exit code or what is saved looks at how they are gathered.
 """

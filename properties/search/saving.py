@@ -1,4 +1,4 @@
-"""Saves a seed for each signature at once, so that nothing that ends the search can lose it."""
+"""Saves a seed for each new failure at once, so that nothing that ends the search can lose it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

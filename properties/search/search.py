@@ -153,8 +153,9 @@ class Search:
         is_all_played = not (self._has_jobs_left or self._started_jobs)
         may_wait = not is_all_played and time.monotonic() < self._end_of_waiting
         shrunk = [each.violation for each in self.result.new]
+        terms = self.terms  # As they are before this shrinking counts against its signature.
         self._shrinking = self._backlog.take(self._turn if may_wait else math.inf, shrunk)
-        return Job(shrink, (self.terms, self._shrinking)) if self._shrinking else None
+        return Job(shrink, (terms, self._shrinking)) if self._shrinking else None
 
     def _receive(self, job: Job, outcome: object) -> None:
         if isinstance(outcome, Trouble):

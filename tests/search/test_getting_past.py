@@ -206,6 +206,13 @@ def test_a_second_bug_with_the_same_signature_gets_its_own_seed(tmp_path, worker
     assert triaged(both, REWIND, FORK, known=(tmp_path,)).exit_code == 0
 
 
+@pytest.mark.parametrize("most", [1, 2])
+def test_the_last_shrinking_that_a_signature_may_have_is_a_whole_one(monkeypatch, most):
+    monkeypatch.setattr(backlog, "MAX_SHRINKINGS", most)
+    result = triaged(with_bugs(RewindsTooFar, ForksTooLittle), REWIND, FORK)
+    assert [each.reproduced for each in result.new] == [(2, 2)] * most
+
+
 def test_a_failure_with_the_kinds_of_a_reported_one_costs_no_replay():
     class Counts(RewindsTooFar):
         opens = multiprocessing.RawValue("i")
