@@ -59,6 +59,7 @@ def test_a_resend_may_be_stored_in_pieces_and_takes_part_in_no_race():
     x, y = Message("x"), Message("y")
     resend = Resend("a", 1, (x, y))
     assert resend.pieces() == (Resend("a", 1, (x,)), Append("a", (y,)))
+    assert Resend("a", 1, (x,)).pieces() == (Resend("a", 1, (x,)),)
     race = Race(((resend,), (SAY,)), "threads")
     assert "rival" in message_ids.why_not_in_a_race(after(Create("a"), SAY), race)
 

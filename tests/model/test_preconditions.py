@@ -76,6 +76,8 @@ class Pin(OnChat):
         (Cancel(Cancel(X)), Cancel(X)),
         (race(X, X, X), race(X, X, X, by="processes")),
         (race(X, kill_after=1), race(X, kill_after=1, by="processes")),
+        (race(X, X, at_call=True), race(X, X, by="threads", at=0, at_call=True)),
+        (race(X, X, by="tasks", at=0, at_call=True), race(X, X, by="tasks", at=0)),
         (race(X, Reset()), race(X, DIE)),
         (race(X, FirstPage(0)), race(X, X)),
         (race(Upgrade(), X), race(Upgrade(), Upgrade())),

@@ -5,7 +5,7 @@ from attrs import evolve
 
 from sessionspec.model.answers import Anything, Error, allows, nearest
 from sessionspec.model.builtin.older_build import OldCreate
-from sessionspec.model.faults import Cancel, Crash, Disconnect, IoError
+from sessionspec.model.faults import Cancel, Crash, Disconnect, FailedStatement, IoError
 from sessionspec.model.features import bills, held_turns
 from sessionspec.model.features.held_turns import Hold
 from sessionspec.model.features.prompts import words_of
@@ -177,6 +177,7 @@ def test_a_word_in_a_calls_id_or_url_was_not_said():
 def test_each_kind_of_fault_has_a_category_of_its_own():
     faults = [Crash(ONE, kind, 0) for kind in ("kill", "power-loss")]
     faults += [IoError(ONE, "full-disk"), IoError(ONE, "write-lock"), Cancel(ONE), Disconnect(ONE)]
+    faults.append(FailedStatement(ONE))
     assert len({fault.category for fault in faults}) == len(faults)
 
 

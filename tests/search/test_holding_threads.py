@@ -107,9 +107,3 @@ def test_a_lane_is_held_for_as_long_as_its_rival_works():
     race = Race(((say("a", "one"),), (say("a", "slow"),)), "threads", at=1, at_call=True)
     [found] = toys.play(HasASlowRival, [Create("a"), race])
     assert 'append(a, "one") gave OperationalError' in found.question
-
-
-def test_only_a_held_thread_can_be_held_at_a_call():
-    lanes = (say("a", "one"),), (say("a", "two"),)
-    for race in (Race(lanes, "tasks", at=0, at_call=True), Race(lanes, "threads", at_call=True)):
-        assert race.why_malformed() == "at_call needs a race by threads, and an at"
