@@ -290,10 +290,13 @@ class SessionService(Items, Runtime):
                 await append()
                 return
             except ValueError:
+                revision = chat.last_update_time
                 stored = await self._reloaded(chat)
                 if not stored or {e.id for e in stored.events} <= {e.id for e in known}:
                     raise
-                chat.__setstate__(stored.__getstate__())
+                # Another task with this copy may have moved it past what was just read.
+                if chat.last_update_time == revision:
+                    chat.__setstate__(stored.__getstate__())
 
     async def _reloaded(self, chat: Any) -> Any:
         """The stored session, unless it is gone or its id has passed to another."""

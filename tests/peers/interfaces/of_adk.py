@@ -5,6 +5,7 @@ from watching import A, say, watch
 
 from sessionspec.model.features.fields import SetField
 from sessionspec.model.lifecycle import Delete, Reopen
+from sessionspec.model.races import Race
 from sessionspec.properties.adapters import adk
 from sessionspec.properties.adapters.adk_events import AppendEvents, AppendPartial, SetTempState
 
@@ -28,10 +29,13 @@ TEMP = SetTempState("a", "draft")
 PROFILE = SetField("a", "user:profile", '"tall"')
 REST = [PARTIAL, TEMP, PROFILE, Reopen(look=True), Delete("a")]
 STALE = [A, evolve(say("a", "one"), via=1), TEMP]
+RIVALS = (say("a", "two"),), (say("a", "three"),)
 SOUND = [
     (Sqlite, None, [*SAID, BATCH, *REST]),
     (Database, None, [*SAID, *REST]),
     (Database, None, STALE),
+    # Both tasks reload the one stale copy, and the slower must not put it back.
+    *((Database, None, [*STALE[:2], Race(RIVALS, "tasks", at=at)]) for at in range(16, 28)),
 ]
 
 
