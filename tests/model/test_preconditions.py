@@ -94,6 +94,14 @@ def test_no_history_has_it(malformed, sound):
     assert sound.why_malformed() is None
 
 
+def test_only_a_held_thread_can_be_held_at_a_call():
+    for each in (
+        race(X, X, by="tasks", at=0, at_call=True),
+        race(X, X, by="threads", at_call=True),
+    ):
+        assert each.why_malformed() == "at_call needs a race by threads, and an at"
+
+
 NO_TOOLS = {"roles": frozenset(["user", "assistant", "system"])}
 TOOLS = say("a", "x", role="tool").messages
 NORMALISED, CAFE = {"id_form": "normalised"}, Create("b", id="café")
