@@ -110,10 +110,14 @@ def search(adapter, examples=20, seed=0, **loading):
     return check(load_target(adapter, **loading), seed=seed, examples=examples)
 
 
-def first_violation(adapter):
-    """Of a default check, which stops there."""
+def first_found(adapter):
+    """By a default check, which stops there."""
     options = Options(is_enough=lambda result: bool(result.findings))
-    return check(load_target(adapter), seed=0, options=options).findings[0].violation
+    return check(load_target(adapter), seed=0, options=options).findings[0].lead
+
+
+def first_violation(adapter):
+    return first_found(adapter).violation
 
 
 def play(adapter, history, config=None):

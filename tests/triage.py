@@ -24,6 +24,16 @@ class Sound(InMemory):
         return id
 
 
+class SharedByThreads(Sound):
+    """The instances that are opened on one folder hold the same chats."""
+
+    policy = {"sharing": "threads"}  # noqa: RUF012
+    everything = {}  # noqa: RUF012
+
+    def __init__(self, folder):
+        self.held = self.everything.setdefault(folder, {})
+
+
 class Strips(Sound):
     def append(self, chat, messages):
         super().append(chat, [{**each, "text": each["text"].strip()} for each in messages])

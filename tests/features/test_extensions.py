@@ -17,17 +17,14 @@ from sessionspec.model.text import planted_word
 from sessionspec.properties import verify
 from sessionspec.properties.errors import CannotRun
 from sessionspec.properties.extend import Feature, OnChat, Outcome, Slot
-from sessionspec.properties.history.seeds import Seed
 from sessionspec.properties.machines.schedule import Schedule
-from sessionspec.properties.run.replay import replay
 from sessionspec.properties.run.runner import Run
-from sessionspec.properties.run.tally import Tally
 from sessionspec.properties.search.check import check
 from sessionspec.properties.search.loading import load_target
 from sessionspec.properties.search.playing import play_plan
 from sessionspec.properties.search.triage import Terms
 from sessionspec.properties.targets.supervisor import Supervisor
-from tests.toys import ROOT, InMemory, play, variant
+from tests.toys import ROOT, InMemory, play, replayed, variant
 
 EXAMPLES = ROOT / "examples" / "extensions"
 sys.path.append(str(EXAMPLES))
@@ -85,8 +82,7 @@ def broken(adapter, history):
 
 def verdict(adapter, invariant, *history):
     """A replay tries a fault, or a held lane, at each of its points."""
-    with Supervisor(load_target(adapter)) as supervisor:
-        return replay(Seed("", invariant, history), supervisor, Tally()).verdict
+    return replayed(adapter, invariant, history).verdict
 
 
 class ChecksThenAnswers(approvals.Sound):

@@ -16,6 +16,7 @@ from tests.triage import (
     A,
     DropsReplies,
     RewindsTooFar,
+    SharedByThreads,
     Sound,
     Strips,
     kinds,
@@ -249,14 +250,8 @@ def test_a_failure_that_shrinks_to_a_reported_one_is_not_reported_again():
 
 
 def test_shrinking_starts_again_if_it_has_slipped_to_a_history_that_needs_no_fault():
-    class Chats(Sound):
+    class Chats(SharedByThreads):
         """Each bug loses a message: one of two that race, and one that is only a greeting."""
-
-        policy = {"sharing": "threads"}  # noqa: RUF012
-        everything = {}  # noqa: RUF012
-
-        def __init__(self, folder):
-            self.held = self.everything.setdefault(folder, {})
 
         def append(self, chat, messages):
             before = self.held[chat]

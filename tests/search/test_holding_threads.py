@@ -7,7 +7,7 @@ from sessionspec.model.lifecycle import Create
 from sessionspec.model.races import Race
 from tests import toys
 from tests.search.test_earned_green import opening_alone
-from tests.triage import say
+from tests.triage import SharedByThreads, say
 
 
 def busy_for(lines):
@@ -80,13 +80,7 @@ def test_a_subclass_of_the_drivers_cursor_has_the_same_calls():
 
 
 def test_a_seed_that_is_held_at_a_call_is_tried_at_lines_before_it_is_called_fixed():
-    class MakesNoCall(toys.InMemory):
-        policy = {"sharing": "threads"}  # noqa: RUF012
-        everything = {}  # noqa: RUF012
-
-        def __init__(self, folder):
-            self.held = self.everything.setdefault(folder, {})
-
+    class MakesNoCall(SharedByThreads):
         def append(self, chat, messages):
             before = self.held[chat]
             self.held[chat] = before + [dict(each) for each in messages]

@@ -2,10 +2,7 @@
 
 import sqlite3
 
-from sessionspec.properties.search.check import check
-from sessionspec.properties.search.loading import load_target
-from sessionspec.properties.search.search import Options
-from tests.toys import Chats, search
+from tests.toys import Chats, first_found, search
 from tests.triage import kinds
 
 
@@ -43,11 +40,6 @@ class Translates(LetsTheErrorThrough):
             return super().create(id)
         except sqlite3.IntegrityError as error:
             raise Refused from error
-
-
-def first_found(adapter):
-    options = Options(is_enough=lambda result: bool(result.new))
-    return check(load_target(adapter), 0, 200, options).new[0]
 
 
 def test_the_databases_own_error_is_found_and_the_default_policy_allows_it():
